@@ -1,0 +1,139 @@
+"""One query's walk, in slices. It blocks, and knows nothing of who runs the slices or in what order."""
+
+import errno
+from collections.abc import Iterator, Sequence
+
+from aioglob._disk.files import VANISHED
+from aioglob._disk.plan import plan
+from aioglob._disk.source import Source
+from aioglob._disk.tree import Policy, Tree
+from aioglob._options import QueryOptions
+from aioglob._rules.patterns import parse
+from aioglob._rules.step import Found, Harvest, Piece, Step, Visit
+
+_SKIMMED_PER_SLICE = 2048
+
+
+class Walk:
+    """Slices of one round may run at once. Rounds overlap on disk, so each waits for the one before."""
+
+    def __init__(
+        self, policy: Policy, source: Source, patterns: Sequence[str], options: QueryOptions
+    ) -> None:
+        globs = parse(patterns, options["exclude"], policy.roots)
+        self.tree = Tree(policy, source, options["respect_git_ignore"], options["respect_skip_dirs"])
+        if any(glob.absolute for glob in globs):
+            globs = parse(patterns, options["exclude"], self.tree.roots.spellings())
+        starts = plan(self.tree, globs, options)
+        folders = sorted(start[0] for start in starts)
+        overlaps = any(map(str.startswith, folders[1:], folders))
+        self.rounds = [[start] for start in starts] if overlaps else [starts]
+        self._is_listed: dict[str, bool] | None = {} if overlaps else None
+        self._searched = {route.absolute(folder)[:-1] for folder, _, _, route in starts}
+        self._source = source
+        self._step = Step(self.tree, options)
+        self._stats = options["stat"]
+        self._skims = not options["follow_symlinks"]
+
+    def run(self, visits: list[Visit], pieces: list[Piece], most_reads: int) -> Harvest:
+        out = Harvest()
+        for piece in pieces:
+            self._step.match(piece, out)
+        if self._source.fresh and self._skims:
+            visits = self._skim(visits, out)
+            out.visits += visits[most_reads:]
+            del visits[most_reads:]
+        if visits:
+            self._visit(visits, out)
+        if self._is_listed is None:
+            out.ignored_files = sum(len(found.names) for found in out.ignored)
+        else:
+            self._drop_repeats(self._is_listed, out)
+        if self._stats and out.found:
+            out.found = list(self._with_stats(out.found))
+            out.used_disk = True
+        return out
+
+    def _visit(self, visits: list[Visit], out: Harvest) -> None:
+        folders = [visit[0] for visit in visits]
+        out.used_disk = not all(map(self._source.fresh.__contains__, folders))
+        listings, cached = self._source.read(folders)
+        out.cached_directories += cached
+        view_of, step = self.tree.view, self._step.visit
+        for (folder, scope, state, route), listing in zip(visits, listings, strict=True):
+            if isinstance(listing, int):
+                self.tree.report_errno(folder, listing)
+            elif view := view_of(folder, scope, listing):
+                step(folder, view, state, route, out)
+
+    def _skim(self, visits: list[Visit], out: Harvest) -> list[Visit]:
+        """Pass over cached folders where the step would do nothing but go deeper. Returns the others."""
+        fresh = self._source.fresh.get
+        others: list[Visit] = []
+        skimmed = entries = 0
+        for visit in visits:
+            _, _, state, route = visit
+            if state.plain_move().state is not state:
+                others.append(visit)
+                continue
+            may_care = state.may_care
+            stack = [visit[:2]]
+            while stack and skimmed < _SKIMMED_PER_SLICE:
+                folder, scope = stack.pop()
+                listing = fresh(folder)
+                view = listing and listing.view
+                if (
+                    view
+                    and view.is_plain
+                    and (view.inherited is scope or view.inherited == scope)
+                    and not (view.hidden or may_care(view.folded))
+                ):
+                    skimmed += 1
+                    entries += view.entries
+                    stack += view.subfolders
+                else:
+                    others.append((folder, scope, state, route))
+            out.visits += [(folder, scope, state, route) for folder, scope in stack]
+        out.directories += skimmed
+        out.cached_directories += skimmed
+        out.entries += entries
+        return others
+
+    def _drop_repeats(self, is_listed: dict[str, bool], out: Harvest) -> None:
+        """Report a file once, and count it as ignored only if no round lists it."""
+        kept = []
+        for found in out.found:
+            paths = self._identities(found)
+            if new := [at for at, path in enumerate(paths) if not is_listed.get(path)]:
+                kept.append(found.only(new))
+            out.ignored_files -= sum(is_listed.get(path) is False for path in paths)
+            is_listed.update(dict.fromkeys(paths, True))
+        out.found = kept
+        for found in out.ignored:
+            new_paths = [path for path in self._identities(found) if path not in is_listed]
+            out.ignored_files += len(new_paths)
+            is_listed.update(dict.fromkeys(new_paths, False))
+        out.ignored_dirs = [path for path in out.ignored_dirs if path not in self._searched]
+
+    @staticmethod
+    def _identities(found: Found) -> list[str]:
+        folder = found.route.absolute(found.folder) if found.route.link_folders else found.folder
+        return [folder + name for name in found.names]
+
+    def _with_stats(self, batch: list[Found]) -> Iterator[Found]:
+        """A match that has vanished is dropped. One that refuses to be examined stays, with a problem."""
+        folders, names = [found.folder for found in batch], ["/".join(found.names) for found in batch]
+        for found, facts in zip(batch, self._source.reader.calls.stat_names(folders, names), strict=True):
+            sizes, mtimes = ([-facts] * len(found.names), []) if isinstance(facts, int) else facts
+            if min(sizes) >= 0:
+                found.sizes, found.mtimes = sizes, mtimes
+                yield found
+                continue
+            if refused := [at for at, size in enumerate(sizes) if size < 0 and -size not in VANISHED]:
+                code = -sizes[refused[0]]
+                culprit = found.folder if code == errno.EACCES else found.folder + found.names[refused[0]]
+                self.tree.report_errno(culprit, code)
+                yield found.only(refused)
+            if examined := [at for at, size in enumerate(sizes) if size >= 0]:
+                found.sizes, found.mtimes = sizes, mtimes
+                yield found.only(examined)

@@ -1,0 +1,1 @@
+"""The pool, the limit counter and the stream: threads and anyio."""

@@ -1,0 +1,121 @@
+"""What a query hands back. Plain data."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(slots=True, unsafe_hash=True)  # not frozen: that makes each one four times dearer to build
+class Match:
+    """One file, folder or link. Works with `open()` and `Path()`."""
+
+    path: str
+    relative: str
+    root: str
+    kind: Literal["file", "dir"]
+    is_symlink: bool
+    size: int | None = None
+    mtime: float | None = None
+
+    def __fspath__(self) -> str:
+        return self.path
+
+    def __str__(self) -> str:
+        return self.path
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Problem:
+    """Something that could not be read, so that the answer may lack matches."""
+
+    path: str
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.cause}"
+
+
+@dataclass(frozen=True, slots=True)
+class Stats:
+    """The work that a query did. `directories` includes `cached_directories`."""
+
+    directories: int
+    cached_directories: int
+    entries: int
+    seconds: float
+    reader: str
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """The matches of a `find`, and whatever they leave out."""
+
+    matches: list[Match]
+    total: int | None
+    truncated: bool
+    timed_out: bool
+    ignored_files: int
+    ignored_dirs: list[str]
+    problems: list[Problem]
+    stats: Stats
+    tally: dict[str, int] = field(default_factory=dict)
+
+    def __iter__(self) -> Iterator[Match]:
+        return iter(self.matches)
+
+    def __len__(self) -> int:
+        return len(self.matches)
+
+    def __repr__(self) -> str:
+        # asyncio takes the repr of a task's result, so it must not grow with the matches.
+        return (
+            f"<Result: {len(self)} matches, total={self.total}, truncated={self.truncated},"
+            f" timed_out={self.timed_out}, {len(self.problems)} problems>"
+        )
+
+
+Reason = Literal["visible", "tracked", "denied", "ignored", "skipped", "missing", "special", "unreadable"]
+
+_SENTENCES: dict[Reason, str] = {
+    "visible": "is visible",
+    "tracked": "is visible because git tracks it",
+    "denied": "is denied",
+    "ignored": "is ignored",
+    "skipped": "is skipped",
+    "missing": "does not exist",
+    "special": "is a socket, FIFO or device, and these are never listed",
+    "unreadable": "cannot be reached",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """Whether wildcards find a path, and if not, why.
+
+    `at` is the path itself or the folder above it that the verdict falls on. `file` is `None` for a rule
+    from `deny` or `skip_dirs`.
+    """
+
+    path: str
+    reason: Reason
+    at: str | None = None
+    file: str | None = None
+    line: int | None = None
+    rule: str | None = None
+    cause: str | None = None
+
+    @property
+    def visible(self) -> bool:
+        return self.reason in ("visible", "tracked")
+
+    def __str__(self) -> str:
+        sentence = f"{self.path} {_SENTENCES[self.reason]}"
+        if self.rule is not None:
+            option = "deny" if self.reason == "denied" else "skip_dirs"
+            source = f"{self.file}:{self.line}" if self.file else option
+            sentence += f"{', despite' if self.visible else ' by'} {source}: {self.rule}"
+        if self.cause:
+            sentence += f": {self.cause}"
+        if self.at not in (None, self.path):
+            sentence += f" (at {self.at})"
+        return sentence
