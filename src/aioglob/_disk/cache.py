@@ -28,7 +28,7 @@ clock = time.time_ns
 
 
 def _is_settled(signature: Signature, read_at: int) -> bool:
-    """Whether any change after `read_at` must alter the signature. One within the same clock tick need not."""
+    """Whether a change after `read_at` must alter the signature. One in the same clock tick need not."""
     changed = max(signature[3:])
     tick = 3 * _SECOND if signature[4] % _SECOND == 0 else _SECOND // 20
     return changed + tick < read_at

@@ -20,7 +20,7 @@ _OCTAL = re.compile(rb"\\([0-3][0-7]{2})")
 
 
 def read_table() -> bytes | None:
-    """The kernel's mount table. None where there is none; empty, which trusts nothing, if it can't be read."""
+    """The mount table: None where there is none, and empty, which trusts nothing, if it can't be read."""
     try:
         with open("/proc/self/mountinfo", "rb", buffering=0) as table:
             return table.readall()
@@ -40,7 +40,7 @@ class Mounts:
             kind = os.fsdecode(fields[fields.index(b"-", 6) + 1])
             mounts.append((point, _TRUST.get(kind, Trust.NOTHING), tuple(fields[:4])))
         # The deepest mount point decides, and of two at one point, the later.
-        self._all = sorted(reversed(mounts), key=lambda mount: -len(mount[0]))
+        self._all = sorted(mounts, key=lambda mount: len(mount[0]))[::-1]
         self._roots = tuple(roots)
         self.near_roots = [
             mount

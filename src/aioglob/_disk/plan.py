@@ -65,7 +65,7 @@ def _below(names: Sequence[str], glob: Glob) -> Glob:
 def _placed(
     glob: Glob, base: Location, bases: list[Location], roots: Roots
 ) -> tuple[Location, Glob, Location]:
-    """The folder in which a pattern's walk starts, the pattern as seen from that folder's root, and `base`."""
+    """Where a pattern's walk starts, the pattern as seen from that folder's root, and `base`."""
     if not glob.absolute and not glob.ups:
         return base, _below(base[1], glob), base
     anchor = () if glob.absolute else (names_of(base[0].path) + base[1])[: -glob.ups]

@@ -33,6 +33,8 @@ def real_folder(path: str) -> str | None:
     except OSError as error:
         if error.errno == errno.ELOOP:
             return None
+    except UnicodeEncodeError:  # no name on disk is spelled so
+        return None
     return as_folder(os.path.realpath(path))
 
 

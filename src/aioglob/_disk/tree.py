@@ -66,7 +66,7 @@ class Tree:
         self._outermost = (
             Scope(git, policy.skips, policy.top_skips) if respects_skips else Scope(git, frozenset())
         )
-        self._marker = "/" + os.path.commonprefix([".git", *policy.ignore_files])
+        self._marker = "/." if all(name[0] == "." for name in policy.ignore_files) else "/"
         self._root_scopes: dict[Root, Scope] = {}
         self._views: dict[tuple[str, Scope], View | None] = {}
         self._passes: Counter[str] = Counter()

@@ -1,0 +1,3 @@
+from aioglob._cli import main
+
+main()

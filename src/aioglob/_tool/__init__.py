@@ -1,0 +1,1 @@
+"""The agent tool. It uses the public API only."""

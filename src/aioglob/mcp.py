@@ -1,0 +1,111 @@
+"""Serves a `GlobTool` over MCP. Needs the extra `aioglob[mcp]`."""
+
+import hmac
+import re
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any
+
+try:
+    from mcp import MCPError, types
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "aioglob.mcp needs the extra: pip install 'aioglob[mcp]'", name="mcp"
+    ) from error
+from mcp.server.lowlevel import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.datastructures import Headers
+from starlette.responses import PlainTextResponse
+from starlette.routing import Router
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from aioglob._errors import GlobError
+from aioglob._options import strings
+from aioglob._scanner import Scanner
+from aioglob._text import printable, shortened
+from aioglob._tool.tool import GlobTool
+
+__all__ = ["create_app", "create_server"]
+
+_WARM_UP_SECONDS = 60
+
+
+def _warm_up(scanner: Scanner) -> None:
+    with suppress(GlobError, OSError):  # the first call will report it
+        scanner.find_sync("**/", order="path", limit=0, timeout=_WARM_UP_SECONDS)
+
+
+def create_server(tool: GlobTool) -> Server[Any]:
+    """An SDK server with this one tool, for any transport. It starts reading the roots in the background."""
+
+    async def list_tools(_context: object, _params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[types.Tool.model_validate(tool.definition("mcp"))])
+
+    # The low-level server passes arguments on as they came. The high-level one would drop unknown ones.
+    async def call_tool(_context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+        if params.name != tool.name:
+            raise MCPError(
+                types.INVALID_PARAMS, f"No tool is named {printable(shortened(params.name))}; use {tool.name}"
+            )
+        answer = await tool.call(params.arguments or {})
+        return types.CallToolResult(
+            content=[types.TextContent(type="text", text=answer.llm_content)],
+            structured_content=answer.data,
+            is_error=answer.is_error,
+        )
+
+    if tool.scanner.caches:
+        threading.Thread(target=_warm_up, args=(tool.scanner,), name="aioglob-warm-up", daemon=True).start()
+    return Server("aioglob", version=version("aioglob"), on_list_tools=list_tools, on_call_tool=call_tool)
+
+
+def create_app(
+    tool: GlobTool,
+    *,
+    allowed_hosts: Sequence[str],
+    allowed_origins: Sequence[str] = (),
+    token: str | None = None,
+    host_authenticates: bool = False,
+) -> ASGIApp:
+    """A streamable HTTP app that keeps no state per client and needs no lifespan, so it mounts anywhere.
+
+    Give a bearer `token`, or say with `host_authenticates=True` that the application around it checks who
+    is calling. An allowed host without a port is accepted on any port.
+    """
+    if not token and not host_authenticates:
+        raise ValueError(
+            "give a token, or host_authenticates=True if the application around this one authenticates"
+        )
+    hosts = strings("allowed_hosts", allowed_hosts)
+    if not hosts:
+        raise ValueError("allowed_hosts must name at least one host")
+    security = TransportSecuritySettings(
+        allowed_hosts=[*hosts, *(f"{host}:*" for host in hosts if not re.search(r":[\d*]+$", host))],
+        allowed_origins=list(strings("allowed_origins", allowed_origins)),
+    )
+    server = create_server(tool)
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        if token and not _carries(token, Headers(scope=scope)):
+            refusal = PlainTextResponse("A valid bearer token is needed", 401, {"WWW-Authenticate": "Bearer"})
+            await refusal(scope, receive, send)
+            return
+        # A manager per request: whatever the request started is cancelled when its connection closes.
+        manager = StreamableHTTPSessionManager(server, stateless=True, security_settings=security)
+        async with manager.run():
+            await manager.handle_request(scope, receive, send)
+
+    without_routes = Router()  # answers lifespan events, and turns WebSockets away
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        await (serve if scope["type"] == "http" else without_routes)(scope, receive, send)
+
+    return app
+
+
+def _carries(token: str, headers: Headers) -> bool:
+    scheme, _, given = headers.get("authorization", "").partition(" ")
+    return scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode("latin-1"), token.encode())
