@@ -243,22 +243,20 @@ class _InPlace:
         return self._firsts[number]
 
     def around(self, path: bytes) -> tuple[bytes, bytes]:
-        number, beyond = 0, self._count
+        number, start, beyond = 0, _HEADER, self._count
         while beyond - number > 1:
             middle = (number + beyond) // 2
             if (first := self._first(middle)) and first[1] <= path:
-                number = middle
+                number, start = middle, first[0]
             else:
                 beyond = middle
         following = self._first(number + 1)
         if number not in self._blocks:
-            self._blocks[number] = self._parse_block(self._first(number), following)
+            self._blocks[number] = self._parse_block(start, following)
         return self._blocks[number], following[1] if following else b""
 
-    def _parse_block(self, first: tuple[int, bytes] | None, following: tuple[int, bytes] | None) -> bytes:
-        if first is None:
-            raise IndexFault("no entry was found")
-        data = self._read(first[0], (following[0] if following else self._size) - first[0])
+    def _parse_block(self, start: int, following: tuple[int, bytes] | None) -> bytes:
+        data = self._read(start, (following[0] if following else self._size) - start)
         paths = []
         at = 0
         with _as_fault():

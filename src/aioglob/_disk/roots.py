@@ -35,7 +35,10 @@ def real_folder(path: str) -> str | None:
             return None
     except UnicodeEncodeError:  # no name on disk is spelled so
         return None
-    return as_folder(os.path.realpath(path))
+    try:
+        return as_folder(os.path.realpath(path))
+    except OSError:  # a link on the way was replaced just now
+        return None
 
 
 def outside(typed: str) -> OutsideRootError:

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -56,8 +55,8 @@ class Tree:
         self.roots = Roots(policy.roots)
         source.begin([root.real for root in self.roots.all])
         self.problems: dict[str, Problem] = {}
-        self.detours = Harvest()
-        """Counts the folders read on the way to named ones."""
+        self.opened = Harvest()
+        """Counts the folders read outside the walk."""
         self._policy = policy
         self._source = source
         self._git = GitFiles(source, self.report)
@@ -70,11 +69,11 @@ class Tree:
         self._root_scopes: dict[Root, Scope] = {}
         self._views: dict[tuple[str, Scope], View | None] = {}
         self._passes: Counter[str] = Counter()
-        self._lock = threading.Lock()
+        self._targets: dict[str, str | None] = {}
 
     def report(self, real: str, cause: str) -> None:
-        path = self.roots.shown(real)
-        self.problems.setdefault(path, Problem(path, cause))
+        if real not in self.problems:
+            self.problems[real] = Problem(self.roots.shown(real), cause)
 
     def report_errno(self, real: str, code: int) -> None:
         if code not in VANISHED:
@@ -142,11 +141,10 @@ class Tree:
                 raise FileNotFoundError
             else:
                 self.report_errno(folder, listing)
-            with self._lock:
-                self._views[folder, scope] = view
-                self.detours.directories += 1
-                self.detours.cached_directories += cached
-                self.detours.entries += view.entries if view else 0
+            self._views[folder, scope] = view
+            self.opened.directories += 1
+            self.opened.cached_directories += cached
+            self.opened.entries += view.entries if view else 0
         if view := self._views[folder, scope]:
             return view
         raise Unreadable
@@ -217,17 +215,21 @@ class Tree:
 
     def follow(self, link: str, scope: Scope, route: Route, is_named: bool) -> tuple[str, Scope] | None:
         """The folder that a link leads to, if it may be entered. Raises `OutsideRootError`."""
-        if not (is_named or os.path.isdir(link)) or not (target := real_folder(link)):
+        if link not in self._targets:
+            self._targets[link] = real_folder(link)
+        target = self._targets[link]
+        if not target or (
+            not is_named and any(path.startswith(target) for path in (link, *route.link_folders))
+        ):
             return None
-        if not is_named and any(path.startswith(target) for path in (link, *route.link_folders)):
+        if self._passes[link] >= MOST_PASSES_THROUGH_A_LINK:
+            self.report(
+                link, f"Not followed again: the limit is {MOST_PASSES_THROUGH_A_LINK} ways to one link"
+            )
             return None
         try:
             inside = self._through_link(link, target, scope, route)
         except (FileNotFoundError, NotADirectoryError, Unreadable):
             return None
-        with self._lock:
-            self._passes[link] += 1
-            if self._passes[link] <= MOST_PASSES_THROUGH_A_LINK:
-                return target, inside
-        self.report(link, f"Not followed again: the limit is {MOST_PASSES_THROUGH_A_LINK} ways to one link")
-        return None
+        self._passes[link] += 1
+        return target, inside

@@ -4,6 +4,7 @@ import time
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from aioglob._disk.walk import Walk
@@ -61,6 +62,9 @@ class Search(Job):
 
     def _start(self, walk: Walk) -> None:
         self._walk = walk
+        self._sum = replace(
+            walk.tree.opened
+        )  # the way to `path`; that to a link's target could tell of a denial
         self._after_slice()
 
     def _run(self, visits: list[Visit], pieces: list[Piece], most_reads: int) -> Commit:
@@ -133,11 +137,10 @@ class Search(Job):
 
     @property
     def stats(self) -> Stats:
-        parts = (self._sum, self._walk.tree.detours) if self._walk else ()
         return Stats(
-            directories=sum(part.directories for part in parts),
-            cached_directories=sum(part.cached_directories for part in parts),
-            entries=sum(part.entries for part in parts),
+            directories=self._sum.directories,
+            cached_directories=self._sum.cached_directories,
+            entries=self._sum.entries,
             seconds=(self._ended or time.monotonic()) - self.began,
             reader=self._reader,
         )

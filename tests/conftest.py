@@ -1,0 +1,95 @@
+import inspect
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from blockbuster import blockbuster_ctx
+from helpers import Spy
+
+import aioglob
+from aioglob._disk.reader import READERS
+
+
+@pytest.fixture(autouse=True)
+def home(monkeypatch):
+    """Git's settings are the test's own, for git and for aioglob alike."""
+    folder = Path(tempfile.mkdtemp()).resolve()
+    folder.chmod(0o755)
+    for name in [name for name in os.environ if name.startswith(("GIT_", "XDG_CONFIG", "AIOGLOB_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def base():
+    """An empty folder that any user may enter. `rm` can remove a tree too deep for shutil."""
+    folder = Path(tempfile.mkdtemp()).resolve()
+    folder.chmod(0o755)
+    yield folder
+    subprocess.run(["chmod", "-R", "u+rwx", folder], check=True)
+    subprocess.run(["rm", "-rf", folder], check=True)
+
+
+@pytest.fixture(params=["native", "scandir"])
+def reader(request, monkeypatch, home):
+    if request.param not in READERS:
+        assert not os.environ.get("CI"), "the C reader was not built"
+        pytest.skip("the C reader was not built")
+    monkeypatch.setenv("AIOGLOB_READER", request.param)
+    return request.param
+
+
+@pytest.fixture
+def root(base, reader):
+    """An empty root. A test that uses it runs with each reader."""
+    (base / "root").mkdir()
+    return base / "root"
+
+
+@pytest.fixture
+def spy(reader, monkeypatch):
+    spy = Spy(READERS[reader].calls)
+    monkeypatch.setitem(READERS, reader, READERS[reader]._replace(calls=spy))
+    yield spy
+    spy.release.set()
+
+
+@pytest.fixture
+def scanner():
+    """Makes scanners, and closes them after the test."""
+    made = []
+
+    def make(*arguments, **options):
+        made.append(aioglob.Scanner(*arguments, **options))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.close()
+
+
+@pytest.fixture(
+    params=[
+        pytest.param(("asyncio", {}), id="asyncio"),
+        pytest.param(("asyncio", {"use_uvloop": True}), id="uvloop"),
+        pytest.param(("trio", {}), id="trio"),
+    ]
+)
+def anyio_backend(request):
+    return request.param
+
+
+@pytest.fixture(autouse=True)
+def no_blocking_calls(request):
+    """Fails an async test if aioglob makes a blocking call on the loop."""
+    if not inspect.iscoroutinefunction(request.function):
+        yield
+        return
+    with blockbuster_ctx(scanned_modules=[aioglob]):
+        yield

@@ -1,0 +1,135 @@
+"""Builds trees, asks git, and gets between a query and its reader."""
+
+import os
+import subprocess
+import threading
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import aioglob
+
+PROJECT = Path(__file__).parent.parent
+
+
+def make(root, *names, links=None):
+    """Create empty files, folders (`name/`), files with content (a dict) and links."""
+    root = Path(root)
+    root.mkdir(parents=True, exist_ok=True)
+    for item in names:
+        for name, content in item.items() if isinstance(item, dict) else [(item, "")]:
+            path = root / name
+            (path if name.endswith("/") else path.parent).mkdir(parents=True, exist_ok=True)
+            if not name.endswith("/"):
+                path.write_bytes(os.fsencode(content))
+    for name, target in (links or {}).items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).symlink_to(target)
+    return root
+
+
+def make_wide(root, folders, files):
+    make(root, *(f"d{d:04}/f{f:03}.txt" for d in range(folders) for f in range(files)))
+    return root
+
+
+def git(root, *arguments, **options):
+    command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", *map(str, arguments)]
+    return subprocess.run(command, cwd=root, check=True, capture_output=True, **options).stdout
+
+
+def repo(root, *names, tracked=(), links=None, init=()):
+    root = make(root, *names, links=links)
+    git(root, "init", "-q", "--template=", "-b", "main", *init)
+    if tracked:
+        git(root, "--literal-pathspecs", "add", "-f", "--", *tracked)
+    return root
+
+
+def git_view(root):
+    listed = git(root, "ls-files", "-co", "--exclude-standard", "-z").split(b"\0")[:-1]
+    return sorted({name for name in map(os.fsdecode, listed) if os.path.lexists(os.path.join(root, name))})
+
+
+def names(matches):
+    return sorted(match.relative for match in matches)
+
+
+def found(pattern, where, **options):
+    if isinstance(where, aioglob.Scanner):
+        return names(where.find_sync(pattern, **options))
+    return names(aioglob.find_sync(pattern, root=where, **options))
+
+
+def eventually(condition, seconds=10):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.005)
+
+
+def settled(value):
+    """What `value()` returns once it has stopped changing."""
+    while True:
+        before = value()
+        time.sleep(0.1)
+        if value() == before:
+            return before
+
+
+def open_descriptors():
+    return len(os.listdir("/proc/self/fd"))
+
+
+def reader_threads():
+    return {thread for thread in threading.enumerate() if thread.name == "aioglob-reader"}
+
+
+@contextmanager
+def without_privileges():
+    was_root = os.geteuid() == 0
+    if was_root:
+        os.seteuid(65534)
+    try:
+        yield
+    finally:
+        if was_root:
+            os.seteuid(0)
+
+
+class Spy:
+    """Stands between the walk and a real reader. Hooks run on the worker, around each folder's read."""
+
+    def __init__(self, calls):
+        self._calls = calls
+        self.sign_folders = calls.sign_folders
+        self.stat_names = calls.stat_names
+        self.read = []
+        self.before = self.after = lambda folder: None
+        self.hanging = threading.Event()
+        self.release = threading.Event()
+
+    def hang_on(self, name):
+        def hang(folder):
+            if name in folder.split("/"):
+                self.hanging.set()
+                self.release.wait()
+
+        self.before = hang
+
+    def _each(self, call, folders):
+        answers = []
+        for folder in folders:
+            self.read.append(folder)
+            answers.append(self.before(folder) or call([folder])[0])
+            self.after(folder)
+        return answers
+
+    def list_folders(self, folders):
+        return self._each(self._calls.list_folders, folders)
+
+    def list_and_sign(self, folders):
+        return self._each(self._calls.list_and_sign, folders)
+
+    def read_below(self, root):
+        return sorted(os.path.relpath(folder, root) for folder in self.read)

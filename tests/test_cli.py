@@ -1,0 +1,115 @@
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+
+import pytest
+from helpers import make, make_wide, repo
+
+COMMAND = [sys.executable, "-m", "aioglob"]
+SLOW = """
+import time
+from aioglob._cli import main
+from aioglob._disk.reader import chosen_reader
+calls = chosen_reader().calls
+real = calls.list_folders
+calls.list_folders = lambda folders: (time.sleep(60 * any("stuck" in f for f in folders)), real(folders))[1]
+main()
+"""
+
+
+def run(cwd, *arguments, command=COMMAND):
+    done = subprocess.run([*command, *arguments], cwd=cwd, capture_output=True)
+    return done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr)
+
+
+@pytest.fixture
+def project(base):
+    return repo(
+        base, {".gitignore": "*.log", "src/a.py": "abc"}, "src/B.PY", "lib/c.py", "lib/x.log", "-n.md"
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("**/*.py", "lib/c.py src/B.PY src/a.py"),
+        ("*.py src ./lib/", "lib/c.py src/B.PY src/a.py"),
+        ("**/*.py -s -E lib", "src/a.py"),
+        ("*.py --path lib", "lib/c.py"),
+        ("**/*.log -I", "lib/x.log"),
+        ("** --kind dir --deny lib", "src"),
+        ("** -d 1 --no-hidden", "./-n.md"),
+        ("**/*.py --order path --limit 2", "lib/c.py src/B.PY"),
+    ],
+)
+def test_paths_are_usable_from_the_current_folder(project, arguments, expected):
+    status, output, errors = run(project, *arguments.split())
+    assert (status, sorted(output.split()), errors) == (0, expected.split(), "")
+
+
+def test_formats(project):
+    assert run(project / "lib", "a.*", "../src", "-0")[1] == "../src/a.py\0"
+    assert run(project, "c.*", project / "lib")[1] == f"{project}/lib/c.py\n"
+    _, output, errors = run(project, "src/a.py", "--json", "--stat", "--stats")
+    assert (json.loads(output)["path"], json.loads(output)["size"]) == ("src/a.py", 3)
+    assert "1 matches, 0 ignored; 2 folders" in errors
+
+
+def test_odd_names(base):
+    make(base, "a\nb", os.fsdecode(b"c\xff"))
+    assert sorted(run(base, "*", "-0")[1].split("\0")) == ["", "a\nb", "c\udcff"]
+    _, output, errors = run(base, "*")
+    assert (sorted(output.splitlines()), "-0" in errors) == (["a\\nb", "c\udcff"], True)
+
+
+def test_why(project):
+    ignored = (1, f"{project}/lib/x.log is ignored by {project}/.gitignore:1: *.log\n", "")
+    assert run(project, "--why", "lib/x.log") == run(project, "**/*.log", "--why", "lib/x.log") == ignored
+    assert run("/", "--why", "lib/x.log", project) == run(project / "lib", "--why", "x.log", "..") == ignored
+    assert run(project, "--why", "src/a.py")[0] == 0
+
+
+@pytest.mark.parametrize(
+    "arguments", [[], [""], ["*", "gone"], ["../*"], ["*", "--limit", "-1"], ["*", "--kind", "x"]], ids=str
+)
+def test_errors_take_one_line(project, arguments):
+    status, output, errors = run(project, *arguments)
+    assert (status, output, errors.count("\n"), errors[:9]) == (2, "", 1, "aioglob: ")
+
+
+def test_no_match(project):
+    assert run(project, "*.zig") == (1, "", "")
+
+
+def test_a_timeout(base):
+    make(base, "a", "stuck/b")
+    outcome = run(base, "**", "--timeout", "0.5", command=[sys.executable, "-c", SLOW])
+    assert outcome == (2, "a\n", "aioglob: timed out, so the list is partial\n")
+
+
+@pytest.mark.parametrize(("interrupts", "status"), [(False, 0), (True, 130)])
+def test_a_closed_or_full_pipe(base, interrupts, status):
+    make_wide(base, 100, 120)
+    with subprocess.Popen(
+        [*COMMAND, "**"], cwd=base, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT) if interrupts else process.stdout.close()
+        assert (process.wait(), process.stderr.read()) == (status, b"")
+
+
+def test_a_terminal_gets_a_progress_line_and_no_raw_escapes(base):
+    make(base, "a\x1b[31m", "stuck/b")
+    screen, terminal = pty.openpty()
+    with subprocess.Popen(
+        [sys.executable, "-c", SLOW, "**"], cwd=base, stdout=terminal, stderr=terminal
+    ) as process:
+        shown = b""
+        while b"matches" not in shown:
+            shown += os.read(screen, 1000)
+        process.send_signal(signal.SIGINT)
+    os.close(screen), os.close(terminal)
+    assert shown.startswith(b"a\\x1b[31m\r\n\r\x1b[Ksearching... 1 folders, 1 matches")

@@ -1,0 +1,263 @@
+"""Each fault ends in a right answer, a listed problem or a clear error."""
+
+import asyncio
+import contextlib
+import errno
+import gc
+import os
+import resource
+import shutil
+import subprocess
+import sys
+import sysconfig
+import textwrap
+
+import anyio
+import pytest
+from anyio.to_thread import run_sync
+from helpers import found, make, make_wide, names, repo, settled, without_privileges
+
+import aioglob
+
+
+def run_script(script, *arguments, **options):
+    command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", textwrap.dedent(script), *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60, **options)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.split()
+
+
+def test_an_unreadable_folder_is_a_problem_and_the_scan_goes_on(root):
+    make(root, "a", "shut/b", "open/c")
+    (root / "shut").chmod(0)
+    with without_privileges():
+        result = aioglob.find_sync("**", root)
+        below = aioglob.find_sync("*", root, path="shut/sub")
+    assert names(result) == ["a", "open/c"]
+    assert result.problems == below.problems == [aioglob.Problem(f"{root}/shut", "Permission denied")]
+
+
+def test_a_file_that_can_be_listed_but_not_examined(root):
+    make(root, "d/a", "b")
+    (root / "d").chmod(0o444)
+    with without_privileges():
+        result = aioglob.find_sync("**", root)
+    assert [(match.relative, match.size) for match in result] == [("b", 0), ("d/a", None)]
+    assert [problem.path for problem in result.problems] == [f"{root}/d"]
+
+
+@pytest.mark.parametrize("name", [".gitignore", ".git/index", ".git/config"])
+def test_an_unreadable_git_file_is_a_problem(root, name):
+    repo(root, {".gitignore": "a"}, "a", "b", tracked=["a"])
+    (root / name).chmod(0)
+    with without_privileges():
+        result = aioglob.find_sync("?", root)
+    assert "b" in names(result)
+    assert [problem.path for problem in result.problems] == [f"{root}/{name}"]
+
+
+@pytest.mark.parametrize("cache", [False, True])
+def test_descriptors_exhausted(root, scanner, cache):
+    repo(
+        root, {".gitignore": "*.o", "d/.mcpignore": "secret"}, "d/a.o", "d/secret", "e/f/b", tracked=["d/a.o"]
+    )
+    expected = found("**", root)
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    outcomes = set()
+    for spare in range(6):
+        shared, held = scanner(root, cache=cache, workers=1), []
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
+        try:
+            with contextlib.suppress(OSError):
+                while True:
+                    held.append(os.open("/", os.O_RDONLY))
+            for _ in range(spare):
+                os.close(held.pop())
+            result = shared.find_sync("**")
+        finally:
+            for fd in held:
+                os.close(fd)
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+        assert "d/secret" not in names(result)
+        assert names(result) == expected or any("Too many open files" in p.cause for p in result.problems)
+        outcomes.add(names(result) == expected)
+        assert found("**", shared) == expected
+    assert outcomes == {False, True}
+
+
+FAILING_DISK = r"""
+#define _GNU_SOURCE
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Lets a folder named "failing" give some entries, and then fails. */
+static int fails(int fd, int after) {
+    static int calls;
+    char link[64], path[4096] = "";
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    if (readlink(link, path, sizeof path - 1) < 0 || !strstr(path, "/failing") || calls++ < after) return 0;
+    calls = 0;
+    errno = EIO;
+    return 1;
+}
+struct dirent64 *readdir64(DIR *folder) {
+    struct dirent64 *(*real)(DIR *) = dlsym(RTLD_NEXT, "readdir64");
+    return fails(dirfd(folder), 5) ? NULL : real(folder);
+}
+long intercepted(long number, long a, long b, long c, long d, long e, long f) __asm__("syscall");
+long intercepted(long number, long a, long b, long c, long d, long e, long f) {
+    long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");
+    return number == SYS_getdents64 && fails((int)a, 1) ? -1 : real(number, a, b, c, d, e, f);
+}
+"""
+
+
+def test_an_io_error_in_mid_listing(root, base):
+    compiler = shutil.which("cc") or shutil.which(sysconfig.get_config_var("CC").split()[0])
+    if not compiler:
+        pytest.skip("there is no C compiler")
+    make(base, {"disk.c": FAILING_DISK})
+    subprocess.run([compiler, "-shared", "-fPIC", "-o", "disk.so", "disk.c", "-ldl"], cwd=base, check=True)
+    make(root, "fine/a", *(f"failing/{n}" for n in range(20)))
+    script = """
+        import aioglob, sys
+        with aioglob.Scanner(sys.argv[1]) as scanner:
+            for _ in range(2):
+                result = scanner.find_sync("**")
+                print(*(match.relative for match in result), *result.problems)
+    """
+    printed = run_script(script, root, env=os.environ | {"LD_PRELOAD": f"{base}/disk.so"})
+    assert printed == f"fine/a {root}/failing: {os.strerror(errno.EIO)}".split() * 2
+
+
+@pytest.mark.parametrize("cache", [False, True])
+def test_a_tree_rewritten_during_a_scan(root, spy, scanner, cache):
+    make(root, "stays/a", "goes/sub/b", "becomes-a-file/c", "is-rewritten/old")
+
+    def rewrite(folder):
+        if folder == f"{root}/":
+            for name in ("goes", "becomes-a-file", "is-rewritten"):
+                shutil.rmtree(root / name)
+            make(root, "becomes-a-file", "is-rewritten/new")
+
+    spy.after = rewrite
+    result = scanner(root, cache=cache).find_sync("**")
+    assert (names(result), result.problems) == (["is-rewritten/new", "stays/a"], [])
+
+
+def test_a_root_deleted_as_the_scan_starts(root, spy):
+    spy.before = lambda folder: shutil.rmtree(root)
+    result = aioglob.find_sync("**", make(root, "a"))
+    assert (result.total, result.problems) == (0, [])
+
+
+def test_an_unexpected_error_reaches_the_caller_and_spares_the_pool(root, spy, scanner):
+    shared = scanner(make(root, "a"), workers=1)
+    spy.before = lambda folder: 1 / 0
+    with pytest.raises(ZeroDivisionError):
+        shared.find_sync("*")
+    spy.before = lambda folder: None
+    assert found("*", shared) == ["a"]
+
+
+@pytest.mark.anyio
+async def test_close_with_queries_running(root, spy):
+    shared = aioglob.Scanner(make(make_wide(root, 800, 3), "stuck/a"))
+    paused = shared.scan("d*/*")
+    await anext(paused)
+    spy.hang_on("stuck")
+
+    async def stuck_query():
+        with pytest.raises(aioglob.ScannerClosedError):
+            await shared.find("stuck/*")
+
+    async with anyio.create_task_group() as group:
+        group.start_soon(stuck_query)
+        await run_sync(spy.hanging.wait)
+        await shared.aclose()
+    with pytest.raises(aioglob.ScannerClosedError):
+        async for _ in paused:
+            pass
+    with pytest.raises(aioglob.ScannerClosedError):
+        await shared.find("*")
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_loop_closed_under_a_scan(root, spy, scanner):
+    shared = scanner(make(root, "stuck/a", "stuck/below/b"), workers=1)
+    spy.hang_on("stuck")
+    loop = asyncio.new_event_loop()
+    loop.set_exception_handler(lambda *_: None)
+    abandoned = loop.create_task(anext(shared.scan("**")))
+    loop.run_until_complete(asyncio.to_thread(spy.hanging.wait))
+    loop.close()
+    spy.release.set()
+    assert settled(lambda: spy.read_below(root)) == [".", "stuck"]
+    assert found("**", shared) == ["stuck/a", "stuck/below/b"]
+    del abandoned
+    gc.collect()
+
+
+def test_fork(root):
+    script = """
+        import aioglob, asyncio, os, sys
+        root = sys.argv[1]
+        scanner = aioglob.Scanner(root)
+        counts = lambda: print(scanner.find_sync("**").total, aioglob.find_sync("**", root).total, flush=True)
+        async def count_the_rest():
+            return len([match async for match in stream])
+        async def start():
+            await anext(stream)
+        counts()
+        stream = scanner.scan("d*/*")
+        asyncio.run(start())
+        if not os.fork():
+            open(f"{root}/from-the-child", "w").close()
+            counts()
+            try:
+                asyncio.run(count_the_rest())
+            except aioglob.ScannerClosedError:
+                print("refused", flush=True)
+            scanner.close()
+            os._exit(0)
+        os.wait()
+        counts()
+        print(asyncio.run(count_the_rest()), scanner.find_sync("**").stats.cached_directories)
+    """
+    printed = run_script(script, make_wide(root, 300, 5))
+    assert printed == ["1500", "1500", "1501", "1501", "refused", "1501", "1501", "1499", "301"]
+
+
+def test_the_interpreter_exits_while_a_reader_hangs(root):
+    script = """
+        import aioglob, asyncio, sys, threading
+        from aioglob._disk import reader
+        calls = reader.chosen_reader().calls
+        calls.list_folders = calls.list_and_sign = lambda folders: threading.Event().wait()
+        async def main():
+            async with aioglob.Scanner(sys.argv[1]) as scanner:
+                print((await scanner.find("**", timeout=0.05)).timed_out)
+            print((await aioglob.find("**", sys.argv[1], timeout=0.05)).timed_out)
+        asyncio.run(main())
+    """
+    assert run_script(script, root) == ["True", "True"]
+
+
+def test_no_program_is_run_and_nothing_is_written(root):
+    script = """
+        import os, sys
+        def audit(event, arguments):
+            is_write = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+            if is_write or event.startswith(("subprocess", "os.exec", "os.posix_spawn", "os.system", "os.fork")):
+                print(event)
+        sys.dont_write_bytecode = True
+        sys.addaudithook(audit)
+        import aioglob
+        print(aioglob.Scanner(sys.argv[1]).find_sync("*.o").total)
+    """
+    assert run_script(script, repo(root, {".gitignore": "*.o"}, "a.o", tracked=["a.o"])) == ["1"]

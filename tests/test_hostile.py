@@ -1,0 +1,174 @@
+"""Input built to stall or to exhaust memory. A stall would take hours, so the generous timeouts decide nothing else."""
+
+import contextlib
+import os
+import random
+import subprocess
+import sys
+
+import pytest
+from helpers import found, git, make, repo
+
+import aioglob
+from aioglob._disk import gitconfig, gitindex
+from aioglob._rules import ignore, patterns
+from aioglob._rules.names import fold
+
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 1500))
+CAPPED = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
+import aioglob
+result = aioglob.find_sync(sys.argv[1], sys.argv[2], follow_symlinks=True)
+print(result.total, *{problem.cause for problem in result.problems})
+"""
+STALLERS = [
+    "*a" * 100 + "b",
+    "*a" * 100 + "*[b]",
+    "*?" * 100 + "[b]",
+    "*[a]" * 100 + "[b]",
+    "**/a/" * 100 + "b",
+]
+
+
+def under_a_memory_cap(pattern, root):
+    command = [sys.executable, "-c", CAPPED, pattern, root]
+    return subprocess.run(command, capture_output=True, text=True, timeout=60, check=True).stdout.strip()
+
+
+def make_deep(root, name, depth):
+    fd = os.open(root, os.O_RDONLY)
+    for _ in range(depth):
+        os.mkdir(name, dir_fd=fd)
+        outer, fd = fd, os.open(name, os.O_RDONLY, dir_fd=fd)
+        os.close(outer)
+    os.close(os.open("leaf", os.O_CREAT, dir_fd=fd))
+    os.close(fd)
+
+
+@pytest.mark.parametrize("text", STALLERS, ids=lambda text: text[:6] + text[-4:])
+def test_backtracking_as_a_pattern_and_as_a_rule(root, text):
+    repo(root, "a" * 250, "b" + "a" * 249, "a/" * 150 + "c", {".gitignore": text, ".mcpignore": text})
+    assert under_a_memory_cap(text, root) == "0"
+    assert len(found("**", root)) == 5
+
+
+def test_a_tree_2000_folders_deep(root):
+    make_deep(repo(root, {".gitignore": "**/a/" * 20 + "b"}), "a", 2000)
+    assert under_a_memory_cap("**/a/" * 500 + "leaf", root) == "1"
+
+
+def test_a_path_too_long_to_open_is_a_problem(root):
+    make_deep(root, "long" * 10, 200)
+    assert under_a_memory_cap("**", root) == "0 File name too long"
+
+
+def test_folders_that_all_link_to_each_other(root):
+    make(root, links={f"d{a}/to{b}": f"../d{b}" for a in range(12) for b in range(12)})
+    assert "the limit is 16" in under_a_memory_cap("**/none", root)
+
+
+def test_a_chain_of_links_too_long_to_resolve(root):
+    make(root, links={f"link{n}": f"link{n + 1}" for n in range(1500)})
+    assert found("link0/*", root) == []
+
+
+@pytest.mark.parametrize("unit", ["a/", "*", "[[:", "[a]", "\\", "**/", " ", "\n"])
+def test_an_ignore_file_of_one_thing_repeated(root, unit):
+    repo(root, "a/a/b", {".gitignore": "x" + unit * (2**20 // len(unit)) + "]"})
+    assert under_a_memory_cap("**/b", root) == "1"
+
+
+def noise(chance, alphabet, most):
+    return "".join(chance.choices(alphabet, k=chance.randint(1, most))) * chance.choice([1, 1, 1, 1, 30])
+
+
+def mutated(chance, data):
+    data = bytearray(data)
+    for _ in range(chance.randint(1, 4)):
+        at = chance.randrange(len(data))
+        data[at : at + chance.choice([0, 1, 1, 1, 9])] = bytes(
+            [chance.choice([0, 255, 128, chance.randrange(256)])]
+        )
+    return bytes(data)
+
+
+SYNTAX = [*"ab/*?[]{},!^-\\.:$&~| \n", "**", "..", "[:alpha:]", "é", "\u0301", "İ", "\udcff", "\ud800", "1"]
+
+
+def test_fuzz_patterns(base):
+    chance = random.Random(3)
+    make(base, "a/b/ab", "b/é", "-")
+    answered = 0
+    for _ in range(ROUNDS):
+        pattern = noise(chance, SYNTAX, 12)
+        with contextlib.suppress(aioglob.PatternError, aioglob.OutsideRootError):
+            assert set(found(pattern, base, hidden=chance.random() < 0.5)) <= {
+                "a",
+                "b",
+                "a/b",
+                "a/b/ab",
+                "b/é",
+                "-",
+            }
+            answered += 1
+    assert answered > ROUNDS / 2
+
+
+@pytest.mark.filterwarnings("error")
+def test_fuzz_the_literals_that_index_a_segment():
+    """Whatever a segment's regex matches must hold the literals that the index looks for."""
+    chance = random.Random(4)
+    for _ in range(ROUNDS):
+        segment = noise(chance, [*"abA*?[]!-^", "\\]", "\\*", "\\\\", "[:alpha:]"], 7)
+        wildcard = patterns.compile_segment(segment, False, True).wildcard
+        if wildcard:
+            for name in (fold(noise(chance, "abA[]*-\\", 4)) for _ in range(20)):
+                expected = patterns.fnmatch.fnmatch(
+                    name, segment, flags=patterns.fnmatch.D | patterns.fnmatch.I
+                )
+                assert bool(wildcard.test(name)) == expected, (segment, name)
+                assert not expected or all(needle in f"/{name}/" for needle in wildcard.needles())
+
+
+@pytest.mark.filterwarnings("error")
+def test_fuzz_ignore_lines():
+    chance = random.Random(5)
+    for _ in range(ROUNDS):
+        text = noise(chance, [*SYNTAX, "\r", "\0", "#"], 14).replace("\ud800", "")
+        for rules in (
+            ignore.git_rules(os.fsencode(text), "f", 0, chance.random() < 0.5),
+            ignore.deny_rules([text], "f", 0),
+        ):
+            for name in ("a", "ab", noise(chance, "ab-[]*", 4)):
+                assert not ignore.file_verdict(rules, name) or name in ignore.suspects(rules, [name])
+                rules = ignore.enter(rules, name)[1]
+
+
+def test_fuzz_git_config():
+    chance = random.Random(6)
+    valid = b'[core]\n\tname = "a\\tb" c ; d\n[includeIf "gitdir:~/x/"]\n\tpath = y\\\nz\nflag\n'
+    parsed = 0
+    for _ in range(ROUNDS):
+        with contextlib.suppress(gitconfig.ConfigFault):
+            parsed += all("\0" not in (value or "") for _, value in gitconfig.parse(mutated(chance, valid)))
+    assert 0 < parsed < ROUNDS
+
+
+@pytest.mark.parametrize(
+    "flags", [["--index-version", "2"], ["--index-version", "4"], ["--split-index"]], ids=str
+)
+def test_fuzz_the_index(base, flags):
+    chance = random.Random(7)
+    repo(base, "a", "d/b", "d/c", tracked=["."])
+    git(base, "update-index", *flags)
+    git(base, "-c", "splitIndex.maxPercentChange=100", "rm", "--cached", "a")
+    index = base / ".git/index"
+    valid, refused = index.read_bytes()[:-20], 0
+    for _ in range(ROUNDS):
+        index.write_bytes(mutated(chance, valid) + bytes(20))  # no checksum, so the parser meets the damage
+        try:
+            gitindex.Index(str(index), "sha1").has_below(b"d/")
+        except gitindex.IndexFault:
+            refused += 1
+    assert 0 < refused < ROUNDS

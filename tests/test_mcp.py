@@ -1,0 +1,209 @@
+"""The real server process, driven by the SDK's own client."""
+
+import os
+import subprocess
+import sys
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+
+import anyio
+import httpx2
+import pytest
+from anyio.to_thread import run_sync
+from helpers import eventually, make, make_wide, settled
+from mcp import Client, MCPError, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
+from starlette.applications import Starlette
+from starlette.routing import Mount
+
+import aioglob
+from aioglob.mcp import create_app, create_server
+
+pytestmark = pytest.mark.anyio
+
+SERVER = [str(Path(sys.executable).with_name("aioglob-mcp"))]
+NAME = "glob_search_files"
+LIST = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+ACCEPT = {"Accept": "application/json, text/event-stream"}
+# The same server, with slow reads that leave a trace in the file named by the first argument.
+TRACED = """
+import sys, time
+from aioglob._disk.reader import chosen_reader
+from aioglob._mcp_cli import main
+calls, trace = chosen_reader().calls, open(sys.argv.pop(1), "ab", buffering=0)
+real = calls.list_folders
+calls.list_folders = lambda folders: (trace.write(b"." * len(folders)), time.sleep(0.02 * len(folders)), real(folders))[2]
+main()
+"""
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@contextmanager
+def http_server(command, token=None):
+    environment = os.environ | ({"AIOGLOB_MCP_TOKEN": token} if token else {})
+    with subprocess.Popen(
+        [*command, "--http", "0"], stderr=subprocess.PIPE, text=True, env=environment
+    ) as process:
+        try:
+            yield process.stderr.readline().split()[-1]
+        finally:
+            process.kill()
+
+
+@asynccontextmanager
+async def connected(transport, mode, command):
+    command = list(map(str, command))
+    if transport == "stdio":
+        async with Client(StdioServerParameters(command=command[0], args=command[1:]), mode=mode) as client:
+            yield client
+        return
+    with http_server(command, "sesame") as url:
+        async with (
+            httpx2.AsyncClient(headers={"Authorization": "Bearer sesame"}, trust_env=False) as http,
+            Client(streamable_http_client(url, http_client=http), mode=mode) as client,
+        ):
+            yield client
+
+
+every_connection = pytest.mark.parametrize(
+    ("transport", "mode"), [(t, m) for t in ("stdio", "http") for m in ("auto", "legacy")]
+)
+
+
+@every_connection
+async def test_list_call_and_error(base, transport, mode):
+    one = make(base / "one", "1", "a.pem", "odd/a\nb", "odd/\x1b[2J", os.fsdecode(b"odd/c\xff"), "odd/z")
+    flags = ["--deny", "*.pem", "--max-results", "4", "--timeout", "30"]
+    async with connected(transport, mode, [*SERVER, one, make(base / "two", "2"), *flags]) as client:
+        (tool,) = (await client.list_tools()).tools
+        assert (tool.name, tool.annotations.read_only_hint) == (NAME, True)
+
+        result = await client.call_tool(NAME, {"pattern": "[12]"})
+        assert sorted(row["path"] for row in result.structured_content["results"]) == [
+            f"{one}/1",
+            f"{base}/two/2",
+        ]
+        assert result.content[0].text.startswith("Found 2 file(s)")
+
+        odd = await client.call_tool(NAME, {"pattern": "odd/*"})
+        assert len(odd.content[0].text.splitlines()) == 1 + 4 + 1
+        everything = (await client.call_tool(NAME, {"pattern": "**", "max_results": "9"})).structured_content
+        assert (everything["total"], everything["matched_count"]) == (6, 4)
+
+        for arguments, code in (
+            ({"pattern": "../*"}, "outside_root"),
+            ({"pattern": "*", "x": 1}, "invalid_arguments"),
+        ):
+            failed = await client.call_tool(NAME, arguments)
+            assert (failed.is_error, failed.structured_content["error"]["code"]) == (True, code)
+        with pytest.raises(MCPError, match=NAME):
+            await client.call_tool("other", {})
+
+
+@pytest.mark.parametrize(("transport", "mode"), [("stdio", "auto"), ("stdio", "legacy"), ("http", "auto")])
+async def test_cancelling_stops_the_walk(base, transport, mode):
+    root, trace = make_wide(base / "root", 400, 1), base / "trace"
+    command = [sys.executable, "-c", TRACED, trace, root, "--no-cache", "--timeout", "60", "--workers", "1"]
+    async with connected(transport, mode, command) as client:
+        async with anyio.create_task_group() as group:
+            group.start_soon(client.call_tool, NAME, {"pattern": "**"})
+            await run_sync(eventually, lambda: trace.stat().st_size > 5)
+            group.cancel_scope.cancel()
+        assert await run_sync(settled, lambda: trace.stat().st_size) < 200
+        assert (await client.call_tool(NAME, {"pattern": "d0001/*"})).structured_content["total"] == 1
+
+
+def test_closing_the_connection_cancels_a_call_of_the_older_protocol(base):
+    root, trace = make_wide(base / "root", 400, 1), base / "trace"
+    call = LIST | {"method": "tools/call", "params": {"name": NAME, "arguments": {"pattern": "**"}}}
+    with http_server(
+        [sys.executable, "-c", TRACED, trace, root, "--no-cache", "--timeout", "60", "--workers", "1"]
+    ) as url:
+        with httpx2.stream("POST", url, json=call, headers=ACCEPT, trust_env=False):
+            eventually(lambda: trace.stat().st_size > 5)
+        assert settled(lambda: trace.stat().st_size) < 200
+
+
+def test_token_host_and_origin_are_checked(base):
+    with (
+        http_server([*SERVER, base], "sesame") as url,
+        httpx2.Client(headers=ACCEPT, trust_env=False) as http,
+    ):
+        right = {"Authorization": "Bearer sesame"}
+        for headers, status in (
+            (right, 200),
+            (right | {"Origin": url.removesuffix("/mcp")}, 200),
+            ({}, 401),
+            ({"Authorization": "Bearer wrong"}, 401),
+            ({"Authorization": b"Bearer \xff"}, 401),
+            (right | {"Origin": "https://foreign.example"}, 403),
+            (right | {"Host": "foreign.example"}, 421),
+        ):
+            assert http.post(url, json=LIST, headers=headers).status_code == status, headers
+
+
+def test_loopback_needs_no_token_but_still_checks_the_origin(base):
+    with http_server([*SERVER, base]) as url, httpx2.Client(headers=ACCEPT, trust_env=False) as http:
+        assert http.post(url, json=LIST).status_code == 200
+        assert http.post(url, json=LIST, headers={"Origin": "http://localhost:1"}).status_code == 403
+
+
+WITHOUT_SDK = [
+    sys.executable,
+    "-c",
+    "import sys; sys.modules['mcp'] = None; from aioglob._mcp_cli import main; main()",
+]
+
+
+@pytest.mark.parametrize(
+    ("command", "hint"),
+    [
+        ([*SERVER, ".", "--http", "0", "--host", "0.0.0.0"], "AIOGLOB_MCP_TOKEN"),
+        ([*SERVER, "gone"], "gone"),
+        ([*SERVER, ".", "--max-results", "0"], "max_results"),
+        ([*WITHOUT_SDK, "."], "aioglob[mcp]"),
+    ],
+)
+def test_it_refuses_to_start_in_one_line(base, command, hint):
+    done = subprocess.run(
+        command, cwd=base, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=30
+    )
+    assert (done.returncode, done.stderr.count("\n"), hint in done.stderr) == (2, 1, True)
+
+
+def test_the_app_mounts_in_another_and_keeps_no_state(base, scanner):
+    tool = aioglob.GlobTool(scanner(make(base, "a")), timeout=30)
+    with pytest.raises(ValueError, match="token"):
+        create_app(tool, allowed_hosts=["app.test"])
+
+    async def main():
+        for mode in ("auto", "legacy"):
+            app = Starlette(
+                routes=[
+                    Mount("/tools", create_app(tool, allowed_hosts=["app.test"], host_authenticates=True))
+                ]
+            )
+            async with (
+                httpx2.AsyncClient(transport=httpx2.ASGITransport(app)) as http,
+                Client(
+                    streamable_http_client("http://app.test/tools/mcp", http_client=http), mode=mode
+                ) as client,
+            ):
+                assert (await client.call_tool("glob", {"pattern": "*"})).structured_content["total"] == 1
+                assert (
+                    "mcp-session-id"
+                    not in (await http.post("http://app.test/tools/", json=LIST, headers=ACCEPT)).headers
+                )
+
+    anyio.run(main)
+
+
+def test_the_server_warms_its_roots(root, spy, scanner):
+    shared = scanner(make_wide(root, 20, 1))
+    create_server(aioglob.GlobTool(shared))
+    eventually(lambda: len(spy.read) == 21)
+    assert (shared.find_sync("**").total, len(spy.read)) == (20, 21)

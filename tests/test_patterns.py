@@ -1,0 +1,220 @@
+import os
+import random
+import unicodedata
+
+import pytest
+from helpers import found, make
+from wcmatch import glob
+
+import aioglob
+
+TREE = [
+    "a.py", "B.PY", ".dot.py", "notes.md", "src/a.py", "src/b.rs", "src/deep/c.py", "src/.cache/d.py", "docs/a.md",
+    "app/[id]/(shop)/page.tsx", "app/i/(shop)/page.tsx", "empty/",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("pattern", "options", "expected"),
+    [
+        ("*.py", {}, ".dot.py B.PY a.py"),
+        ("*.py", {"case_sensitive": True}, ".dot.py a.py"),
+        ("*.py", {"hidden": False}, "B.PY a.py"),
+        (".*", {"hidden": False}, ".dot.py"),
+        ("**/*.py", {"hidden": False}, "B.PY a.py src/a.py src/deep/c.py"),
+        ("src/.cache/*", {"hidden": False}, "src/.cache/d.py"),
+        ("SRC/?.py", {}, "src/a.py"),
+        ("SRC/?.py", {"case_sensitive": True}, ""),
+        ("src/[ab].*", {}, "src/a.py src/b.rs"),
+        ("src/[!a].*", {}, "src/b.rs"),
+        ("[[:upper:]].*", {"case_sensitive": True}, "B.PY"),
+        ("{docs,src/{deep,none}}/*", {}, "docs/a.md src/deep/c.py"),
+        ("src/**", {}, "src/.cache/d.py src/a.py src/b.rs src/deep/c.py"),
+        ("src/**/**/c.py", {}, "src/deep/c.py"),
+        ("./src//deep/../a.py", {}, "src/a.py"),
+        ("app/[id]/(shop)/*.tsx", {}, "app/[id]/(shop)/page.tsx app/i/(shop)/page.tsx"),
+        (r"app/\[id\]/**", {}, "app/[id]/(shop)/page.tsx"),
+        ("*.@(py|md)", {}, ""),
+        (["a.py", "*.py", "?.py"], {}, ".dot.py B.PY a.py"),
+        (["**/*.py", "!src"], {}, ".dot.py B.PY a.py"),
+        ("!{*.py,*.md,app}", {}, "src/b.rs"),
+        ("**/a.*", {"exclude": "./a.py"}, "docs/a.md src/a.py"),
+        ("**/a.*", {"exclude": ["a.py"]}, "docs/a.md"),
+        ("**/a.*", {"exclude": ["a.py/", "docs/"]}, "a.py src/a.py"),
+        ("**/*.py", {"exclude": "src/**"}, ".dot.py B.PY a.py"),
+        ("**/*.py", {"max_depth": 2}, ".dot.py B.PY a.py src/a.py"),
+        ("**/*.py", {"max_depth": 1, "path": "src"}, "src/a.py"),
+        ("*.py", {"path": "src", "exclude": "src"}, "src/a.py"),
+        ("**/*.py", {"path": "src", "exclude": "deep/*"}, "src/.cache/d.py src/a.py"),
+        (["../*.md", "*.rs"], {"path": "src"}, "notes.md src/b.rs"),
+        (["../**/a.py", "*.py"], {"path": "src"}, "a.py src/a.py"),
+        ("*.py", {"path": "SRC/Deep"}, "src/deep/c.py"),
+        ("*/", {}, "app docs empty src"),
+        ("src/*", {"kind": "dir"}, "src/.cache src/deep"),
+        ("src/[bd]*", {"kind": "any"}, "src/b.rs src/deep"),
+        ("src", {}, ""),
+        (".", {}, ""),
+    ],
+)
+def test_pattern(root, pattern, options, expected):
+    assert found(pattern, make(root, *TREE), **options) == expected.split()
+
+
+@pytest.mark.parametrize("name", ["plain", "[id]", "{a,b}", "st*r", "!bang", "back\\slash", "{{x}}"])
+def test_absolute_pattern_never_parses_the_roots_name(root, name):
+    inner = make(root / name, "src/a.py")
+    make(root, "a/src/decoy.py", "i/src/decoy.py", "star/src/decoy.py")
+    assert found(f"{inner}/src/*.py", inner) == ["src/a.py"]
+    assert found(f"{inner}/src/*.py", inner, path="src", max_depth=1) == ["src/a.py"]
+
+
+@pytest.mark.parametrize(
+    "name", ["{a,b}.txt", "[...slug]", "a[", "{{name}}", "${x,y}", "back\\slash", "end\\"]
+)
+def test_a_segment_matches_the_name_it_spells(root, name):
+    assert found(f"*/{name}", make(root, f"d/{name}")) == [f"d/{name}"]
+
+
+def test_escape_matches_just_that_name(root):
+    chance = random.Random(1)
+    odd = {"".join(chance.choices("a*?[]{},!\\$^-. \n", k=chance.randint(1, 5))) for _ in range(300)} - {
+        ".",
+        "..",
+    }
+    make(root, *odd)
+    for name in odd:
+        assert found(aioglob.escape(name), root) == [name]
+
+
+@pytest.mark.parametrize("case_sensitive", [False, True])
+@pytest.mark.parametrize("typed", ["NFC", "NFD"])
+@pytest.mark.parametrize("on_disk", ["NFC", "NFD"])
+def test_names_are_compared_composed_and_returned_as_they_are(root, on_disk, typed, case_sensitive):
+    name = unicodedata.normalize(on_disk, "café/résumé.md")
+    make(root, name)
+    for pattern in ("café/résumé*", "caf?/r?sum?.md", "**/*[é].md"):
+        assert found(unicodedata.normalize(typed, pattern), root, case_sensitive=case_sensitive) == [name]
+    assert found("*", root, path=unicodedata.normalize(typed, "café"), case_sensitive=case_sensitive) == [
+        name
+    ]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "name"), [("*Σ", "οδος"), ("ΟΔΟΣ*", "οδοσα"), ("?", "İ"), ("?", "ß"), ("É*", "é")]
+)
+def test_case_folding_beyond_ascii(root, pattern, name):
+    assert found(pattern, make(root, name)) == [name]
+
+
+def test_names_that_are_not_utf8_survive(root):
+    name = os.fsdecode(b"d\xff/bad\xfe.txt")
+    (match,) = aioglob.find_sync("*/bad?.txt", make(root, {name: "text"}))
+    assert match.relative == name
+    with open(match) as file:
+        assert file.read() == "text"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "options", "read"),
+    [
+        ("apps/api/**/*.ts", {}, ". apps apps/api apps/api/v1"),
+        ("*.ts", {}, "."),
+        ("*/*.ts", {}, ". apps lib"),
+        ("**/*.ts", {"max_depth": 2}, ". apps lib"),
+        ("**/*.ts", {"exclude": "apps"}, ". lib"),
+        ("**/*.ts", {"exclude": "apps/**"}, ". lib"),
+        ("*.ts", {"path": "apps/web"}, ". apps apps/web"),
+    ],
+)
+def test_only_folders_that_could_hold_a_match_are_read(root, spy, pattern, options, read):
+    make(root, "apps/api/v1/a.ts", "apps/web/b.ts", "lib/c.ts")
+    result = aioglob.find_sync(pattern, root, **options)
+    assert sorted(set(spy.read_below(root))) == read.split()
+    assert result.stats.directories == len(spy.read)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "message"),
+    [
+        ("", "empty"),
+        ("!", "empty"),
+        ([], "no pattern"),
+        ("{,}", "empty"),
+        ("a\0b", "NUL"),
+        ("x" * 4097, "4,096"),
+        (["x"] * 1001, "1,000"),
+        ("{a,b}" * 40, "1,000"),
+        ("{1..999999999}", "1,000"),
+        ("{a,b}" * 9 + "x" * 200, "64 KiB"),
+        ("{a," * 33 + "}" * 33, "32 levels"),
+        ("{" * 4000, "32 levels"),
+        ("**/../x", "no definite folder"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_bad_patterns_are_refused_before_any_io(pattern, message):
+    with pytest.raises(aioglob.PatternError, match=message):
+        aioglob.find_sync(pattern, root="/no/such/folder")
+
+
+def test_patterns_at_the_limits_work(root):
+    make(root, "777", "a")
+    assert found("{1..1000}", root) == ["777"]
+    assert found([f"*{number}" for number in range(100, 1100)], root) == ["777"]
+    assert found("{a," * 32 + "}" * 32, root) == ["a"]
+    assert found("*" * 4096, root) == ["777", "a"]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_TREES", 200)) // 10))
+def test_a_pruned_walk_equals_listing_everything_and_then_matching(root, scanner, seed):
+    chance = random.Random(seed)
+    folders, files = ["a", "b", "A", "ab", ".h"], ["x.c", "X.C", "ax", ".d", "b.h"]
+    paths = {
+        "/".join([*chance.choices(folders, k=chance.randint(0, 4)), chance.choice(files)]) for _ in range(60)
+    }
+    make(root, *paths)
+    cached = scanner(root)
+    pieces = [
+        *folders,
+        *files,
+        "*",
+        "**",
+        "**",
+        "**",
+        "?",
+        "a*",
+        "*.c",
+        "[ab]",
+        "[!a]*",
+        "{a,b/ab}",
+        "*.{c,h}",
+        ".*",
+        "*b*",
+    ]
+
+    def some_patterns(least, most, shortest):
+        return [
+            "/".join(chance.choices(pieces, k=chance.randint(shortest, 4)))
+            for _ in range(chance.randint(least, most))
+        ]
+
+    for _ in range(25):
+        patterns, excludes = some_patterns(1, 7, 1), some_patterns(0, 2, 2)
+        is_exact, hidden, depth = (
+            chance.random() < 0.5,
+            chance.random() < 0.7,
+            chance.choice([None, None, 2, 3]),
+        )
+        flags = glob.GLOBSTAR | glob.BRACE | glob.NODOTDIR | (glob.CASE if is_exact else glob.IGNORECASE)
+        wanted = glob.compile(patterns, flags=flags | (glob.DOTGLOB if hidden else 0))
+        unwanted = glob.compile(excludes, flags=flags | glob.DOTGLOB)
+        expected = sorted(
+            path
+            for path in paths
+            if wanted.match(path)
+            and path.count("/") < (depth or 9)
+            and not any(unwanted.match(path.rsplit("/", up)[0]) for up in range(5))
+        )
+        options = {"exclude": excludes, "case_sensitive": is_exact, "hidden": hidden, "max_depth": depth}
+        assert found(patterns, root, **options) == expected, (patterns, options)
+        assert found(patterns, cached, **options) == expected, (patterns, options)

@@ -1,0 +1,195 @@
+import asyncio
+import time
+from collections.abc import AsyncGenerator
+
+import anyio
+import pytest
+from anyio.to_thread import run_sync
+from helpers import make, make_wide, names, repo, settled
+
+import aioglob
+
+pytestmark = pytest.mark.anyio
+
+FOLDERS = 1500
+
+
+@pytest.fixture(scope="module")
+def wide(tmp_path_factory):
+    return make_wide(tmp_path_factory.mktemp("wide"), FOLDERS, 6)
+
+
+async def folders_read(spy):
+    return await run_sync(settled, lambda: len(spy.read))
+
+
+async def test_every_match_comes_once(wide, reader):
+    stream = aioglob.scan("**/*.txt", root=wide)
+    assert isinstance(stream, AsyncGenerator)
+    paths = [match.path async for match in stream]
+    assert len(paths) == len(set(paths)) == stream.total == FOLDERS * 6
+    assert (stream.truncated, stream.stats.directories) == (False, FOLDERS + 1)
+
+
+async def test_batches_and_transform(wide, reader):
+    async with aioglob.scan("d000?/*", wide, transform=lambda match: match.relative[:5]) as stream:
+        first = await anext(stream)
+        rest = [name async for batch in stream.batches() for name in batch]
+    assert sorted([first, *rest]) == sorted([f"d000{n}" for n in range(10)] * 6)
+
+
+async def test_a_scan_reports_what_it_left_out(root):
+    repo(root, {".gitignore": "*.log\nout/\n"}, "a.log", "out/b.log")
+    stream = aioglob.scan("**/*.log", root)
+    assert [match async for match in stream] == []
+    assert (stream.ignored_files, stream.ignored_dirs, stream.problems) == (
+        1,
+        [f"{root}/.git", f"{root}/out"],
+        [],
+    )
+
+
+@pytest.mark.parametrize("limit", [0, 1, 5, 700])
+async def test_exactly_limit_matches_come_out(wide, reader, limit):
+    stream = aioglob.scan("**", wide, limit=limit)
+    assert len({match async for match in stream}) == limit
+    assert (stream.total, stream.truncated) == (None, True)
+    assert stream.stats.directories < FOLDERS / 3
+
+
+async def test_a_timeout_yields_what_there_is_and_then_raises(root, spy, scanner):
+    make(root, "a", "stuck/b")
+    spy.hang_on("stuck")
+    stream, seen = scanner(root).scan("**", timeout=0.3), []
+    with pytest.raises(TimeoutError):
+        async for match in stream:
+            seen.append(match)
+    assert (names(seen), stream.timed_out, stream.truncated) == (["a"], True, True)
+
+
+@pytest.mark.parametrize("pattern", ["**", "**/f000.txt"])
+async def test_a_kept_scan_reads_a_bounded_way_ahead_and_can_go_on(wide, spy, pattern):
+    stream = aioglob.scan(pattern, wide)
+    await anext(stream)
+    assert await folders_read(spy) < FOLDERS * 0.6
+    assert len([match async for match in stream]) + 1 == stream.total
+    assert len(spy.read) == FOLDERS + 1
+
+
+async def by_break(make_scan, pause):
+    async for _ in make_scan():
+        await pause()
+        break
+
+
+async def by_break_from_batches(make_scan, pause):
+    async for _ in make_scan().batches():
+        await pause()
+        break
+
+
+async def by_leaving_the_block(make_scan, pause):
+    async with make_scan() as stream:
+        await anext(stream)
+        await pause()
+    return stream
+
+
+async def by_aclose(make_scan, pause):
+    await anext(stream := make_scan())
+    await pause()
+    await stream.aclose()
+    return stream
+
+
+async def by_cancel_scope(make_scan, pause):
+    stream = make_scan()
+    with anyio.CancelScope() as scope:
+        await anext(stream)
+        await pause()
+        scope.cancel()
+        async for _ in stream:
+            pass
+    assert scope.cancelled_caught
+    return stream
+
+
+WAYS_TO_STOP = [by_break, by_break_from_batches, by_leaving_the_block, by_aclose, by_cancel_scope]
+
+
+@pytest.mark.parametrize("stop", WAYS_TO_STOP)
+async def test_stopping_with_every_queue_full(wide, spy, scanner, stop):
+    shared = scanner(wide, workers=2, cache=False)
+    kept = await stop(lambda: shared.scan("**"), lambda: folders_read(spy))
+    before = len(spy.read)
+    assert await folders_read(spy) == before < FOLDERS
+    assert kept is None or (kept.truncated and [match async for match in kept] == [])
+    assert (await shared.find("d0001/*")).total == 6
+
+
+@pytest.mark.parametrize("stop", WAYS_TO_STOP)
+async def test_stopping_while_the_reader_hangs(root, spy, scanner, stop):
+    make(root, "first", "stuck/below/never-read")
+    spy.hang_on("stuck")
+    shared = scanner(root, cache=False)
+    await stop(lambda: shared.scan("**"), lambda: run_sync(spy.hanging.wait))
+    spy.release.set()
+    await folders_read(spy)
+    assert spy.read_below(root) == [".", "stuck"]
+
+
+async def test_cancelling_find_stops_the_reading(wide, spy, scanner):
+    spy.before = lambda folder: time.sleep(0.005)
+    with anyio.move_on_after(0.05) as scope:
+        await scanner(wide, workers=2).find("**")
+    assert scope.cancelled_caught
+    assert await folders_read(spy) < 200
+
+
+def test_native_task_cancellation(root, spy, scanner):
+    make(root, "stuck/below/a")
+    spy.hang_on("stuck")
+
+    async def consume():
+        return [match async for match in scanner(root).scan("**")]
+
+    async def main():
+        task = asyncio.create_task(consume())
+        await asyncio.to_thread(spy.hanging.wait)
+        task.cancel()
+        await asyncio.wait([task])
+        assert task.cancelled()
+
+    asyncio.run(main())
+    spy.release.set()
+    assert settled(lambda: spy.read_below(root)) == [".", "stuck"]
+
+
+async def test_a_query_nested_in_anothers_loop_with_one_worker(wide, reader, scanner):
+    shared = scanner(wide, workers=1)
+    count = 0
+    async for match in shared.scan("**"):
+        count += 1
+        if count % 1000 == 1:
+            assert names(await shared.find(match.relative)) == [match.relative]
+    assert count == FOLDERS * 6
+
+
+async def test_a_failing_transform_ends_the_scan(wide, reader):
+    stream = aioglob.scan("**", wide, transform=lambda match: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        await anext(stream)
+    assert stream.truncated
+
+
+async def test_closing_from_another_task_wakes_the_consumer(root, spy, scanner):
+    spy.hang_on("root")
+    stream = scanner(root).scan("**")
+
+    async def close_soon():
+        await run_sync(spy.hanging.wait)
+        await stream.aclose()
+
+    async with anyio.create_task_group() as group:
+        group.start_soon(close_soon)
+        assert [match async for match in stream] == []

@@ -1,0 +1,395 @@
+import json
+import os
+import random
+import re
+import time
+
+import anyio
+import jsonschema
+import pytest
+from anyio.to_thread import run_sync
+from helpers import PROJECT, make, repo, settled, without_privileges
+
+import aioglob
+
+pytestmark = pytest.mark.anyio
+
+CASES = json.loads((PROJECT / "tests/tool_cases.json").read_text())["cases"]
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+def tool(scanner):
+    def build(root, deny=(), **options):
+        return aioglob.GlobTool(scanner(root, deny=deny), **{"timeout": 30, "paths": "relative"} | options)
+
+    return build
+
+
+def listed(answer):
+    return [row["path"] for row in answer.data["results"]]
+
+
+def suggestion(answer):
+    return json.loads(re.search(r"[Tt]ry (\{.*\})$", answer.llm_content, re.MULTILINE)[1])
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
+async def test_case(base, reader, tool, case):
+    make(base, case["files"], links=case.get("symlinks"))
+    for folder in case.get("repos", ()):
+        repo(base / folder, tracked=case.get("tracked", ()))
+    for name, age in case.get("age_seconds", {}).items():
+        os.utime(base / name, (0, time.time() - age))
+    root = base / case.get("root", ".")
+    answer = await tool(root, paths="absolute").call(
+        json.dumps(case["arguments"]).replace("{ROOT}", str(root))
+    )
+    assert answer.data.get("error", {}).get("code") == case.get("expect_error")
+    assert answer.is_error == ("expect_error" in case)
+    order = list if case.get("ordered") else sorted
+    assert order(listed(answer)) == order(str(root / name) for name in case.get("expect", ()))
+    assert answer.data["truncated"] == case.get("expect_truncated", False)
+
+
+@pytest.mark.parametrize("backend", ["asyncio", "trio"])
+def test_the_answer(base, backend):
+    repo(
+        base,
+        {".gitignore": "*.d.ts\nout", "src/main.ts": "abc"},
+        "a.d.ts",
+        "b.d.ts",
+        "out/c.ts",
+        links={"z.ts": "x"},
+    )
+    for name in ("src/main.ts", "z.ts"):
+        os.utime(base / name, (0, 1_700_000_000), follow_symlinks=False)
+    with aioglob.GlobTool(base, timeout=30) as own:
+        answer = anyio.run(own.call, {"pattern": "**/*.ts"}, backend=backend)
+    assert answer.llm_content.split("\n") == [
+        f'Found 2 file(s) matching "**/*.ts" within {base} (2 more are git-ignored), recently changed first:',
+        f"{base}/src/main.ts (modified: 2023-11-14)",
+        f"{base}/z.ts (symlink, modified: 2023-11-14)",
+        "Not searched (ignored or skipped): out; name one to search it.",
+    ]
+    assert answer.data["results"][0] == {
+        "path": f"{base}/src/main.ts",
+        "size": 3,
+        "modified": "2023-11-14T22:13:20+00:00",
+    }
+    assert (answer.summary, answer.display.split("\n")[1]) == ("Found 2 file(s)", "src/main.ts")
+    with pytest.raises(aioglob.ScannerClosedError):
+        own.scanner.find_sync("*")
+
+
+async def test_a_cut_answer_says_where_the_rest_are_and_pages(base, tool):
+    files = [
+        f"src/{folder}/{n:03}"
+        for folder, count in {"a": 150, "a-b/c": 90, "a/d": 20, "e": 5}.items()
+        for n in range(count)
+    ]
+    for name in make(base, *files) and files:
+        os.utime(base / name, (0, 0))
+    glob = tool(base)
+    first = await glob.call({"pattern": "**"})
+    assert (first.data["matched_count"], first.data["total"], first.data["truncated"]) == (50, 265, True)
+    assert "215 more not shown, most in: src/a (170), src/a-b (40), src/e (5)." in first.llm_content
+    assert "offset=50" in first.llm_content
+    capped = await glob.call({"pattern": "**", "max_results": 999, "offset": 50})
+    last = await glob.call({"pattern": "**", "offset": "250"})
+    assert listed(first) + listed(capped) + listed(last) == sorted(files)
+    assert "cap of 200" in capped.llm_content
+    assert not last.data["truncated"]
+    assert "past the last match" in (await glob.call({"pattern": "**", "offset": 265})).llm_content
+
+
+async def test_a_timeout_says_that_the_list_is_partial(root, spy, tool):
+    make(root, "a.c", "stuck/b.h")
+    spy.hang_on("stuck")
+    for pattern, expected in (("**/*.c", ["a.c"]), ("**/*.h", [])):
+        answer = await tool(root, timeout=0.2).call({"pattern": pattern})
+        assert (listed(answer), answer.data["timed_out"], answer.data["total"]) == (expected, True, None)
+        assert "partial" in answer.llm_content
+    assert "Time ran out" in (await tool(root, timeout=0.2).call({"pattern": "b.h"})).llm_content
+
+
+async def test_cancellation_escapes_and_stops_the_walk(root, spy, tool):
+    make(root, "stuck/below/a")
+    spy.hang_on("stuck")
+    async with anyio.create_task_group() as group:
+        group.start_soon(tool(root).call, {"pattern": "**"})
+        await run_sync(spy.hanging.wait)
+        group.cancel_scope.cancel()
+    spy.release.set()
+    assert await run_sync(settled, lambda: spy.read_below(root)) == [".", "stuck"]
+
+
+@pytest.fixture
+def project(base):
+    files = [
+        "src/a.js",
+        "src/lib/B.ts",
+        "app/[id]/[x].page.md",
+        "a,b.txt",
+        "out/gen.css",
+        "x.log",
+        "node_modules/r/i.mjs",
+    ]
+    return repo(base / "project", {".gitignore": "# built\nout/\n*.log\n"}, *files)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ({"pattern": "src\\*.js"}, "src/a.js"),
+        ({"pattern": ".\\src\\\\lib\\*"}, "src/lib/B.ts"),
+        ({"pattern": "**/*.js, **/*.ts"}, "src/a.js src/lib/B.ts"),
+        ({"pattern": "'*.js','*.ts'"}, "src/a.js src/lib/B.ts"),
+        ({"pattern": '"**/*.js"'}, "src/a.js"),
+        ({"pattern": "`a,b.txt` "}, "a,b.txt"),
+        ({"pattern": "**.ts"}, "src/lib/B.ts"),
+        ({"pattern": "**/*.(js|ts)"}, "src/a.js src/lib/B.ts"),
+        ({"pattern": "**/*.@(js|ts)"}, "src/a.js src/lib/B.ts"),
+        ({"pattern": "**/*.{js}"}, "src/a.js"),
+        ({"pattern": "**/*.{go, js}"}, "src/a.js"),
+        ({"pattern": "**/[x]*.md"}, "app/[id]/[x].page.md"),
+        ({"pattern": "src/lib/*.ts", "path": "src/lib"}, "src/lib/B.ts"),
+        ({"pattern": "project/src/*.js"}, "src/a.js"),
+        ({"pattern": "*.ts"}, "src/lib/B.ts"),
+        ({"pattern": "src"}, "src/a.js src/lib/B.ts"),
+        ({"pattern": "lib"}, "src/lib/B.ts"),
+        ({"pattern": "out"}, "out/gen.css"),
+        ({"pattern": "*", "path": "src\\lib"}, "src/lib/B.ts"),
+        ({"pattern": "*", "path": "'src'"}, "src/a.js"),
+        ({"pattern": "*", "dir_path": "src"}, "src/a.js"),
+        ({"pattern": '["**/*.js"]'}, "src/a.js"),
+        ({"pattern": "src/**", "exclude": "lib,none"}, "src/a.js"),
+    ],
+)
+async def test_a_repair_is_made_and_announced(project, tool, arguments, expected):
+    answer = await tool(project).call(arguments)
+    assert sorted(listed(answer)) == expected.split()
+    assert answer.data["notes"][0] in answer.llm_content
+    assert re.match("Nothing matched|Read |There is no folder|Also excluded", answer.data["notes"][0])
+
+
+async def test_loose_types_and_nulls(project, tool):
+    loose = {
+        "case_sensitive": "True",
+        "respect_git_ignore": 0,
+        "max_results": "1",
+        "offset": 0.0,
+        "exclude": None,
+        "path": "",
+    }
+    assert listed(await tool(project).call({"pattern": "**/*.{log,TS}", **loose})) == ["x.log"]
+    make(project, "null/inside", "1")
+    assert listed(await tool(project).call({"pattern": "*", "path": "null"})) == ["null/inside"]
+    assert listed(await tool(project).call({"pattern": "[12]"})) == ["1"]
+
+
+async def test_the_operators_defaults(project, tool):
+    glob = tool(project, case_sensitive=True, respect_git_ignore=False)
+    assert listed(await glob.call({"pattern": "**/*.{log,TS}"})) == ["x.log"]
+    assert "Default: false" in glob.input_schema["properties"]["respect_git_ignore"]["description"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause", "code"),
+    [
+        ({"pattern": "**/*.log"}, 'the rule "*.log" at .gitignore:3', None),
+        ({"pattern": "gen.css"}, 'is in out, which is git-ignored by the rule "out/" at .gitignore:2', None),
+        ({"pattern": "**/*.mjs"}, "is in node_modules, which is skipped", None),
+        ({"pattern": "*/r/*.mjs"}, "is in node_modules, which is skipped", None),
+        ({"pattern": "scr/*.js"}, 'The nearest name is "src"', None),
+        ({"pattern": "{root}/src/lbi/*"}, 'The nearest name is "lib"', None),
+        ({"pattern": "src/a.jsx"}, 'The nearest name is "a.js"', None),
+        ({"pattern": "src/*.ts"}, "deeper down", None),
+        ({"pattern": "lib/*.ts"}, "below another folder", None),
+        ({"pattern": "**/b.ts", "case_sensitive": True}, "another case", None),
+        ({"pattern": "**/*.ts", "exclude": ["lib"]}, "excluded", None),
+        ({"pattern": "**/*.ts", "path": "app"}, "outside this path", None),
+        ({"pattern": "**/*.zig"}, "No file", None),
+        ({"pattern": "*", "path": "{root}/src/libs"}, 'The nearest name is "src/lib"', "not_found"),
+        ({"pattern": "*", "path": "lib"}, "There is one at src/lib", "not_found"),
+        ({"pattern": "*.ts", "path": "src/**"}, "no wildcards", "not_found"),
+        ({"pattern": "*.ts", "path": "src/a.js"}, "must be a folder", "not_a_directory"),
+        ({"pattern": "/src/*.js"}, "outside the roots", "outside_root"),
+    ],
+)
+async def test_an_empty_answer_names_the_cause_and_a_call_that_works(project, tool, arguments, cause, code):
+    glob = tool(project)
+    answer = await glob.call(json.dumps(arguments).replace("{root}", str(project)))
+    assert (listed(answer), answer.data.get("error", {}).get("code")) == ([], code)
+    assert cause in answer.llm_content
+    second = await glob.call(suggestion(answer))
+    assert listed(second)
+    assert "as typed" not in second.llm_content
+
+
+async def test_no_hint_gives_away_what_is_denied(project, tool):
+    glob = tool(project, deny=["vault", "*.pem"])
+    calls = [
+        {"pattern": p} for p in ("vault", "vaults/*", "vault/k", "**/*.pem", "key.pen", "out/*.pem", "**/k")
+    ]
+    calls += [{"pattern": "*", "path": path} for path in ("vault", "vaul", "key.pem", "/vault")]
+    before = [await glob.call(call) for call in calls]
+    make(project, "vault/k", "key.pem", "out/key.pem", "node_modules/key.pem", "src/vault/k")
+    assert [await glob.call(call) for call in calls] == before
+
+
+async def test_no_file_outside_the_roots_or_denied_is_quoted(project, home, tool):
+    make(home, {".config/git/ignore": "a.j[s]", ".gitconfig": "[broken"})
+    make(project, "src/y.log")
+    for glob, pattern in (
+        (tool(project / "src"), "*.log"),
+        (tool(project), "**/*.js"),
+        (tool(project, deny=[".gitignore"]), "*.log"),
+    ):
+        answer = await glob.call({"pattern": pattern})
+        assert "git-ignored by a rule" in answer.llm_content
+        assert not re.search(r"gitignore:|j\[s|" + str(home), json.dumps(answer.data))
+
+
+def test_an_unreadable_folder_is_named_beside_the_matches(root, tool):
+    make(root, "a", "shut/b")
+    (root / "shut").chmod(0)
+    glob = tool(root)
+    with without_privileges():
+        answer = anyio.run(glob.call, {"pattern": "**"})
+    assert answer.llm_content.endswith("Could not read: shut (Permission denied).")
+
+
+async def test_names_stay_text(base, tool):
+    odd = ["a\nFound 9 file(s)", "b\x1b[2J", os.fsdecode(b"c\xff"), "d\u2028e", "f\u202eg", "h\x85"]
+    answer = await tool(make(base, *odd)).call({"pattern": "*"})
+    assert sorted(listed(answer)) == [
+        "a\\nFound 9 file(s)",
+        "b\\x1b[2J",
+        "c\\xff",
+        "d\\u2028e",
+        "f\\u202eg",
+        "h\\u0085",
+    ]
+    assert len(answer.llm_content.splitlines()) == len(answer.display.splitlines()) == 1 + 6 + 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "advice"),
+    [
+        ({}, "invalid_arguments", "pattern is required"),
+        ([1], "invalid_arguments", "an object such as"),
+        ({"pattern": "*", "glob": 1}, "invalid_arguments", "pattern, path, exclude, case_sensitive"),
+        ({"pattern": 7}, "invalid_arguments", "a glob such as"),
+        ({"pattern": "*", "max_results": 0}, "invalid_arguments", "1 or more"),
+        ({"pattern": "*", "offset": "next"}, "invalid_arguments", "a whole number"),
+        ({"pattern": "*", "case_sensitive": "maybe"}, "invalid_arguments", "true or false"),
+        ({"pattern": "*", "path": "a", "dir_path": "b"}, "invalid_arguments", "not both"),
+        ({"pattern": ""}, "invalid_pattern", "empty"),
+        ({"pattern": "{a,b}" * 20}, "invalid_pattern", "1,000"),
+    ],
+)
+async def test_bad_arguments_get_advice(base, tool, arguments, code, advice):
+    answer = await tool(base).call(arguments)
+    assert (answer.is_error, answer.data["error"]["code"]) == (True, code)
+    assert advice in answer.llm_content
+
+
+async def test_a_missing_root_and_a_closed_scanner(base, tool):
+    assert (await tool(base / "gone").call({"pattern": "*"})).data["error"]["code"] == "not_found"
+    glob = tool(base)
+    await glob.scanner.aclose()
+    assert (await glob.call({"pattern": "*"})).data["error"]["code"] == "internal"
+
+
+async def test_any_json_gets_an_answer(project, tool):
+    chance, glob = random.Random(8), tool([project, project / "src"])
+    schema = jsonschema.Draft202012Validator(glob.definition("mcp")["outputSchema"])
+    pieces = [
+        *"/\\*?[]{}(),|!'\" \n\0.",
+        "**",
+        "..",
+        "src",
+        "out",
+        "null",
+        "\ud800",
+        "\udcff",
+        str(project),
+        "x" * 300,
+    ]
+    keys = [
+        "path",
+        "dir_path",
+        "exclude",
+        "case_sensitive",
+        "respect_git_ignore",
+        "max_results",
+        "offset",
+        "\ud800",
+    ]
+
+    def text():
+        return "".join(chance.choices(pieces, k=chance.randint(0, 4)))
+
+    def value(depth=0):
+        simple = [None, True, 0, 3, -1, 1e400, float("nan"), 10**5000, "7", text(), text(), text(), text()]
+        return chance.choice(
+            simple if depth > 1 else [*simple, [value(depth + 1)], {text(): value(depth + 1)}]
+        )
+
+    for _ in range(int(os.environ.get("FUZZ_ROUNDS", 1500))):
+        extras = {key: value() for key in chance.sample(keys, chance.choice([0, 0, 1, 2]))}
+        arguments = chance.choice(
+            [value(), {"pattern": value()}, {"pattern": text(), "path": text()}, {"pattern": text()} | extras]
+        )
+        answer = await glob.call(arguments)
+        assert answer.data.get("error", {}).get("code") != "internal", arguments
+        schema.validate(answer.data)
+        everything = [
+            answer.llm_content,
+            answer.display,
+            answer.summary,
+            answer.data,
+            glob.describe(arguments),
+        ]
+        assert "\\u0000" not in json.dumps(
+            everything, ensure_ascii=False, allow_nan=False
+        ).encode().decode().replace("\\\\", "")
+
+
+def test_describe(base, tool):
+    assert tool(base).describe({"pattern": "**/*.ts", "path": "src"}) == "'**/*.ts' within src"
+    assert tool(base).describe({"pattern": "a\nb", "path": "null"}) == "'a\\nb'"
+
+
+def test_definitions_fit_the_vendors_own_types(base, tool):
+    from anthropic.types import ToolParam
+    from google.genai.types import FunctionDeclaration
+    from mcp.types import Tool
+    from openai.types.chat import ChatCompletionFunctionToolParam
+    from openai.types.responses import FunctionToolParam
+    from pydantic import TypeAdapter
+
+    glob = tool(base)
+    jsonschema.Draft202012Validator.check_schema(glob.input_schema)
+    for vendor, shape in {
+        "anthropic": ToolParam,
+        "openai": ChatCompletionFunctionToolParam,
+        "openai-responses": FunctionToolParam,
+    }.items():
+        assert (
+            TypeAdapter(shape).validate_python(glob.definition(vendor)).keys()
+            == glob.definition(vendor).keys()
+        )
+    assert FunctionDeclaration.model_validate(glob.definition("gemini")).parameters.required == ["pattern"]
+    assert Tool.model_validate(glob.definition("mcp")).model_dump(
+        by_alias=True, exclude_unset=True
+    ) == glob.definition("mcp")
+    for example in re.findall(r"^- (\{.*\})", glob.description, re.MULTILINE):
+        jsonschema.validate(json.loads(example), glob.input_schema)
+    with pytest.raises(ValueError, match="nobody"):
+        glob.definition("nobody")
