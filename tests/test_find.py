@@ -1,5 +1,6 @@
 import asyncio
 import os
+import pickle
 import random
 import re
 import threading
@@ -26,7 +27,10 @@ async def test_a_match_and_its_result(root, reader):
     result = await aioglob.find("**/*.py", root=root)
     (match,) = result
     path = root / "src/a.py"
-    assert match == aioglob.Match(str(path), "src/a.py", str(root), "file", False, 5, path.stat().st_mtime)
+    where = {"path": str(path), "relative": "src/a.py", "root": str(root)}
+    facts = {"kind": "file", "is_symlink": False, "size": 5, "mtime": path.stat().st_mtime}
+    assert match.as_dict() == where | facts
+    assert pickle.loads(pickle.dumps(match)) == match
     assert Path(match) == path
     assert (result.total, result.truncated, result.timed_out, result.problems) == (1, False, False, [])
     assert (result.stats.directories, result.stats.entries, result.stats.reader) == (2, 2, reader)

@@ -116,7 +116,7 @@ class _Output:
         paths = [f"./{path}" if path[0] == "-" else path for path in paths]
         if self._flags.json:
             paths = [
-                json.dumps(asdict(match) | {"path": path}) for match, path in zip(batch, paths, strict=True)
+                json.dumps(match.as_dict() | {"path": path}) for match, path in zip(batch, paths, strict=True)
             ]
         elif not self._flags.null and not (joined := "".join(paths)).isprintable():
             # A program gets each name byte for byte, unless it would pass for two lines.

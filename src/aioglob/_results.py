@@ -1,27 +1,86 @@
 """What a query hands back. Plain data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 
-@dataclass(slots=True, unsafe_hash=True)  # not frozen: that makes each one four times dearer to build
-class Match:
-    """One file, folder or link. Works with `open()` and `Path()`."""
+class Origin(NamedTuple):
+    """What the matches from one folder have in common. Both prefixes end in a slash, unless empty."""
 
-    path: str
+    absolute: str
     relative: str
     root: str
     kind: Literal["file", "dir"]
     is_symlink: bool
-    size: int | None = None
-    mtime: float | None = None
+
+
+class Match:
+    """One file, folder or link. Immutable, and works with `open()` and `Path()`."""
+
+    # Three slots and no __init__: building matches is the largest cost of a wide query.
+    __slots__ = ("_facts", "_name", "_origin")
+    _origin: Origin
+    _name: str
+    _facts: tuple[int, float] | None
+
+    @property
+    def path(self) -> str:
+        """Absolute."""
+        return self._origin[0] + self._name
+
+    @property
+    def relative(self) -> str:
+        """Relative to `root`."""
+        return self._origin[1] + self._name
+
+    @property
+    def root(self) -> str:
+        return self._origin.root
+
+    @property
+    def kind(self) -> Literal["file", "dir"]:
+        return self._origin.kind
+
+    @property
+    def is_symlink(self) -> bool:
+        return self._origin.is_symlink
+
+    @property
+    def size(self) -> int | None:
+        return self._facts and self._facts[0]
+
+    @property
+    def mtime(self) -> float | None:
+        return self._facts and self._facts[1]
+
+    def as_dict(self) -> dict[str, str | bool | int | float | None]:
+        """Every field, ready for JSON."""
+        names = ("path", "relative", "root", "kind", "is_symlink", "size", "mtime")
+        return {name: getattr(self, name) for name in names}
 
     def __fspath__(self) -> str:
         return self.path
 
-    def __str__(self) -> str:
-        return self.path
+    __str__ = __fspath__
+
+    def __repr__(self) -> str:
+        return f"Match({', '.join(f'{name}={value!r}' for name, value in self.as_dict().items())})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Match) and self.as_dict() == other.as_dict()
+
+    def __hash__(self) -> int:
+        return hash(self.path)
+
+
+def add_matches(
+    matches: list[Match], origin: Origin, names: Iterable[str], facts: Iterable[tuple[int, float] | None]
+) -> None:
+    for name, own_facts in zip(names, facts, strict=False):
+        match = Match()
+        match._origin, match._name, match._facts = origin, name, own_facts
+        matches.append(match)
 
 
 @dataclass(frozen=True, slots=True, order=True)

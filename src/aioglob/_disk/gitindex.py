@@ -17,7 +17,7 @@ from aioglob._disk.files import open_regular, read_regular, signature_of
 
 MAX_BYTES = 1024 * 2**20
 _WHOLE_UP_TO = 256 * 1024
-_BLOCK_BYTES = 8 * 1024
+_BLOCK_BYTES = 6 * 1024
 _BLOCK_PATHS = 128
 _LONGEST_PATH = 4096
 _HEADER = 12
@@ -29,18 +29,27 @@ class IndexFault(Exception):
     """The index is corrupt, or of a kind that is not known."""
 
 
-def _entry(data: bytes, at: int, hash_size: int) -> tuple[bytes, int]:
-    """The path of the entry at `at` in an index of version 2 or 3, and where the next one starts."""
-    flags = at + 40 + hash_size
-    start = flags + (4 if data[flags] & 0x40 else 2)
-    end = data.index(0, start)
-    if min(end - start, 0xFFF) != (data[flags] & 0x0F) << 8 | data[flags + 1]:
-        raise IndexFault("an entry's length is wrong")
-    return data[start:end], at + (end - at + 8 & ~7)
+def _entries(data: bytes, at: int, most: int, hash_size: int) -> tuple[list[bytes], int]:
+    """The paths of up to `most` entries of version 2 or 3, from `at` on, and where they end."""
+    paths = []
+    flags_offset = 40 + hash_size
+    for _ in range(most):
+        if at == len(data):
+            break
+        flags = at + flags_offset
+        high = data[flags]
+        start = flags + (4 if high & 0x40 else 2)
+        length = (high & 0x0F) << 8 | data[flags + 1]
+        end = data.index(0, start)
+        if end - start != length and (length != 0xFFF or end - start < length):
+            raise IndexFault("an entry's length is wrong")
+        paths.append(data[start:end])
+        at += end - at + 8 & ~7
+    return paths, at
 
 
 def _compressed_entry(data: bytes, at: int, hash_size: int, previous: bytes) -> tuple[bytes, int]:
-    """The same for version 4, which stores how much of the previous path to drop, and what to add."""
+    """One entry of version 4, which stores how much of the previous path to drop, and what to add."""
     flags = at + 40 + hash_size
     at = flags + (4 if data[flags] & 0x40 else 2)
     dropped = data[at] & 0x7F
@@ -96,10 +105,9 @@ def parse(data: bytes, hash_name: str) -> tuple[list[bytes], bytes | None]:
         digest.update(memoryview(data)[:-size])
         if data[-size:] not in (digest.digest(), bytes(size)):  # index.skipHash writes zeros
             raise IndexFault("its checksum is wrong")
-        paths = []
-        path, at = b"", _HEADER
-        for _ in range(count):
-            path, at = _compressed_entry(data, at, size, path) if version == 4 else _entry(data, at, size)
+        paths, at = _entries(data, _HEADER, 0 if version == 4 else count, size)
+        for _ in range(count if version == 4 else 0):
+            path, at = _compressed_entry(data, at, size, paths[-1] if paths else b"")
             paths.append(path)
         return paths, _extensions(data, at, size).get(b"link")
 
@@ -233,7 +241,7 @@ class _InPlace:
                 if at % 8 == 0:
                     try:
                         with _as_fault():
-                            path, _ = _entry(data, at, self._hash_size)
+                            (path,), _ = _entries(data, at, 1, self._hash_size)
                     except IndexFault:
                         continue
                     if path:
@@ -257,12 +265,11 @@ class _InPlace:
 
     def _parse_block(self, start: int, following: tuple[int, bytes] | None) -> bytes:
         data = self._read(start, (following[0] if following else self._size) - start)
-        paths = []
-        at = 0
         with _as_fault():
-            while at < len(data) and (following or _MODE.match(data, at + _MODE_OFFSET)):
-                path, at = _entry(data, at, self._hash_size)
-                paths.append(path)
+            paths, at = _entries(data, 0, len(data) if following else 0, self._hash_size)
+            while _MODE.match(data, at + _MODE_OFFSET):  # the last block runs into the extensions
+                more, at = _entries(data, at, 1, self._hash_size)
+                paths += more
             if at != len(data) if following else b"link" in _extensions(data, at, self._hash_size):
                 raise IndexFault("it cannot be searched in place")
         return _joined(paths)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from aioglob._disk.files import VANISHED, NotARegularFile, parent_of, read_confined
+from aioglob._disk.files import VANISHED, NotARegularFile, as_folder, parent_of, read_confined
 from aioglob._disk.git import GitFiles, parsed_text
 from aioglob._disk.roots import Root, Roots, names_of, outside, real_folder
 from aioglob._disk.source import Listing, Parsed, Source
@@ -165,7 +165,7 @@ class Tree:
                     Denial(None, _operator_rules(self._policy.deny, None, 0, at)) for at in inside
                 )
             self._root_scopes[root] = self._git.above(root.real, self._outermost._replace(denials=denials))
-        return Place(root.real, self._root_scopes[root], Route(root.path, root.real, ""))
+        return Place(root.real, self._root_scopes[root], Route(root.path, root.real, as_folder(root.path)))
 
     def _scope_below(self, root: Root, target: str) -> Scope:
         """The scope in a real folder, as if the way to it were named."""

@@ -30,6 +30,7 @@ class Walk:
         self.rounds = [[start] for start in starts] if overlaps else [starts]
         self._is_listed: dict[str, bool] | None = {} if overlaps else None
         self._searched = {route.absolute(folder)[:-1] for folder, _, _, route in starts}
+        self._real_roots = dict(self.tree.roots.all)
         self._source = source
         self._step = Step(self.tree, options)
         self._stats = options["stat"]
@@ -45,6 +46,7 @@ class Walk:
             del visits[most_reads:]
         if visits:
             self._visit(visits, out)
+        self._step.sift(out)
         if self._is_listed is None:
             out.ignored_files = sum(len(found.names) for found in out.ignored)
         else:
@@ -115,9 +117,8 @@ class Walk:
             is_listed.update(dict.fromkeys(new_paths, False))
         out.ignored_dirs = [path for path in out.ignored_dirs if path not in self._searched]
 
-    @staticmethod
-    def _identities(found: Found) -> list[str]:
-        folder = found.route.absolute(found.folder) if found.route.link_folders else found.folder
+    def _identities(self, found: Found) -> list[str]:
+        folder = self._real_roots[found.origin.root] + found.origin.relative
         return [folder + name for name in found.names]
 
     def _with_stats(self, batch: list[Found]) -> Iterator[Found]:

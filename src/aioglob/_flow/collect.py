@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 from aioglob._disk.walk import Walk
 from aioglob._flow.pool import Commit, Pool
-from aioglob._flow.search import Search, matches_of
+from aioglob._flow.search import Search
 from aioglob._options import FindOptions
 from aioglob._results import Match, Result
 from aioglob._rules.ranking import Ranking
-from aioglob._rules.step import Found
+from aioglob._rules.step import Found, matches_of
 
 
 class Collect(Search):
@@ -36,7 +36,7 @@ class Collect(Search):
                 if self._ranking:
                     self._ranking.add(found)
                 if self._tally is not None:
-                    self._tally[found.route.absolute(found.folder)[:-1] or "/"] += len(found.names)
+                    self._tally[found.origin.absolute[:-1] or "/"] += len(found.names)
         matches = [] if self._ranking else matches_of(batch)
         return lambda: self._unranked.extend(matches)
 

@@ -10,7 +10,7 @@ from functools import partial
 from aioglob._disk.walk import Walk
 from aioglob._flow.pool import Commit, Job, Pool, Slice
 from aioglob._flow.quota import Quota
-from aioglob._results import Match, Problem, Stats
+from aioglob._results import Problem, Stats
 from aioglob._rules.step import Found, Harvest, Piece, Visit
 
 _FIRST_BATCH, _LARGEST_BATCH = 4, 64  # folders
@@ -144,13 +144,6 @@ class Search(Job):
             seconds=(self._ended or time.monotonic()) - self.began,
             reader=self._reader,
         )
-
-
-def matches_of(batch: list[Found]) -> list[Match]:
-    matches = []
-    for found in batch:
-        matches += found.matches()
-    return matches
 
 
 def _first(count: int, batch: list[Found]) -> list[Found]:

@@ -6,6 +6,8 @@ so the matcher and the pruner cannot disagree. States are built on first use.
 
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
+from itertools import compress
+from operator import gt
 from typing import NamedTuple
 
 from aioglob._options import QueryOptions
@@ -135,17 +137,30 @@ class State:
                 (wanted if role <= Role.WILD else unwanted).update(form for form, _ in forms)
                 if role is Role.NAMED:
                     self.named_files |= spelled
-        self.wanted_files = NameIndex((form, True) for form in wanted)
-        self.unwanted_files = NameIndex((form, True) for form in unwanted)
+        self._wanted = NameIndex((form, True) for form in wanted)
+        self._unwanted = NameIndex((form, True) for form in unwanted) if unwanted else None
+        self.wants_files = bool(wanted)
+        self.wants_every_file = not unwanted and any(
+            isinstance(form, Wildcard) and form.matches_everything for form in wanted
+        )
         self._steps = NameIndex(steps)
 
-        needles = self.wanted_files.needles() | self._steps.needles()
+        needles = self._wanted.needles() | self._steps.needles()
         if not matcher.hidden:
             needles.add("/.")
         self.may_care = sieve({fold(needle) for needle in needles})
         """False of a folder's folded names if none matches and all subfolders make the `plain_move`."""
         self.treats_folders_alike = matcher.hidden and not self._steps
         self._plain_move: Move | None = None
+
+    def select_files(self, names: list[str], keys: list[str]) -> list[str]:
+        """The file names that match."""
+        if self._unwanted is None:
+            return list(compress(names, self._wanted.mask(keys)))
+        return list(compress(names, map(gt, self._wanted.mask(keys), self._unwanted.mask(keys))))
+
+    def names_file(self, name: str) -> bool:
+        return self._matcher.key(name) in self.named_files
 
     def plain_move(self) -> Move:
         """The move for a name that no segment picks out."""

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import compress, repeat
 from operator import methodcaller
 from typing import Generic, TypeVar
 
@@ -15,8 +16,9 @@ T = TypeVar("T")
 Test = Callable[[str], object]
 
 _FEW = 5  # up to this many needles or patterns, trying each in turn beats any index
+_LOOSE_NEEDLES = 16
 _NEEDLE_LENGTH = 16
-_NAMES_PER_COMPILED_NEEDLE = 20  # compiling a needle costs about as much as looking up this many names
+_NAMES_PER_COMPILED_NEEDLE = 8  # compiling a needle costs about as much as looking up this many names
 
 
 def compose(text: str) -> str:
@@ -37,11 +39,13 @@ class Wildcard:
     Without `translate`, the pattern is exactly two runs around one star.
     """
 
-    __slots__ = ("_runs", "_translate", "test")
+    __slots__ = ("_runs", "_translate", "suffix", "test")
 
     def __init__(self, runs: Sequence[str], translate: Callable[[], re.Pattern[str]] | None = None) -> None:
         self._runs = runs
         self._translate = translate
+        self.suffix = None if translate or runs[0] else runs[1]
+        """Set if having this ending is all that the pattern asks."""
         self.test: Test
         if translate:
             self.test = self._test_before_compiling
@@ -55,6 +59,8 @@ class Wildcard:
         return key.startswith(start) and key.endswith(end, len(start))
 
     def _test_before_compiling(self, key: str) -> object:
+        if self.test != self._test_before_compiling:  # a caller may have kept this method
+            return self.test(key)
         # Compiling is a hundred times dearer than this check, and most rules never meet a match.
         runs = self._runs
         if sum(map(len, runs)) > len(key) or not all(run in key for run in runs):
@@ -65,7 +71,7 @@ class Wildcard:
 
     @property
     def matches_everything(self) -> bool:
-        return self._translate is None and not any(self._runs)
+        return self.suffix == ""
 
     def needles(self) -> list[str]:
         first, *inner, last = self._runs
@@ -113,7 +119,17 @@ def sieve(needles: Collection[str]) -> Test:
 class NameIndex(Generic[T]):
     """Finds the values of all patterns that match a key, in time that does not grow with their number."""
 
-    __slots__ = ("_by_needle", "_exact", "_inner", "_looked_up", "_search", "_slices", "_wild")
+    __slots__ = (
+        "_by_needle",
+        "_exact",
+        "_looked_up",
+        "_loose",
+        "_search",
+        "_slices",
+        "_suffixes",
+        "_wild",
+        "_windows",
+    )
 
     def __init__(self, entries: Iterable[tuple[str | Wildcard, T]]) -> None:
         self._exact: dict[str, list[T]] = {}
@@ -126,10 +142,22 @@ class NameIndex(Generic[T]):
                 self._wild.append(pattern)
                 needle = min(pattern.needles(), key=self._crowding, default="")
                 self._by_needle.setdefault(needle, []).append((pattern, value))
-        many = self._by_needle if len(self._by_needle) > _FEW else ()
-        self._slices = [slice(size) for size in {len(n) for n in many if not n or n[0] == "/"}]
-        self._slices += [slice(-size, None) for size in {len(n) for n in many if n.endswith("/")}]
-        self._inner = {len(n) for n in many if n and "/" not in n}
+        suffixes = tuple([pattern.suffix for pattern in self._wild if pattern.suffix is not None])
+        self._suffixes = suffixes if len(suffixes) == len(self._wild) <= _LOOSE_NEEDLES else None
+        # A few needles are searched for one by one. Many are looked up by the pieces of the key.
+        self._loose: Collection[str] = self._by_needle
+        self._slices: list[slice] = []
+        self._windows: Collection[int] = ()
+        if len(self._by_needle) > _LOOSE_NEEDLES:
+            self._slices += [
+                slice(size) for size in {len(n) for n in self._by_needle if not n or n[0] == "/"}
+            ]
+            self._slices += [
+                slice(-size, None) for size in {len(n) for n in self._by_needle if n.endswith("/")}
+            ]
+            self._loose = [needle for needle in self._by_needle if needle and "/" not in needle]
+            if len(self._loose) > 4 * _LOOSE_NEEDLES:
+                self._loose, self._windows = (), set(map(len, self._loose))
         self._search: Callable[[str, int], re.Match[str] | None] | None = None
         self._looked_up = 0
 
@@ -145,30 +173,35 @@ class NameIndex(Generic[T]):
 
     def lookup(self, key: str) -> list[T]:
         found = list(self._exact.get(key, ()))
-        by_needle = self._by_needle
+        if not self._wild:
+            return found
         framed = f"/{key}/"
-        present: Iterable[str]
-        if len(by_needle) <= _FEW:
-            present = [needle for needle in by_needle if needle in framed]
-        else:
-            pieces = [framed[where] for where in self._slices]
-            for size in self._inner:
+        present = list(filter(framed.__contains__, self._loose))
+        if self._slices or self._windows:
+            pieces = list(map(framed.__getitem__, self._slices))
+            for size in self._windows:
                 pieces += [key[at : at + size] for at in range(len(key) - size + 1)]
-            present = by_needle.keys() & pieces
+            present += self._by_needle.keys() & pieces
         for needle in present:
-            found += [value for pattern, value in by_needle[needle] if pattern.test(key)]
+            found += [value for pattern, value in self._by_needle[needle] if pattern.test(key)]
         return found
 
-    def matching(self, keys: list[str]) -> Collection[str]:
-        """The keys that some pattern matches. The list itself comes back if they all must."""
+    def mask(self, keys: list[str]) -> Iterable[bool]:
+        """For each key, whether some pattern matches it."""
+        if self._suffixes and not self._exact:
+            return map(str.endswith, keys, repeat(self._suffixes))
+        return map(self.matching(keys).__contains__, keys)
+
+    def matching(self, keys: list[str]) -> set[str]:
+        """The keys that some pattern matches."""
         found = self._exact.keys() & keys if self._exact else set()
-        if len(self._wild) > _FEW:
-            found.update(filter(self.lookup, self._suspects(keys)))
-            return found
-        for pattern in self._wild:
-            if pattern.matches_everything:
-                return keys
-            found.update([key for key in keys if pattern.test(key)])
+        if self._suffixes:
+            found.update(compress(keys, map(str.endswith, keys, repeat(self._suffixes))))
+        elif len(self._wild) > _FEW:
+            found.update(filter(self.lookup, set(self._suspects(keys))))
+        else:
+            for pattern in self._wild:
+                found.update(filter(pattern.test, keys))
         return found
 
     def _suspects(self, keys: list[str]) -> list[str]:

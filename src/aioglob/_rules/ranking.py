@@ -10,7 +10,7 @@ from itertools import chain
 
 from aioglob._options import Order
 from aioglob._results import Match
-from aioglob._rules.step import Found
+from aioglob._rules.step import Found, matches_of
 
 _RUN = 512
 
@@ -29,7 +29,7 @@ class Ranking:
     def add(self, found: Found) -> None:
         if not self._limit:
             return
-        base = found.route.absolute(found.folder)
+        base = found.origin.absolute
         since = self._since
         worst = self._keys[-1][-1] if self._count == self._limit else None
         if found.mtimes is None or (newest := max(found.mtimes)) < since:
@@ -44,7 +44,7 @@ class Ranking:
         if worst:
             places = [at for at, key in enumerate(keys) if key < worst]
             found, keys = found.only(places), [keys[at] for at in places]
-        for key, match in zip(keys, found.matches(), strict=True):
+        for key, match in zip(keys, matches_of([found]), strict=True):
             self._insert(key, match)
 
     def _insert(self, key: _Key, match: Match) -> None:

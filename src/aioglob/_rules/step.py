@@ -1,16 +1,17 @@
 """The step for one folder: a view goes in, matches and further work come out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 from typing import Literal, NamedTuple, Protocol
 
 from aioglob._errors import OutsideRootError
 from aioglob._options import QueryOptions
-from aioglob._results import Match
+from aioglob._results import Match, Origin, add_matches
 from aioglob._rules import ignore
 from aioglob._rules.matcher import Move, State
 from aioglob._rules.names import compose, fold
-from aioglob._rules.visibility import Hidden, Scope, View, denying_rule, is_skip, names_in
+from aioglob._rules.visibility import Hidden, Scope, View, denying_rule, is_skip, names_in, section_of
 
 NAMES_PER_SLICE = 2048
 _PIECE_LENGTH = 16 * 1024
@@ -21,33 +22,30 @@ class Route(NamedTuple):
 
     root: str
     real: str
-    relative: str
+    shown: str
+    relative: str = ""
     link_folders: tuple[str, ...] = ()
 
-    def relative_to_root(self, path: str) -> str:
-        return self.relative + path[len(self.real) :]
-
     def absolute(self, path: str) -> str:
-        return f"{self.root.rstrip('/')}/{self.relative_to_root(path)}"
+        return self.shown + path[len(self.real) :]
+
+    def origin(self, folder: str, kind: Literal["file", "dir"], is_symlink: bool) -> Origin:
+        root, real, shown, relative, _ = self
+        below = folder[len(real) :]
+        return Origin(shown + below, relative + below, root, kind, is_symlink)
 
     def through(self, folder: str, link_name: str, target: str) -> "Route":
-        relative = f"{self.relative_to_root(folder)}{link_name}/"
-        return Route(self.root, target, relative, (*self.link_folders, folder))
+        below = f"{folder[len(self.real) :]}{link_name}/"
+        return Route(
+            self.root, target, self.shown + below, self.relative + below, (*self.link_folders, folder)
+        )
 
 
 Visit = tuple[str, Scope, State, Route]
 
 
-class Piece(NamedTuple):
-    """Names of one folder that are still to be matched. This is how a huge folder gets split."""
-
-    folder: str
-    scope: Scope
-    state: State
-    route: Route
-    section: str
-    folded: str
-    are_links: bool
+Piece = tuple[str, Scope, State, Route, str, str, bool]
+"""A visit's files or links that are still to be matched: a section, its folded form, and whether links."""
 
 
 @dataclass(slots=True)
@@ -55,28 +53,23 @@ class Found:
     """Matches of one kind in one folder. They become `Match` objects only if they are delivered."""
 
     folder: str
-    route: Route
+    origin: Origin
     names: list[str]
-    kind: Literal["file", "dir"]
-    are_links: bool
     sizes: list[int] | None = None
     mtimes: list[float] | None = None
-
-    def matches(self) -> list[Match]:
-        base, relative = self.route.absolute(self.folder), self.route.relative_to_root(self.folder)
-        root, kind, are_links = self.route.root, self.kind, self.are_links
-        if self.sizes is None or self.mtimes is None:
-            return [Match(base + name, relative + name, root, kind, are_links) for name in self.names]
-        return [
-            Match(base + name, relative + name, root, kind, are_links, size, mtime)
-            for name, size, mtime in zip(self.names, self.sizes, self.mtimes, strict=True)
-        ]
 
     def only(self, places: list[int]) -> "Found":
         sizes = self.sizes and [self.sizes[at] for at in places]
         mtimes = self.mtimes and [self.mtimes[at] for at in places]
-        names = [self.names[at] for at in places]
-        return Found(self.folder, self.route, names, self.kind, self.are_links, sizes, mtimes)
+        return Found(self.folder, self.origin, [self.names[at] for at in places], sizes, mtimes)
+
+
+def matches_of(batch: Iterable[Found]) -> list[Match]:
+    matches: list[Match] = []
+    for found in batch:
+        facts = zip(found.sizes, found.mtimes, strict=True) if found.sizes and found.mtimes else repeat(None)
+        add_matches(matches, found.origin, found.names, facts)
+    return matches
 
 
 @dataclass(slots=True)
@@ -86,6 +79,8 @@ class Harvest:
     found: list[Found] = field(default_factory=list)
     visits: list[Visit] = field(default_factory=list)
     pieces: list[Piece] = field(default_factory=list)
+    unsifted: dict[Scope, list[Found]] = field(default_factory=dict)
+    """Matches that git's rules have yet to be asked about."""
     ignored: list[Found] = field(default_factory=list)
     ignored_dirs: list[str] = field(default_factory=list)
     ignored_files: int = 0
@@ -136,7 +131,8 @@ class Step:
             if move.state:
                 out.visits.append((path, scope, move.state, route))
         for start in range(0, len(matched), NAMES_PER_SLICE):
-            out.found.append(Found(folder, route, matched[start : start + NAMES_PER_SLICE], "dir", False))
+            part = matched[start : start + NAMES_PER_SLICE]
+            out.found.append(Found(folder, route.origin(folder, "dir", False), part))
 
     def _hidden_subfolder(
         self, folder: str, hidden: Hidden, state: State, route: Route, out: Harvest
@@ -154,78 +150,77 @@ class Step:
             elif not is_tracked:
                 out.ignored_dirs.append(route.absolute(hidden.path)[:-1])
         if move.matches and shown:
-            out.found.append(Found(folder, route, [name], "dir", False))
+            out.found.append(Found(folder, route.origin(folder, "dir", False), [name]))
 
     def _entries(self, folder: str, view: View, state: State, route: Route, out: Harvest) -> None:
-        _, files, links, _ = view.listing.split("\0")
-        if links == "/" and not state.wanted_files:
-            return
-        folded = view.folded.split("\0")
-        scope = self._surroundings.file_scope(folder, view)
-        if len(files) > 1 and state.wanted_files:
-            self.match(Piece(folder, scope, state, route, files, folded[1], False), out)
-        if len(links) > 1:
-            self.match(Piece(folder, scope, state, route, links, folded[2], True), out)
+        _, files, links, _ = sections = view.listing.split("\0")
+        folded = sections if view.folded is view.listing else view.folded.split("\0")
+        has_files = len(files) > 1 and state.wants_files
+        if has_files or len(links) > 1:
+            scope = self._surroundings.file_scope(folder, view)
+            if has_files:
+                self.match((folder, scope, state, route, files, folded[1], False), out)
+            if len(links) > 1:
+                self.match((folder, scope, state, route, links, folded[2], True), out)
 
     def match(self, piece: Piece, out: Harvest) -> None:
-        """Match the files or links of a piece, or leave it for later if this slice has done enough."""
-        if len(piece.section) > _PIECE_LENGTH:
+        """Match the names of a piece, or leave them for later if they are too many for this slice."""
+        folder, scope, state, route, section, folded, are_links = piece
+        if len(section) > _PIECE_LENGTH:
             out.pieces += _cut(piece)
             return
         if out.names_tested > NAMES_PER_SLICE:
             out.pieces.append(piece)
             return
-        folder, scope, state, route, section, folded, are_links = piece
-        names = names_in(section)
+        names = section[1:-1].split("/")
         out.names_tested += len(names)
-        keyed = compose(section) if self._case_sensitive else folded
-        keys = names if keyed == section else names_in(keyed)
-        followed = {name for name in names if self._link(piece, name, out)} if are_links else ()
-
-        wanted = state.wanted_files.matching(keys)
-        if not wanted:
-            return
-        if state.unwanted_files:
-            wanted = set(wanted).difference(state.unwanted_files.matching(keys))
-        named = (
-            {n for n, k in zip(names, keys, strict=True) if k in state.named_files}
-            if state.named_files
-            else ()
-        )
-        if wanted is not keys:
-            names = [name for name, key in zip(names, keys, strict=True) if key in wanted]
-        if followed:
+        if are_links and (followed := {name for name in names if self._link(piece, name, out)}):
             names = [name for name in names if name not in followed]
-        if "/.git/" in section and ".git" not in named and scope.hides_dot_git():
+            section = section_of(names)
+            folded = fold(section)
+        if not state.wants_every_file:
+            keyed = compose(section) if self._case_sensitive else folded
+            names = state.select_files(names, names if keyed == section else names_in(keyed))
+        if state.named_files and (named := [name for name in names if state.names_file(name)]):
+            out.found.append(Found(folder, route.origin(folder, "file", are_links), named))
+            names = [name for name in names if name not in named]
+        if "/.git/" in section and scope.hides_dot_git():
             names = [name for name in names if name != ".git"]
-        if hidden := [name for name in self._hidden_files(folder, scope, names) if name not in named]:
-            if scope.veil and is_skip(scope.veil):
-                out.ignored_dirs.append(route.absolute(folder)[:-1])
-            else:
-                out.ignored.append(Found(folder, route, hidden, "file", are_links))
-            gone = set(hidden)
-            names = [name for name in names if name not in gone]
         if names:
-            out.found.append(Found(folder, route, names, "file", are_links))
+            found = Found(folder, route.origin(folder, "file", are_links), names)
+            (out.unsifted.setdefault(scope, []) if scope.rules or scope.veil else out.found).append(found)
 
-    def _hidden_files(self, folder: str, scope: Scope, names: list[str]) -> list[str]:
-        if not scope.veil:
-            if not scope.rules:
-                return []
-            keys = scope.git_keys(names)
-            suspects = ignore.suspects(scope.rules, keys)
-            if not suspects:
-                return []
-            pairs = zip(names, keys, strict=True)
-            names = [name for name, key in pairs if key in suspects and ignore.file_verdict(scope.rules, key)]
-        return [name for name in names if not self._surroundings.tracks(scope, folder + name)]
+    def sift(self, out: Harvest) -> None:
+        """End a slice by applying git's rules. Asking once for all folders of a scope is far cheaper."""
+        for scope, batch in out.unsifted.items():
+            names = list(chain.from_iterable([found.names for found in batch]))
+            hidden = set(names) if scope.veil else scope.ignored_among(names)
+            if not hidden:
+                out.found += batch
+                continue
+            for found in batch:
+                if not hidden.isdisjoint(found.names):
+                    self._drop_untracked(found, hidden, scope, out)
+                if found.names:
+                    out.found.append(found)
+
+    def _drop_untracked(self, found: Found, hidden: set[str], scope: Scope, out: Harvest) -> None:
+        tracks = self._surroundings.tracks
+        if gone := {
+            name for name in found.names if name in hidden and not tracks(scope, found.folder + name)
+        }:
+            found.names = [name for name in found.names if name not in gone]
+            if scope.veil and is_skip(scope.veil):
+                out.ignored_dirs.append(found.origin.absolute[:-1])
+            else:
+                out.ignored.append(Found(found.folder, found.origin, list(gone)))
 
     def _link(self, piece: Piece, name: str, out: Harvest) -> bool:
         """Follow a link if it is to be followed. True if it then counts as a folder, not as a file."""
         folder, scope, state, route = piece[:4]
         move = state.move(name)
         is_named = bool(move.named_state or move.is_named_folder)
-        if not (is_named or (self._follows_links and (move.state or move.matches or state.wanted_files))):
+        if not (is_named or (self._follows_links and (move.state or move.matches or state.wants_files))):
             return False
         if denying_rule(scope.denials, name, is_folder=True):
             return False
@@ -253,18 +248,18 @@ class Step:
     def _enter_link(
         self, piece: Piece, name: str, target: tuple[str, Scope], move: Move, out: Harvest
     ) -> None:
-        folder, route = piece.folder, piece.route
+        folder, _, _, route = piece[:4]
         if move.matches:
-            out.found.append(Found(folder, route, [name], "dir", True))
+            out.found.append(Found(folder, route.origin(folder, "dir", True), [name]))
         if move.state:
             out.visits.append((*target, move.state, route.through(folder, name, target[0])))
 
 
 def _cut(piece: Piece) -> Iterator[Piece]:
-    section = piece.section
+    folder, scope, state, route, section, _, are_links = piece
     start = 0
     while start < len(section) - 1:
         end = section.rindex("/", start, start + _PIECE_LENGTH)
         part = section[start : end + 1]
-        yield piece._replace(section=part, folded=fold(part))
+        yield folder, scope, state, route, part, fold(part), are_links
         start = end

@@ -6,7 +6,7 @@ section frames its names with slashes, as in `/a/b/`; an empty one is `/`.
 """
 
 from collections.abc import Sequence
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 from aioglob._rules import ignore
@@ -36,7 +36,7 @@ class Repository(NamedTuple):
     outer: "Repository | None"
 
 
-class Git(Enum):
+class Git(IntEnum):
     ON = auto()
     PAUSED = auto()  # below a named folder that git ignores, until a nested repository starts
     OFF = auto()
@@ -68,6 +68,13 @@ class Scope(NamedTuple):
         joined = "/".join(names)
         keyed = self.git_key(joined)
         return names if keyed == joined else keyed.split("/")
+
+    def ignored_among(self, file_names: list[str]) -> set[str]:
+        keys = self.git_keys(file_names)
+        ignored = {key for key in ignore.suspects(self.rules, keys) if ignore.file_verdict(self.rules, key)}
+        if keys is file_names or not ignored:
+            return ignored
+        return {name for name, key in zip(file_names, keys, strict=True) if key in ignored}
 
     def hides_dot_git(self) -> bool:
         return ".git" in self.skips or (self.git is not Git.OFF and self.repository is not None)

@@ -1,0 +1,172 @@
+"""How fast a query is: first, warm, streamed, on a slow or cold disk, and as the tree grows."""
+
+import itertools
+import os
+import shutil
+import statistics
+import time
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+import aioglob
+from aioglob._disk.reader import READERS
+from bench import peers, trees
+from bench.measure import READER_NAMES, command, probe, race, timed
+
+
+def one_shots(tree, pattern):
+    return {
+        f"aioglob, {name}": partial(probe, "first_query", tree, pattern, reader=name) for name in READER_NAMES
+    }
+
+
+def first_queries(job):
+    for extension in (job.rare, job.common, ""):
+        glob = peers.name_glob(extension)
+        contenders = one_shots(job.tree, f"**/{glob}") | peers.programs(job.tree, glob)
+        if extension == job.rare:
+            contenders["aioglob, filling a cache"] = partial(
+                probe, "first_query", job.tree, f"**/{glob}", True
+            )
+            contenders |= peers.libraries(job.tree, glob)
+        elif extension:
+            contenders["wcmatch"] = peers.libraries(job.tree, glob)["wcmatch"]
+        medians = race(
+            f"First query in a new process: **/{glob}", contenders, job.runs, against="fd", truth="git"
+        )
+        if extension == job.rare:
+            job.bars |= medians
+
+
+def relatives(scanner, pattern, **options):
+    return [match.relative for match in scanner.find_sync(pattern, **options)]
+
+
+def warm_queries(job):
+    """Creates one file in the tree for each query, and removes it again."""
+    tree = job.tree
+    numbers = itertools.count()
+    created = []
+
+    def create_a_file():
+        for old in created:
+            old.unlink(missing_ok=True)
+        created[:] = [tree / f"just-made-{next(numbers)}.txt"]
+        created[0].touch(exist_ok=False)
+
+    def ask(run):
+        seconds, paths = run(f"*made-{created[0].stem.rpartition('-')[2]}.*")
+        return seconds, ["the new file" if path == created[0].name else path for path in paths]
+
+    with aioglob.Scanner(tree) as watching, aioglob.Scanner(tree, max_watches=0) as statting:
+        scanners = {"aioglob, warm (inotify)": watching, "aioglob, warm (stat)": statting}
+        contenders = {
+            name: partial(
+                ask, lambda glob, scanner=scanner: timed(partial(relatives, scanner, f"**/{glob}"))()
+            )
+            for name, scanner in scanners.items()
+        }
+        if peers.FD:
+            contenders["fd"] = partial(ask, lambda glob: peers.fd(tree, glob)["fd"]())
+        try:
+            title = "Warm: a pattern not asked before, just after a file was created"
+            medians = race(title, contenders, job.runs, against="fd", before=create_a_file)
+        finally:
+            created[0].unlink()
+        job.bars |= {name: medians[name] for name in scanners}
+
+        def times_of(run):
+            """Files changed at the same moment may come in any order, so the answers are compared by time."""
+            seconds, paths = run()
+            return seconds, [(at, os.lstat(tree / path).st_mtime) for at, path in enumerate(paths[:50])]
+
+        glob = peers.name_glob(job.common)
+        newest = {
+            n: timed(partial(relatives, s, f"**/{glob}", order="newest", limit=50))
+            for n, s in scanners.items()
+        }
+        if shutil.which("rg"):
+            newest["rg"] = command(tree, "rg", "--files", "--sortr", "modified", "-g", glob)
+        # rg sorts all that it finds by time, as aioglob does.
+        race(
+            f"Warm: the newest 50 of **/{glob}",
+            {n: partial(times_of, r) for n, r in newest.items()},
+            job.runs,
+            against="rg",
+        )
+    print(
+        f"\nMemory that the cache adds to the process: {probe('cache_size', tree, f'**/*.{job.rare}'):.1f} MB"
+    )
+
+
+def streaming(job):
+    pattern = f"**/*.{job.common}"
+    first, whole = map(
+        statistics.median,
+        zip(*(probe("first_match", job.tree, pattern) for _ in range(job.runs)), strict=True),
+    )
+    print(
+        f"\nscan({pattern!r}): first match after {first * 1000:.1f} ms of {whole * 1000:.0f} ms ({first / whole:.1%})"
+    )
+    few, every = (
+        aioglob.find_sync(pattern, job.tree, order="none", limit=n).stats.directories for n in (10, None)
+    )
+    print(f"limit=10 reads {few:,} of {every:,} folders")
+
+
+@contextmanager
+def slowed(reader, seconds):
+    """Scanners made inside use this reader, with a delay for each folder."""
+    calls = READERS[reader].calls
+
+    def delayed(call):
+        return lambda folders: (time.sleep(seconds * len(folders)), call(folders))[1]
+
+    slow = SimpleNamespace(**vars(calls))
+    slow.list_folders, slow.list_and_sign = delayed(calls.list_folders), delayed(calls.list_and_sign)
+    with (
+        mock.patch.dict(READERS, {reader: READERS[reader]._replace(calls=slow)}),
+        mock.patch.dict(os.environ, AIOGLOB_READER=reader),
+    ):
+        yield
+
+
+def workers_and_latency(job):
+    pattern = f"**/*.{job.rare}"
+    for reader in READER_NAMES:
+        fast = {
+            f"workers={n}": partial(probe, "first_query", job.tree, pattern, False, n, reader=reader)
+            for n in (1, 2, 8, 32)
+        }
+        race(f"{reader} reader, warm disk", fast, job.runs, against="workers=1")
+        with slowed(reader, 0.002):
+            scanners = {f"workers={n}": aioglob.Scanner(job.tree, cache=False, workers=n) for n in (1, 8, 32)}
+        slow = {name: timed(partial(relatives, scanner, pattern)) for name, scanner in scanners.items()}
+        race(f"{reader} reader, 2 ms added to each folder", slow, 1, against="workers=1")
+
+
+def cold_disk(job):
+    """Needs root, and empties the machine's cache of folders and inodes before each run."""
+
+    def drop_caches():
+        os.sync()
+        Path("/proc/sys/vm/drop_caches").write_text("3")
+
+    glob = peers.name_glob(job.rare)
+    contenders = one_shots(job.tree, f"**/{glob}") | peers.programs(job.tree, glob)
+    race(f"Cold disk: **/{glob}", contenders, job.runs, against="fd", truth="git", before=drop_caches)
+
+
+def scaling(job):
+    print(
+        "\nGenerated monorepos\n\n| files | first query, ms | cache, MB | peak of an uncached stream, MB |\n|--:|--:|--:|--:|"
+    )
+    for files in (100_000, 1_000_000):
+        tree = trees.monorepo(job.scratch / str(files), files)
+        seconds = statistics.median(probe("first_query", tree, "**/*.rs")[0] for _ in range(job.runs))
+        print(
+            f"| {files:,} | {seconds * 1000:.0f} | {probe('cache_size', tree, '**/*.rs'):.1f} | {probe('stream_peak', tree):.1f} |"
+        )
