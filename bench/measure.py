@@ -15,12 +15,13 @@ READER_NAMES = sorted(READERS)
 
 
 def command(tree, *words):
-    """A contender that is a program. Its time includes starting it and reading its output."""
+    """A contender that is a program. Its time includes starting it and splitting its output into strings."""
 
     def run():
         began = time.perf_counter()
         output = subprocess.run(words, cwd=tree, capture_output=True, stdin=subprocess.DEVNULL).stdout
-        return time.perf_counter() - began, os.fsdecode(output).splitlines()
+        paths = os.fsdecode(output).splitlines()
+        return time.perf_counter() - began, paths
 
     return run
 

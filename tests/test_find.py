@@ -81,6 +81,7 @@ def test_without_an_order_the_limit_halts_the_walk(root):
     few = aioglob.find_sync("**", root, order="none", limit=5)
     assert (len(few), few.total, few.truncated, few.timed_out) == (5, None, True, False)
     assert few.stats.directories < 100
+    assert few.matches == list(few) == [few.matches[0], *few.matches[1:]]
     exact = aioglob.find_sync("**", root, order="none", limit=1200)
     assert (len(exact), exact.total, exact.truncated) == (1200, 1200, False)
 

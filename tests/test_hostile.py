@@ -141,7 +141,7 @@ def test_fuzz_ignore_lines():
             ignore.deny_rules([text], "f", 0),
         ):
             for name in ("a", "ab", noise(chance, "ab-[]*", 4)):
-                assert not ignore.file_verdict(rules, name) or name in ignore.suspects(rules, [name])
+                assert not ignore.file_verdict(rules, name) or name in ignore.suspects(rules, f"/{name}/")
                 rules = ignore.enter(rules, name)[1]
 
 

@@ -5,7 +5,7 @@ import asyncio
 import json
 import os
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import asdict
 from typing import Any, NoReturn, get_args
 
@@ -110,7 +110,7 @@ class _Output:
             rest = rest[await self._write(rest) :]
         self._is_writing = False
 
-    async def matches(self, batch: list[Match]) -> None:
+    async def matches(self, batch: Sequence[Match]) -> None:
         self.count += len(batch)
         paths = [self._prefixes[match.root] + match.relative for match in batch]
         paths = [f"./{path}" if path[0] == "-" else path for path in paths]

@@ -1,18 +1,13 @@
 """What a query hands back. Plain data."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from functools import cached_property
+from itertools import islice
+from typing import Any, Literal, Protocol
 
-
-class Origin(NamedTuple):
-    """What the matches from one folder have in common. Both prefixes end in a slash, unless empty."""
-
-    absolute: str
-    relative: str
-    root: str
-    kind: Literal["file", "dir"]
-    is_symlink: bool
+Origin = tuple[str, str, str, Literal["file", "dir"], bool]
+"""What the matches from one folder share: absolute and relative prefix, root, kind, and whether they are links."""
 
 
 class Match:
@@ -36,15 +31,15 @@ class Match:
 
     @property
     def root(self) -> str:
-        return self._origin.root
+        return self._origin[2]
 
     @property
     def kind(self) -> Literal["file", "dir"]:
-        return self._origin.kind
+        return self._origin[3]
 
     @property
     def is_symlink(self) -> bool:
-        return self._origin.is_symlink
+        return self._origin[4]
 
     @property
     def size(self) -> int | None:
@@ -74,13 +69,54 @@ class Match:
         return hash(self.path)
 
 
-def add_matches(
-    matches: list[Match], origin: Origin, names: Iterable[str], facts: Iterable[tuple[int, float] | None]
-) -> None:
-    for name, own_facts in zip(names, facts, strict=False):
-        match = Match()
-        match._origin, match._name, match._facts = origin, name, own_facts
-        matches.append(match)
+class Run(Protocol):
+    """Matches from one folder, not yet made into objects."""
+
+    sizes: list[int] | None
+    mtimes: list[float] | None
+
+    def origin(self) -> Origin: ...
+
+    def names(self) -> list[str]: ...
+
+
+def matches_of(runs: Iterable[Run]) -> Iterator[Match]:
+    for run in runs:
+        origin = run.origin()
+        facts = zip(run.sizes, run.mtimes, strict=True) if run.sizes and run.mtimes else None
+        for name in run.names():
+            match = Match()
+            match._origin = origin
+            match._name = name
+            match._facts = next(facts) if facts else None
+            yield match
+
+
+class LazyMatches(Sequence[Match]):
+    """Makes each `Match` as it is iterated over. Holding them all would keep the garbage collector busy."""
+
+    def __init__(self, runs: Sequence[Run], length: int) -> None:
+        self._runs = runs
+        self._length = length
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[Match]:
+        return islice(matches_of(self._runs), self._length)
+
+    @cached_property
+    def _all(self) -> list[Match]:
+        return list(self)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._all[index]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, list | LazyMatches) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return repr(self._all)
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -109,7 +145,7 @@ class Stats:
 class Result:
     """The matches of a `find`, and whatever they leave out."""
 
-    matches: list[Match]
+    matches: Sequence[Match]
     total: int | None
     truncated: bool
     timed_out: bool

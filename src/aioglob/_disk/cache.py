@@ -13,10 +13,10 @@ import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar, cast
 
-from aioglob._disk.files import Signature, signature_of
+from aioglob._disk.files import Signature, parent_of, signature_of
 from aioglob._disk.mounts import Mounts, Trust, read_table
 from aioglob._disk.reader import Reader
-from aioglob._disk.source import Listing, Parsed, Source
+from aioglob._disk.source import Answer, Listing, Parsed, Source
 from aioglob._disk.watcher import Watch, Watcher
 
 T = TypeVar("T")
@@ -35,8 +35,8 @@ def _is_settled(signature: Signature, read_at: int) -> bool:
 
 
 def _weight(folder: str, listing: Listing) -> int:
-    """The listing, its folded copy, and the objects around them."""
-    return 600 + len(folder) + 2 * listing.text.__sizeof__()
+    """The listing, two folded copies, and the objects around them."""
+    return 600 + len(folder) + 3 * listing.text.__sizeof__()
 
 
 class Cache(Source):
@@ -72,8 +72,8 @@ class Cache(Source):
             self._root_identities = dict(identities)
             self._watcher.drain()
 
-    def read(self, folders: list[str]) -> tuple[Sequence[Listing | int], int]:
-        answers: dict[str, Listing | int] = {}
+    def read(self, folders: list[str]) -> tuple[Sequence[Answer], int]:
+        answers: dict[str, Answer] = {}
         missing = self._look_up(folders, answers)
         fetched = 0
         if missing:
@@ -85,7 +85,7 @@ class Cache(Source):
                 fetched += self._fetch(missing, answers, shares=False)[0]
         return [answers[folder] for folder in folders], len(folders) - fetched
 
-    def _look_up(self, folders: list[str], answers: dict[str, Listing | int]) -> list[str]:
+    def _look_up(self, folders: list[str], answers: dict[str, Answer]) -> list[str]:
         """Fill in the listings that are still current, and return the other folders."""
         missing = []
         signed = {}
@@ -106,7 +106,7 @@ class Cache(Source):
         return missing
 
     def _fetch(
-        self, folders: list[str], answers: dict[str, Listing | int], shares: bool
+        self, folders: list[str], answers: dict[str, Answer], shares: bool
     ) -> tuple[int, dict[str, threading.Event]]:
         """Read and store folders. Returns how many, and those left to a read that is already under way."""
         done = threading.Event()
@@ -148,19 +148,19 @@ class Cache(Source):
         watch: Watch | None,
         version: int,
         read_at: int,
-    ) -> Listing | int:
+    ) -> Answer:
         self._forget(folder)
         if isinstance(result, int):
             return result
         text, signature = result
         if self._is_closed:
-            return Listing(text)
+            return text
         if watch and watch.version == version:  # otherwise a change was drained during the read
             listing = self._watched[folder] = Listing(text)
         elif _is_settled(signature, read_at) and self._mounts.trust(folder) is not Trust.NOTHING:
             listing = self._signed[folder] = Listing(text, signature)
         else:
-            return Listing(text)
+            return text
         self.weight += _weight(folder, listing)
         return listing
 
@@ -187,6 +187,8 @@ class Cache(Source):
     def _forget(self, folder: str) -> None:
         if listing := self._watched.pop(folder, None) or self._signed.pop(folder, None):
             self.weight -= _weight(folder, listing)
+            if (parent := self._watched.get(parent_of(folder))) and (view := parent.view):
+                view.leaves = None
 
     def _forget_file(self, key: Hashable) -> None:
         if kept := self._files.pop(key, None):

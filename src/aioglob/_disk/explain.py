@@ -5,8 +5,8 @@ from aioglob._disk.tree import Place, Tree, Unreadable
 from aioglob._results import Explanation, Reason
 from aioglob._rules import ignore
 from aioglob._rules.ignore import Rule
-from aioglob._rules.names import compose
-from aioglob._rules.visibility import View, denying_rule, is_skip, names_in
+from aioglob._rules.names import compose, names_in
+from aioglob._rules.visibility import View, denying_rule, is_skip
 
 _FOLDERS, _FILES, _LINKS, _OTHERS = range(4)
 

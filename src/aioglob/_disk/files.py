@@ -3,7 +3,6 @@
 import errno
 import os
 import stat
-from contextlib import suppress
 
 Signature = tuple[int, int, int, int, int]
 """Device, inode, size, mtime and ctime, the times in nanoseconds."""
@@ -35,11 +34,14 @@ def parent_of(folder: str) -> str:
 def open_confined(folder: str, mode: int = os.O_RDONLY) -> int:
     """Open a folder, and fail if any part of its path has become a link."""
     # Linux says where a descriptor really leads, which saves opening each part in turn.
-    with suppress(OSError):
-        fd = os.open(folder[:-1], mode | _FOLDER)
-        with suppress(OSError):
-            if os.readlink(f"/proc/self/fd/{fd}") == folder[:-1]:
-                return fd
+    path, fd = folder[:-1], -1
+    try:
+        fd = os.open(path, mode | _FOLDER)
+        if os.readlink(f"/proc/self/fd/{fd}") == path:
+            return fd
+    except OSError:
+        pass  # the error may be that of a folder outside, so only the careful way gets to report one
+    if fd >= 0:
         os.close(fd)
     if len(os.fsencode(folder)) >= _PATH_MAX:
         raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))

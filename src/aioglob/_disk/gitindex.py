@@ -9,15 +9,15 @@ import os
 import re
 import struct
 from bisect import bisect_right
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 
 from aioglob._disk.files import open_regular, read_regular, signature_of
 
 MAX_BYTES = 1024 * 2**20
-_WHOLE_UP_TO = 256 * 1024
-_BLOCK_BYTES = 6 * 1024
+_WHOLE_UP_TO = 252 * 1024
+_BLOCK_BYTES = 2 * 1024
 _BLOCK_PATHS = 128
 _LONGEST_PATH = 4096
 _HEADER = 12
@@ -220,56 +220,57 @@ class _InPlace:
         self._count = self._size // _BLOCK_BYTES + 1
         self.around(b"\xff" * _LONGEST_PATH)  # the last block, which checks the extensions
 
-    def _read(self, start: int, size: int) -> bytes:
-        # No descriptor is kept between questions: a cache may hold the indexes of a thousand repositories.
-        fd = os.open(self._path, os.O_RDONLY | os.O_NONBLOCK)
-        try:
-            if signature_of(os.fstat(fd)) != self._signature:
-                raise IndexFault("it changed while it was read")
-            return os.pread(fd, size, start)
-        finally:
-            os.close(fd)
-
-    def _first(self, number: int) -> tuple[int, bytes] | None:
-        """The offset and path of a block's first entry. None past the last entry."""
-        if number not in self._firsts:
-            start = _HEADER + number * _BLOCK_BYTES
-            data = self._read(start, 2 * _LONGEST_PATH + 256)
-            first = None
-            for mode in _MODE.finditer(data, _MODE_OFFSET):
-                at = mode.start() - _MODE_OFFSET
-                if at % 8 == 0:
-                    try:
-                        with _as_fault():
-                            (path,), _ = _entries(data, at, 1, self._hash_size)
-                    except IndexFault:
-                        continue
-                    if path:
-                        first = start + at, path
-                        break
-            self._firsts[number] = first
-        return self._firsts[number]
-
     def around(self, path: bytes) -> tuple[bytes, bytes]:
+        # No descriptor outlives a question: a cache may hold the indexes of a thousand repositories.
+        fd = -1
+
+        def read(start: int, size: int) -> bytes:
+            nonlocal fd
+            if fd < 0:
+                fd = os.open(self._path, os.O_RDONLY | os.O_NONBLOCK)
+                if signature_of(os.fstat(fd)) != self._signature:
+                    raise IndexFault("it changed while it was read")
+            return os.pread(fd, size, start)
+
+        try:
+            return self._search(path, read)
+        finally:
+            if fd >= 0:
+                os.close(fd)
+
+    def _search(self, path: bytes, read: Callable[[int, int], bytes]) -> tuple[bytes, bytes]:
         number, start, beyond = 0, _HEADER, self._count
+        following = None
         while beyond - number > 1:
             middle = (number + beyond) // 2
-            if (first := self._first(middle)) and first[1] <= path:
+            if middle not in self._firsts:
+                self._firsts[middle] = self._first_entry(_HEADER + middle * _BLOCK_BYTES, read)
+            if (first := self._firsts[middle]) and first[1] <= path:
                 number, start = middle, first[0]
             else:
-                beyond = middle
-        following = self._first(number + 1)
+                beyond, following = middle, first
         if number not in self._blocks:
-            self._blocks[number] = self._parse_block(start, following)
+            data = read(start, (following[0] if following else self._size) - start)
+            self._blocks[number] = self._parse_block(data, is_last=following is None)
         return self._blocks[number], following[1] if following else b""
 
-    def _parse_block(self, start: int, following: tuple[int, bytes] | None) -> bytes:
-        data = self._read(start, (following[0] if following else self._size) - start)
+    def _first_entry(self, start: int, read: Callable[[int, int], bytes]) -> tuple[int, bytes] | None:
+        """The offset and path of the first entry at or after `start`. None past the last entry."""
+        data = read(start, 2 * _LONGEST_PATH + 256)
+        for mode in _MODE.finditer(data, _MODE_OFFSET):
+            at = mode.start() - _MODE_OFFSET
+            if at % 8 == 0:
+                with suppress(IndexFault, IndexError, ValueError):
+                    if path := _entries(data, at, 1, self._hash_size)[0][0]:
+                        return start + at, path
+        return None
+
+    def _parse_block(self, data: bytes, is_last: bool) -> bytes:
         with _as_fault():
-            paths, at = _entries(data, 0, len(data) if following else 0, self._hash_size)
+            paths, at = _entries(data, 0, 0 if is_last else len(data), self._hash_size)
             while _MODE.match(data, at + _MODE_OFFSET):  # the last block runs into the extensions
                 more, at = _entries(data, at, 1, self._hash_size)
                 paths += more
-            if at != len(data) if following else b"link" in _extensions(data, at, self._hash_size):
+            if b"link" in _extensions(data, at, self._hash_size) if is_last else at != len(data):
                 raise IndexFault("it cannot be searched in place")
         return _joined(paths)

@@ -36,9 +36,9 @@ class Reader(NamedTuple):
 
 CPUS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _USEFUL_CORES = min(CPUS, 4)  # past that, the Python part of each slice is the bottleneck
-_HAS_GIL: bool = getattr(sys, "_is_gil_enabled", lambda: True)()
+HAS_GIL: bool = getattr(sys, "_is_gil_enabled", lambda: True)()
 
-READERS = {"scandir": Reader("scandir", scandir, 1 if _HAS_GIL else _USEFUL_CORES)}
+READERS = {"scandir": Reader("scandir", scandir, 1 if HAS_GIL else _USEFUL_CORES)}
 with suppress(ImportError):
     from aioglob._disk import _native
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from aioglob._disk.files import TO_SEARCH, Signature, open_confined, signature_of
-from aioglob._rules.visibility import section_of
+from aioglob._rules.names import section_of
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class Listing:
-    """A folder's raw entries, and the last view taken of them."""
+    """A kept listing, and the last view taken of it."""
 
     __slots__ = ("signature", "text", "view")
 
@@ -19,6 +19,10 @@ class Listing:
         self.text = text
         self.signature = signature
         self.view: View | None = None
+
+
+Answer = Listing | str | int
+"""A listing that is kept, one that is not, or an errno."""
 
 
 class Parsed(NamedTuple, Generic[T]):
@@ -38,10 +42,9 @@ class Source:
     def begin(self, roots: Sequence[str]) -> None:
         """A query starts. From here on, every change that has finished must show."""
 
-    def read(self, folders: list[str]) -> tuple[Sequence[Listing | int], int]:
-        """A listing or an errno for each folder, and how many of them needed no reading."""
-        texts = self.reader.calls.list_folders(folders)
-        return [Listing(text) if isinstance(text, str) else text for text in texts], 0
+    def read(self, folders: list[str]) -> tuple[Sequence[Answer], int]:
+        """An answer for each folder, and how many of them needed no reading."""
+        return self.reader.calls.list_folders(folders), 0
 
     def load(self, path: str, variant: Hashable, parse: Callable[[], Parsed[T]]) -> T:
         """The value of `parse`, which depends only on the file at `path` and on `variant`."""

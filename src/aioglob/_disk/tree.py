@@ -13,6 +13,7 @@ from aioglob._disk.roots import Root, Roots, names_of, outside, real_folder
 from aioglob._disk.source import Listing, Parsed, Source
 from aioglob._results import Problem
 from aioglob._rules.ignore import MAX_FILE_BYTES, Rules, deny_rules
+from aioglob._rules.names import names_in
 from aioglob._rules.step import Harvest, Route
 from aioglob._rules.visibility import (
     NO_SUBFOLDERS,
@@ -22,7 +23,6 @@ from aioglob._rules.visibility import (
     View,
     denials_inside,
     denying_rule,
-    names_in,
 )
 
 MOST_PASSES_THROUGH_A_LINK = 16  # folders that link to each other give factorially many paths
@@ -79,28 +79,33 @@ class Tree:
         if code not in VANISHED:
             self.report(real, os.strerror(code))
 
-    def view(self, folder: str, inherited: Scope, listing: Listing) -> View | None:
+    def view(self, folder: str, inherited: Scope, listing: Listing | str) -> View | None:
         """None if the folder must not be listed."""
-        text = listing.text
-        scope, is_plain = inherited, True
+        text = listing if isinstance(listing, str) else listing.text
+        scope, is_plain, defers = inherited, True, False
         if self._marker in text:
             for name in self._policy.ignore_files:
                 if f"/{name}/" in text:
                     if (rules := self._deny_file(folder, name, text)) is None:
                         return None
                     scope, is_plain = scope.with_denial(name, rules), False
-            # A leaf's git files wait for `file_scope`: most leaves hold no match, and never need them.
-            if not text.startswith(NO_SUBFOLDERS) and ("/.git/" in text or "/.gitignore/" in text):
-                scope, is_plain = self._with_git_files(folder, text, scope), False
+            if "/.git/" in text or "/.gitignore/" in text:
+                # A leaf's git files wait for `file_scope`: most leaves hold no match, and never need them.
+                defers = text.startswith(NO_SUBFOLDERS)
+                if not defers:
+                    scope, is_plain = self._with_git_files(folder, text, scope), False
+        if isinstance(listing, str):
+            return View(folder, text, inherited, scope, is_plain, defers)
         view = listing.view
         if view is None or view.scope != scope or view.inherited != inherited:
-            view = listing.view = View(folder, text, inherited, scope, is_plain)
+            view = listing.view = View(folder, text, inherited, scope, is_plain, defers)
         return view
 
+    def holds_deny_file(self, text: str) -> bool:
+        return any(f"/{name}/" in text for name in self._policy.ignore_files)
+
     def file_scope(self, folder: str, view: View) -> Scope:
-        if view.raw.startswith(NO_SUBFOLDERS) and "/.git" in view.raw:
-            return self._with_git_files(folder, view.raw, view.scope)
-        return view.scope
+        return self._with_git_files(folder, view.raw, view.scope) if view.defers_git_files else view.scope
 
     def _with_git_files(self, folder: str, text: str, scope: Scope) -> Scope:
         if "/.git/" in text:

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from aioglob._disk.files import VANISHED
 from aioglob._disk.plan import plan
-from aioglob._disk.source import Source
+from aioglob._disk.shortcuts import skim, without_quiet_leaves
+from aioglob._disk.source import Answer, Source
 from aioglob._disk.tree import Policy, Tree
+from aioglob._disk.turn import turn
 from aioglob._options import QueryOptions
 from aioglob._rules.patterns import parse
 from aioglob._rules.step import Found, Harvest, Piece, Step, Visit
-
-_SKIMMED_PER_SLICE = 2048
 
 
 class Walk:
@@ -33,73 +33,47 @@ class Walk:
         self._real_roots = dict(self.tree.roots.all)
         self._source = source
         self._step = Step(self.tree, options)
+        self._is_dense = False  # so many folders of the last slice held a match that skimming is a waste
         self._stats = options["stat"]
-        self._skims = not options["follow_symlinks"]
+        self._takes_shortcuts = not options["follow_symlinks"]  # then any link matters, whatever its name
 
     def run(self, visits: list[Visit], pieces: list[Piece], most_reads: int) -> Harvest:
         out = Harvest()
-        for piece in pieces:
-            self._step.match(piece, out)
-        if self._source.fresh and self._skims:
-            visits = self._skim(visits, out)
+        if self._source.fresh and self._takes_shortcuts and not self._is_dense:
+            visits = skim(visits, self._source.fresh, out)
             out.visits += visits[most_reads:]
             del visits[most_reads:]
+        folders = [visit[0] for visit in visits]
+        out.used_disk = not all(map(self._source.fresh.__contains__, folders))
+        listings, cached = self._source.read(folders)
+        out.cached_directories += cached
+        with turn():
+            self._examine(visits, listings, pieces, out)
         if visits:
-            self._visit(visits, out)
-        self._step.sift(out)
-        if self._is_listed is None:
-            out.ignored_files = sum(len(found.names) for found in out.ignored)
-        else:
-            self._drop_repeats(self._is_listed, out)
+            self._is_dense = len(out.found) * 4 > out.directories
         if self._stats and out.found:
             out.found = list(self._with_stats(out.found))
             out.used_disk = True
         return out
 
-    def _visit(self, visits: list[Visit], out: Harvest) -> None:
-        folders = [visit[0] for visit in visits]
-        out.used_disk = not all(map(self._source.fresh.__contains__, folders))
-        listings, cached = self._source.read(folders)
-        out.cached_directories += cached
-        view_of, step = self.tree.view, self._step.visit
-        for (folder, scope, state, route), listing in zip(visits, listings, strict=True):
+    def _examine(
+        self, visits: list[Visit], listings: Sequence[Answer], pieces: list[Piece], out: Harvest
+    ) -> None:
+        view_of, step = self.tree.view, self._step
+        for piece in pieces:
+            step.match(piece, out)
+        pairs = list(zip(visits, listings, strict=True))
+        if self._takes_shortcuts:
+            pairs = without_quiet_leaves(pairs, self.tree.holds_deny_file, out)
+        for (folder, scope, state, route), listing in pairs:
             if isinstance(listing, int):
                 self.tree.report_errno(folder, listing)
             elif view := view_of(folder, scope, listing):
-                step(folder, view, state, route, out)
-
-    def _skim(self, visits: list[Visit], out: Harvest) -> list[Visit]:
-        """Pass over cached folders where the step would do nothing but go deeper. Returns the others."""
-        fresh = self._source.fresh.get
-        others: list[Visit] = []
-        skimmed = entries = 0
-        for visit in visits:
-            _, _, state, route = visit
-            if state.plain_move().state is not state:
-                others.append(visit)
-                continue
-            may_care = state.may_care
-            stack = [visit[:2]]
-            while stack and skimmed < _SKIMMED_PER_SLICE:
-                folder, scope = stack.pop()
-                listing = fresh(folder)
-                view = listing and listing.view
-                if (
-                    view
-                    and view.is_plain
-                    and (view.inherited is scope or view.inherited == scope)
-                    and not (view.hidden or may_care(view.folded))
-                ):
-                    skimmed += 1
-                    entries += view.entries
-                    stack += view.subfolders
-                else:
-                    others.append((folder, scope, state, route))
-            out.visits += [(folder, scope, state, route) for folder, scope in stack]
-        out.directories += skimmed
-        out.cached_directories += skimmed
-        out.entries += entries
-        return others
+                step.visit(folder, view, state, route, out)
+        if self._is_listed is None:
+            out.ignored_files = sum(found.count() for found in out.ignored)
+        else:
+            self._drop_repeats(self._is_listed, out)
 
     def _drop_repeats(self, is_listed: dict[str, bool], out: Harvest) -> None:
         """Report a file once, and count it as ignored only if no round lists it."""
@@ -118,21 +92,21 @@ class Walk:
         out.ignored_dirs = [path for path in out.ignored_dirs if path not in self._searched]
 
     def _identities(self, found: Found) -> list[str]:
-        folder = self._real_roots[found.origin.root] + found.origin.relative
-        return [folder + name for name in found.names]
+        _, relative, root, _, _ = found.origin()
+        return [self._real_roots[root] + relative + name for name in found.names()]
 
     def _with_stats(self, batch: list[Found]) -> Iterator[Found]:
         """A match that has vanished is dropped. One that refuses to be examined stays, with a problem."""
-        folders, names = [found.folder for found in batch], ["/".join(found.names) for found in batch]
+        folders, names = [found.folder for found in batch], [found.section[1:-1] for found in batch]
         for found, facts in zip(batch, self._source.reader.calls.stat_names(folders, names), strict=True):
-            sizes, mtimes = ([-facts] * len(found.names), []) if isinstance(facts, int) else facts
+            sizes, mtimes = ([-facts] * found.count(), []) if isinstance(facts, int) else facts
             if min(sizes) >= 0:
                 found.sizes, found.mtimes = sizes, mtimes
                 yield found
                 continue
             if refused := [at for at, size in enumerate(sizes) if size < 0 and -size not in VANISHED]:
                 code = -sizes[refused[0]]
-                culprit = found.folder if code == errno.EACCES else found.folder + found.names[refused[0]]
+                culprit = found.folder if code == errno.EACCES else found.folder + found.names()[refused[0]]
                 self.tree.report_errno(culprit, code)
                 yield found.only(refused)
             if examined := [at for at, size in enumerate(sizes) if size >= 0]:

@@ -4,14 +4,15 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 
 from aioglob._disk.walk import Walk
 from aioglob._flow.pool import Commit, Pool
 from aioglob._flow.search import Search
 from aioglob._options import FindOptions
-from aioglob._results import Match, Result
+from aioglob._results import LazyMatches, Result
 from aioglob._rules.ranking import Ranking
-from aioglob._rules.step import Found, matches_of
+from aioglob._rules.step import Found
 
 
 class Collect(Search):
@@ -24,21 +25,19 @@ class Collect(Search):
         self._ranking = (
             None if order == "none" else Ranking(order, limit, time.time() - options["recent_within"])
         )
-        self._unranked: list[Match] = []
+        self._unranked: list[Found] = []
         self._tally: Counter[str] | None = Counter() if options["tally"] else None
         self._lock = threading.Lock()  # ranking is too slow to do under the pool's lock
 
     def _deliver(self, batch: list[Found]) -> Commit:
-        for found in batch:
-            with self._lock:
-                if self.is_stopped:
-                    break
-                if self._ranking:
+        with self._lock:
+            if self._ranking and not self.is_stopped:
+                for found in batch:
                     self._ranking.add(found)
-                if self._tally is not None:
-                    self._tally[found.origin.absolute[:-1] or "/"] += len(found.names)
-        matches = [] if self._ranking else matches_of(batch)
-        return lambda: self._unranked.extend(matches)
+            if self._tally is not None:
+                for found in batch:
+                    self._tally[found.route.absolute(found.folder)[:-1] or "/"] += found.count()
+        return partial(self._unranked.extend, () if self._ranking else batch)
 
     def result(self) -> Result:
         """What there is, once the job is stopped."""
@@ -46,8 +45,9 @@ class Collect(Search):
             timed_out, total = not self.is_done, self.total
         if self.error:
             raise self.error
+        length = self.count if self._limit is None else min(self.count, self._limit)
         with self._lock:
-            matches = self._ranking.matches() if self._ranking else self._unranked[: self._limit]
+            matches = self._ranking.matches() if self._ranking else LazyMatches(self._unranked, length)
             tally = dict(self._tally or {})
         truncated = total is None or total > len(matches)
         return Result(

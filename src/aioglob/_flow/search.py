@@ -13,8 +13,8 @@ from aioglob._flow.quota import Quota
 from aioglob._results import Problem, Stats
 from aioglob._rules.step import Found, Harvest, Piece, Visit
 
-_FIRST_BATCH, _LARGEST_BATCH = 4, 64  # folders
-_SLICE_SECONDS = 0.002
+_FIRST_BATCH, _LARGEST_BATCH = 4, 192  # folders
+_SLICE_SECONDS = 0.003
 _BREADTH_FIRST_UP_TO = 512  # shallow matches come first, then depth-first order bounds the memory
 
 
@@ -77,7 +77,7 @@ class Search(Job):
                 self._batch = min(_LARGEST_BATCH, most_reads * 2)
             elif elapsed > 3 * _SLICE_SECONDS:
                 self._batch = max(1, most_reads // 2)
-        wanted = sum(len(found.names) for found in out.found)
+        wanted = sum(map(Found.count, out.found))
         granted = 0 if self.is_stopped else self._quota.claim(wanted)
         hand_over = self._deliver(out.found if granted == wanted else _first(granted, out.found))
         return partial(self._commit, out, granted, hand_over)
@@ -150,6 +150,6 @@ def _first(count: int, batch: list[Found]) -> list[Found]:
     kept = []
     for found in batch:
         if count > 0:
-            kept.append(found.only(list(range(min(count, len(found.names))))))
-        count -= len(found.names)
+            kept.append(found.only(range(min(count, found.count()))))
+        count -= found.count()
     return kept

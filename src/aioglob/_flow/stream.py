@@ -10,8 +10,8 @@ from typing import Any, Self, TypeVar
 from aioglob._flow.pool import Commit
 from aioglob._flow.search import Search
 from aioglob._flow.waiting import check_process, wait
-from aioglob._results import Match, Problem, Stats
-from aioglob._rules.step import Found, matches_of
+from aioglob._results import Match, Problem, Stats, matches_of
+from aioglob._rules.step import Found
 
 T = TypeVar("T")
 
@@ -29,7 +29,7 @@ class Feed(Search):
         self._slices_ahead = 0
 
     def _deliver(self, batch: list[Found]) -> Commit:
-        return partial(self._publish, matches_of(batch))
+        return partial(self._publish, list(matches_of(batch)))
 
     def _publish(self, matches: list[Match]) -> None:
         self._ready += matches

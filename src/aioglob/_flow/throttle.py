@@ -4,8 +4,8 @@ While the disk answers at once, more threads than the reader has cores for only 
 When reads are slow, the running workers use little CPU, and that is the sign to let more of them run.
 """
 
-WINDOW = 0.008  # seconds
-_WIDEN_BELOW = 0.7  # in cores
+WINDOW = 0.02  # seconds; several slices long, since CPU time is recorded only as each ends
+_WIDEN_BELOW = 0.6  # in cores
 _NARROW_ABOVE = 0.9
 
 

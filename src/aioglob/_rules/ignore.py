@@ -91,11 +91,11 @@ class Node:
 Rules = tuple[Node, ...]
 
 
-def suspects(rules: Rules, keys: list[str]) -> set[str]:
-    """The keys that any rule has something to say about."""
-    found: set[str] = set()
+def suspects(rules: Rules, section: str) -> list[str]:
+    """The keys of a section that any rule has something to say about."""
+    found: list[str] = []
     for node in rules:
-        found.update(node.edges().matching(keys))
+        found += node.edges().matching(section)
     return found
 
 

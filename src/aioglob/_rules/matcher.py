@@ -11,7 +11,7 @@ from operator import gt
 from typing import NamedTuple
 
 from aioglob._options import QueryOptions
-from aioglob._rules.names import NameIndex, Wildcard, compose, fold, sieve
+from aioglob._rules.names import NameIndex, Wildcard, compose, fold, names_in, section_of, sieve
 from aioglob._rules.patterns import GLOBSTAR, Glob, Segment, compile_segment
 
 _REMEMBERED_POSITIONS = 200_000  # bounds the memory of a query whose every folder has a state of its own
@@ -117,7 +117,7 @@ class State:
         self._depth_below = depth_left and depth_left - 1
         self._globstars: list[Position] = []
         self._moves: dict[tuple[frozenset[Position], bool], Move] = {}
-        self.named_files: set[str] = set()
+        self._named_files: set[str] = set()
         wanted: set[str | Wildcard] = set()
         unwanted: set[str | Wildcard] = set()
         steps: list[tuple[str | Wildcard, Position]] = []
@@ -136,16 +136,16 @@ class State:
             if is_last and matcher.takes_files[glob]:
                 (wanted if role <= Role.WILD else unwanted).update(form for form, _ in forms)
                 if role is Role.NAMED:
-                    self.named_files |= spelled
+                    self._named_files |= spelled
         self._wanted = NameIndex((form, True) for form in wanted)
-        self._unwanted = NameIndex((form, True) for form in unwanted) if unwanted else None
+        self._unwanted = NameIndex((form, True) for form in unwanted)
         self.wants_files = bool(wanted)
-        self.wants_every_file = not unwanted and any(
-            isinstance(form, Wildcard) and form.matches_everything for form in wanted
-        )
+        suffixes = {None} if unwanted else {None if isinstance(form, str) else form.suffix for form in wanted}
+        self.wants_every_file = "" in suffixes
+        self._only_ending = f"{suffixes.pop()}/" if len(suffixes) == 1 and None not in suffixes else None
         self._steps = NameIndex(steps)
 
-        needles = self._wanted.needles() | self._steps.needles()
+        needles = {*self._wanted.needles(), *self._steps.needles()}
         if not matcher.hidden:
             needles.add("/.")
         self.may_care = sieve({fold(needle) for needle in needles})
@@ -153,14 +153,22 @@ class State:
         self.treats_folders_alike = matcher.hidden and not self._steps
         self._plain_move: Move | None = None
 
-    def select_files(self, names: list[str], keys: list[str]) -> list[str]:
-        """The file names that match."""
-        if self._unwanted is None:
-            return list(compress(names, self._wanted.mask(keys)))
-        return list(compress(names, map(gt, self._wanted.mask(keys), self._unwanted.mask(keys))))
+    def select_files(self, section: str) -> str:
+        """The section of the file names that match."""
+        keyed = self._matcher.key(section)
+        if self._only_ending and section.isascii():
+            # Splitting at the ending touches only the matches. It is right unless one is in another case.
+            *starts, _ = section.split(self._only_ending)
+            if keyed.count(self._only_ending) == len(starts):
+                return "/" + self._only_ending.join([*[start.rpartition("/")[2] for start in starts], ""])
+        keys = names_in(keyed)
+        mask = self._wanted.mask(keys)
+        if self._unwanted:
+            mask = map(gt, mask, self._unwanted.mask(keys))
+        return section_of(list(compress(keys if keyed == section else names_in(section), mask)))
 
     def names_file(self, name: str) -> bool:
-        return self._matcher.key(name) in self.named_files
+        return self._matcher.key(name) in self._named_files
 
     def plain_move(self) -> Move:
         """The move for a name that no segment picks out."""

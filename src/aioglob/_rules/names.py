@@ -1,24 +1,34 @@
 """Tests single names against many patterns at once. Shared by queries and ignore rules.
 
-A *key* is a name in the form that patterns are compared with. A *needle* is a piece of text that
-`/key/` must contain for a pattern to match, so one search of a folder's joined names can rule it out.
+A *key* is a name in the form that patterns are compared with. A *section* frames names with slashes, as
+in `/a/b/`; an empty one is `/`. A *needle* is a piece of text that `/key/` must contain for a pattern to
+match, so one search of a section can rule the pattern out.
 """
 
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
-from itertools import compress, repeat
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import islice, repeat
 from operator import methodcaller
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 T = TypeVar("T")
 Test = Callable[[str], object]
 
 _FEW = 5  # up to this many needles or patterns, trying each in turn beats any index
 _LOOSE_NEEDLES = 16
+_EXACT_AS_NEEDLES = 128
 _NEEDLE_LENGTH = 16
-_NAMES_PER_COMPILED_NEEDLE = 8  # compiling a needle costs about as much as looking up this many names
+_NAMES_PER_COMPILED_NEEDLE = 6  # compiling a needle costs about as much as looking up this many names
+
+
+def names_in(section: str) -> list[str]:
+    return section[1:-1].split("/") if len(section) > 1 else []
+
+
+def section_of(names: Sequence[str]) -> str:
+    return f"/{'/'.join(names)}/" if names else "/"
 
 
 def compose(text: str) -> str:
@@ -69,10 +79,6 @@ class Wildcard:
         test = self.test = self._translate().fullmatch
         return test(key)
 
-    @property
-    def matches_everything(self) -> bool:
-        return self.suffix == ""
-
     def needles(self) -> list[str]:
         first, *inner, last = self._runs
         needles = [run[:_NEEDLE_LENGTH] for run in inner if run]
@@ -89,7 +95,7 @@ def _any_of(needles: Iterable[str]) -> str:
     for needle in needles:
         if not needle:
             return ""
-        branches[needle[0]].append(needle[1:])
+        branches[needle[0]].append(needle[1 : 2 * _NEEDLE_LENGTH])
     choices = [
         re.escape(first) + (re.escape(rests[0]) if len(rests) == 1 else _any_of(rests))
         for first, rests in branches.items()
@@ -102,7 +108,7 @@ def sieve(needles: Collection[str]) -> Test:
     if "" in needles:
         return bool
     if len(needles) > _FEW:
-        return re.compile(_any_of({needle[-_NEEDLE_LENGTH:] for needle in needles})).search
+        return re.compile(_any_of(needles)).search
     if len(needles) == 1:
         (only,) = needles
         return lambda text: only in text
@@ -122,29 +128,30 @@ class NameIndex(Generic[T]):
     __slots__ = (
         "_by_needle",
         "_exact",
-        "_looked_up",
         "_loose",
+        "_needles",
         "_search",
+        "_sifted",
         "_slices",
         "_suffixes",
-        "_wild",
         "_windows",
     )
 
     def __init__(self, entries: Iterable[tuple[str | Wildcard, T]]) -> None:
         self._exact: dict[str, list[T]] = {}
-        self._wild: list[Wildcard] = []
         self._by_needle: dict[str, list[tuple[Wildcard, T]]] = {}
+        suffixes = []
         for pattern, value in entries:
             if isinstance(pattern, str):
                 self._exact.setdefault(pattern, []).append(value)
             else:
-                self._wild.append(pattern)
+                suffixes.append(pattern.suffix)
                 needle = min(pattern.needles(), key=self._crowding, default="")
                 self._by_needle.setdefault(needle, []).append((pattern, value))
-        suffixes = tuple([pattern.suffix for pattern in self._wild if pattern.suffix is not None])
-        self._suffixes = suffixes if len(suffixes) == len(self._wild) <= _LOOSE_NEEDLES else None
-        # A few needles are searched for one by one. Many are looked up by the pieces of the key.
+        is_simple = not self._exact and len(suffixes) <= _LOOSE_NEEDLES and None not in suffixes
+        self._suffixes = cast(tuple[str, ...], tuple(suffixes)) if is_simple else None
+
+        # A few needles are searched for one by one. Many are looked up by the pieces of a key.
         self._loose: Collection[str] = self._by_needle
         self._slices: list[slice] = []
         self._windows: Collection[int] = ()
@@ -158,22 +165,25 @@ class NameIndex(Generic[T]):
             self._loose = [needle for needle in self._by_needle if needle and "/" not in needle]
             if len(self._loose) > 4 * _LOOSE_NEEDLES:
                 self._loose, self._windows = (), set(map(len, self._loose))
+
+        # What a section is searched for. Many exact names are better off in their dict.
+        self._needles = self.needles() if len(self._exact) <= _EXACT_AS_NEEDLES else self._by_needle
         self._search: Callable[[str, int], re.Match[str] | None] | None = None
-        self._looked_up = 0
+        self._sifted = 0
 
     def _crowding(self, needle: str) -> tuple[int, int]:
         return len(self._by_needle.get(needle, ())) // 4, -len(needle)
 
     def __bool__(self) -> bool:
-        return bool(self._exact or self._wild)
+        return bool(self._exact or self._by_needle)
 
-    def needles(self) -> set[str]:
+    def needles(self) -> list[str]:
         """Every match contains one of these. The empty string stands for a pattern without a literal."""
-        return {f"/{key}/" for key in self._exact} | self._by_needle.keys()
+        return [*self._by_needle, *[f"/{key}/" for key in self._exact]]
 
     def lookup(self, key: str) -> list[T]:
         found = list(self._exact.get(key, ()))
-        if not self._wild:
+        if not self._by_needle:
             return found
         framed = f"/{key}/"
         present = list(filter(framed.__contains__, self._loose))
@@ -188,33 +198,48 @@ class NameIndex(Generic[T]):
 
     def mask(self, keys: list[str]) -> Iterable[bool]:
         """For each key, whether some pattern matches it."""
-        if self._suffixes and not self._exact:
-            return map(str.endswith, keys, repeat(self._suffixes))
-        return map(self.matching(keys).__contains__, keys)
-
-    def matching(self, keys: list[str]) -> set[str]:
-        """The keys that some pattern matches."""
-        found = self._exact.keys() & keys if self._exact else set()
         if self._suffixes:
-            found.update(compress(keys, map(str.endswith, keys, repeat(self._suffixes))))
-        elif len(self._wild) > _FEW:
-            found.update(filter(self.lookup, set(self._suspects(keys))))
+            return map(str.endswith, keys, repeat(self._suffixes))
+        return map(set(self.matching(section_of(keys))).__contains__, keys)
+
+    def matching(self, section: str) -> Sequence[str]:
+        """The keys of a section that some pattern matches, possibly with repeats. Fastest when none does."""
+        if self._search is None:
+            found = self._matching_without_regex(section)
+        elif hit := self._search(section, 0):
+            found = list(filter(self.lookup, _keys_at(section, hit, self._search)))
         else:
-            for pattern in self._wild:
-                found.update(filter(pattern.test, keys))
+            found = []
+        if len(self._exact) > _EXACT_AS_NEEDLES:
+            found += self._exact.keys() & section.split("/")
         return found
 
-    def _suspects(self, keys: list[str]) -> list[str]:
-        if self._search is None:
-            self._looked_up += len(keys)
-            if "" in self._by_needle or self._looked_up < _NAMES_PER_COMPILED_NEEDLE * len(self._by_needle):
-                return keys
-            self._search = re.compile(_any_of(self._by_needle)).search
-        text = f"/{'/'.join(keys)}/"
-        suspects = []
-        end = 0
-        while hit := self._search(text, end):
-            start = text.rfind("/", 0, hit.start() + 1) + 1
-            end = text.index("/", start)
-            suspects.append(text[start:end])
-        return suspects
+    def _matching_without_regex(self, section: str) -> list[str]:
+        present: Collection[str] = self._needles
+        if len(present) <= _LOOSE_NEEDLES and not (present := [n for n in present if n in section]):
+            return []
+        keys = names_in(section)
+        found = list(self._exact.keys() & keys)
+        patterns = [
+            pattern
+            for needle in islice(present, _LOOSE_NEEDLES + 1)
+            for pattern, _ in self._by_needle.get(needle, ())
+        ]
+        if len(present) <= _LOOSE_NEEDLES and len(patterns) <= _FEW:
+            for pattern in patterns:
+                found += filter(pattern.test, keys)
+            return found
+        self._sifted += len(keys)
+        if self._sifted > _NAMES_PER_COMPILED_NEEDLE * len(self._needles) and "" not in self._by_needle:
+            self._search = re.compile(_any_of(self._needles)).search
+        return list(filter(self.lookup, keys))
+
+
+def _keys_at(
+    section: str, hit: re.Match[str] | None, search: Callable[[str, int], re.Match[str] | None]
+) -> Iterator[str]:
+    while hit:
+        start = section.rfind("/", 0, hit.start() + 1) + 1
+        end = section.index("/", start)
+        yield section[start:end]
+        hit = search(section, end)

@@ -9,8 +9,8 @@ from bisect import bisect_left
 from itertools import chain
 
 from aioglob._options import Order
-from aioglob._results import Match
-from aioglob._rules.step import Found, matches_of
+from aioglob._results import Match, matches_of
+from aioglob._rules.step import Found
 
 _RUN = 512
 
@@ -29,17 +29,17 @@ class Ranking:
     def add(self, found: Found) -> None:
         if not self._limit:
             return
-        base = found.origin.absolute
+        base = found.route.absolute(found.folder)
         since = self._since
         worst = self._keys[-1][-1] if self._count == self._limit else None
         if found.mtimes is None or (newest := max(found.mtimes)) < since:
             if worst and (math.inf, base) > worst:
                 return
-            keys = [(math.inf, base + name) for name in found.names]
+            keys = [(math.inf, base + name) for name in found.names()]
         else:
             if worst and (-newest, base) > worst:
                 return
-            pairs = zip(found.names, found.mtimes, strict=True)
+            pairs = zip(found.names(), found.mtimes, strict=True)
             keys = [(-mtime if mtime >= since else math.inf, base + name) for name, mtime in pairs]
         if worst:
             places = [at for at, key in enumerate(keys) if key < worst]

@@ -1,20 +1,20 @@
 """The step for one folder: a view goes in, matches and further work come out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, repeat
 from typing import Literal, NamedTuple, Protocol
 
 from aioglob._errors import OutsideRootError
 from aioglob._options import QueryOptions
-from aioglob._results import Match, Origin, add_matches
+from aioglob._results import Origin
 from aioglob._rules import ignore
 from aioglob._rules.matcher import Move, State
-from aioglob._rules.names import compose, fold
-from aioglob._rules.visibility import Hidden, Scope, View, denying_rule, is_skip, names_in, section_of
+from aioglob._rules.names import names_in, section_of
+from aioglob._rules.visibility import Hidden, Scope, View, denying_rule, is_skip
 
-NAMES_PER_SLICE = 2048
-_PIECE_LENGTH = 16 * 1024
+_CHARACTERS_PER_SLICE = 32 * 1024
+_PIECE_LENGTH = 8 * 1024
+_FOLDERS_PER_RUN = 512
 
 
 class Route(NamedTuple):
@@ -29,11 +29,6 @@ class Route(NamedTuple):
     def absolute(self, path: str) -> str:
         return self.shown + path[len(self.real) :]
 
-    def origin(self, folder: str, kind: Literal["file", "dir"], is_symlink: bool) -> Origin:
-        root, real, shown, relative, _ = self
-        below = folder[len(real) :]
-        return Origin(shown + below, relative + below, root, kind, is_symlink)
-
     def through(self, folder: str, link_name: str, target: str) -> "Route":
         below = f"{folder[len(self.real) :]}{link_name}/"
         return Route(
@@ -44,32 +39,39 @@ class Route(NamedTuple):
 Visit = tuple[str, Scope, State, Route]
 
 
-Piece = tuple[str, Scope, State, Route, str, str, bool]
-"""A visit's files or links that are still to be matched: a section, its folded form, and whether links."""
+Piece = tuple[str, Scope, State, Route, str, bool]
+"""A visit's files or links that are still to be matched: a section, and whether it is the links."""
 
 
 @dataclass(slots=True)
 class Found:
-    """Matches of one kind in one folder. They become `Match` objects only if they are delivered."""
+    """Matches of one kind in one folder. They stay one string until they are delivered."""
 
     folder: str
-    origin: Origin
-    names: list[str]
+    route: Route
+    section: str
+    kind: Literal["file", "dir"]
+    are_links: bool
     sizes: list[int] | None = None
     mtimes: list[float] | None = None
 
-    def only(self, places: list[int]) -> "Found":
+    def count(self) -> int:
+        return self.section.count("/") - 1
+
+    def names(self) -> list[str]:
+        return names_in(self.section)
+
+    def origin(self) -> Origin:
+        root, real, shown, relative, _ = self.route
+        below = self.folder[len(real) :]
+        return shown + below, relative + below, root, self.kind, self.are_links
+
+    def only(self, places: Sequence[int]) -> "Found":
+        names = self.names()
+        section = section_of([names[at] for at in places])
         sizes = self.sizes and [self.sizes[at] for at in places]
         mtimes = self.mtimes and [self.mtimes[at] for at in places]
-        return Found(self.folder, self.origin, [self.names[at] for at in places], sizes, mtimes)
-
-
-def matches_of(batch: Iterable[Found]) -> list[Match]:
-    matches: list[Match] = []
-    for found in batch:
-        facts = zip(found.sizes, found.mtimes, strict=True) if found.sizes and found.mtimes else repeat(None)
-        add_matches(matches, found.origin, found.names, facts)
-    return matches
+        return Found(self.folder, self.route, section, self.kind, self.are_links, sizes, mtimes)
 
 
 @dataclass(slots=True)
@@ -79,15 +81,13 @@ class Harvest:
     found: list[Found] = field(default_factory=list)
     visits: list[Visit] = field(default_factory=list)
     pieces: list[Piece] = field(default_factory=list)
-    unsifted: dict[Scope, list[Found]] = field(default_factory=dict)
-    """Matches that git's rules have yet to be asked about."""
     ignored: list[Found] = field(default_factory=list)
     ignored_dirs: list[str] = field(default_factory=list)
     ignored_files: int = 0
     directories: int = 0
     cached_directories: int = 0
     entries: int = 0
-    names_tested: int = 0
+    characters_matched: int = 0
     used_disk: bool = False
 
 
@@ -104,7 +104,6 @@ class Surroundings(Protocol):
 class Step:
     def __init__(self, surroundings: Surroundings, options: QueryOptions) -> None:
         self._surroundings = surroundings
-        self._case_sensitive = options["case_sensitive"]
         self._follows_links = options["follow_symlinks"]
 
     def visit(self, folder: str, view: View, state: State, route: Route, out: Harvest) -> None:
@@ -130,9 +129,9 @@ class Step:
                 matched.append(name)
             if move.state:
                 out.visits.append((path, scope, move.state, route))
-        for start in range(0, len(matched), NAMES_PER_SLICE):
-            part = matched[start : start + NAMES_PER_SLICE]
-            out.found.append(Found(folder, route.origin(folder, "dir", False), part))
+        for start in range(0, len(matched), _FOLDERS_PER_RUN):
+            part = matched[start : start + _FOLDERS_PER_RUN]
+            out.found.append(Found(folder, route, section_of(part), "dir", False))
 
     def _hidden_subfolder(
         self, folder: str, hidden: Hidden, state: State, route: Route, out: Harvest
@@ -150,70 +149,59 @@ class Step:
             elif not is_tracked:
                 out.ignored_dirs.append(route.absolute(hidden.path)[:-1])
         if move.matches and shown:
-            out.found.append(Found(folder, route.origin(folder, "dir", False), [name]))
+            out.found.append(Found(folder, route, f"/{name}/", "dir", False))
 
     def _entries(self, folder: str, view: View, state: State, route: Route, out: Harvest) -> None:
-        _, files, links, _ = sections = view.listing.split("\0")
-        folded = sections if view.folded is view.listing else view.folded.split("\0")
-        has_files = len(files) > 1 and state.wants_files
-        if has_files or len(links) > 1:
-            scope = self._surroundings.file_scope(folder, view)
+        _, files, links, _ = view.listing.split("\0")
+        has_files = files != "/" and state.wants_files
+        if has_files or links != "/":
+            scope = (
+                self._surroundings.file_scope(folder, view) if view.defers_git_files else view.file_scope()
+            )
             if has_files:
-                self.match((folder, scope, state, route, files, folded[1], False), out)
-            if len(links) > 1:
-                self.match((folder, scope, state, route, links, folded[2], True), out)
+                self.match((folder, scope, state, route, files, False), out)
+            if links != "/":
+                self.match((folder, scope, state, route, links, True), out)
 
     def match(self, piece: Piece, out: Harvest) -> None:
         """Match the names of a piece, or leave them for later if they are too many for this slice."""
-        folder, scope, state, route, section, folded, are_links = piece
+        folder, scope, state, route, section, are_links = piece
         if len(section) > _PIECE_LENGTH:
             out.pieces += _cut(piece)
             return
-        if out.names_tested > NAMES_PER_SLICE:
+        if out.characters_matched > _CHARACTERS_PER_SLICE:
             out.pieces.append(piece)
             return
-        names = section[1:-1].split("/")
-        out.names_tested += len(names)
-        if are_links and (followed := {name for name in names if self._link(piece, name, out)}):
-            names = [name for name in names if name not in followed]
-            section = section_of(names)
-            folded = fold(section)
+        out.characters_matched += len(section)
+        if are_links:
+            section = section_of([name for name in names_in(section) if not self._link(piece, name, out)])
         if not state.wants_every_file:
-            keyed = compose(section) if self._case_sensitive else folded
-            names = state.select_files(names, names if keyed == section else names_in(keyed))
-        if state.named_files and (named := [name for name in names if state.names_file(name)]):
-            out.found.append(Found(folder, route.origin(folder, "file", are_links), named))
-            names = [name for name in names if name not in named]
-        if "/.git/" in section and scope.hides_dot_git():
-            names = [name for name in names if name != ".git"]
-        if names:
-            found = Found(folder, route.origin(folder, "file", are_links), names)
-            (out.unsifted.setdefault(scope, []) if scope.rules or scope.veil else out.found).append(found)
+            section = state.select_files(section)
+        if section == "/":
+            return
+        suspects = names_in(section) if scope.veil else scope.git_suspects(section) if scope.rules else ()
+        if suspects or "/.git/" in section:
+            section = self._without_hidden(piece, section, suspects, out)
+            if section == "/":
+                return
+        out.found.append(Found(folder, route, section, "file", are_links))
 
-    def sift(self, out: Harvest) -> None:
-        """End a slice by applying git's rules. Asking once for all folders of a scope is far cheaper."""
-        for scope, batch in out.unsifted.items():
-            names = list(chain.from_iterable([found.names for found in batch]))
-            hidden = set(names) if scope.veil else scope.ignored_among(names)
-            if not hidden:
-                out.found += batch
-                continue
-            for found in batch:
-                if not hidden.isdisjoint(found.names):
-                    self._drop_untracked(found, hidden, scope, out)
-                if found.names:
-                    out.found.append(found)
-
-    def _drop_untracked(self, found: Found, hidden: set[str], scope: Scope, out: Harvest) -> None:
-        tracks = self._surroundings.tracks
-        if gone := {
-            name for name in found.names if name in hidden and not tracks(scope, found.folder + name)
-        }:
-            found.names = [name for name in found.names if name not in gone]
-            if scope.veil and is_skip(scope.veil):
-                out.ignored_dirs.append(found.origin.absolute[:-1])
-            else:
-                out.ignored.append(Found(found.folder, found.origin, list(gone)))
+    def _without_hidden(self, piece: Piece, section: str, suspects: Sequence[str], out: Harvest) -> str:
+        folder, scope, state, route, _, are_links = piece
+        hidden = {
+            name
+            for name in set(suspects) - {".git"}
+            if (scope.veil or ignore.file_verdict(scope.rules, scope.git_key(name)))
+            and not state.names_file(name)
+            and not self._surroundings.tracks(scope, folder + name)
+        }
+        if hidden and scope.veil and is_skip(scope.veil):
+            out.ignored_dirs.append(route.absolute(folder)[:-1])
+        elif hidden:
+            out.ignored.append(Found(folder, route, section_of(list(hidden)), "file", are_links))
+        if "/.git/" in section and scope.hides_dot_git() and not state.names_file(".git"):
+            hidden.add(".git")
+        return section_of([name for name in names_in(section) if name not in hidden]) if hidden else section
 
     def _link(self, piece: Piece, name: str, out: Harvest) -> bool:
         """Follow a link if it is to be followed. True if it then counts as a folder, not as a file."""
@@ -250,16 +238,15 @@ class Step:
     ) -> None:
         folder, _, _, route = piece[:4]
         if move.matches:
-            out.found.append(Found(folder, route.origin(folder, "dir", True), [name]))
+            out.found.append(Found(folder, route, f"/{name}/", "dir", True))
         if move.state:
             out.visits.append((*target, move.state, route.through(folder, name, target[0])))
 
 
 def _cut(piece: Piece) -> Iterator[Piece]:
-    folder, scope, state, route, section, _, are_links = piece
+    folder, scope, state, route, section, are_links = piece
     start = 0
     while start < len(section) - 1:
         end = section.rindex("/", start, start + _PIECE_LENGTH)
-        part = section[start : end + 1]
-        yield folder, scope, state, route, part, fold(part), are_links
+        yield folder, scope, state, route, section[start : end + 1], are_links
         start = end
