@@ -1,10 +1,10 @@
 """What a query hands back. Plain data."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 Origin = tuple[str, str, str, Literal["file", "dir"], bool]
 """What the matches from one folder share: absolute and relative prefix, root, kind, and whether they are links."""
@@ -69,41 +69,26 @@ class Match:
         return hash(self.path)
 
 
-class Run(Protocol):
-    """Matches from one folder, not yet made into objects."""
-
-    sizes: list[int] | None
-    mtimes: list[float] | None
-
-    def origin(self) -> Origin: ...
-
-    def names(self) -> list[str]: ...
-
-
-def matches_of(runs: Iterable[Run]) -> Iterator[Match]:
-    for run in runs:
-        origin = run.origin()
-        facts = zip(run.sizes, run.mtimes, strict=True) if run.sizes and run.mtimes else None
-        for name in run.names():
-            match = Match()
-            match._origin = origin
-            match._name = name
-            match._facts = next(facts) if facts else None
-            yield match
+def new_match(origin: Origin, name: str, facts: tuple[int, float] | None) -> Match:
+    match = Match()
+    match._origin = origin
+    match._name = name
+    match._facts = facts
+    return match
 
 
 class LazyMatches(Sequence[Match]):
     """Makes each `Match` as it is iterated over. Holding them all would keep the garbage collector busy."""
 
-    def __init__(self, runs: Sequence[Run], length: int) -> None:
-        self._runs = runs
+    def __init__(self, iterate: Callable[[], Iterator[Match]], length: int) -> None:
+        self._iterate = iterate
         self._length = length
 
     def __len__(self) -> int:
         return self._length
 
     def __iter__(self) -> Iterator[Match]:
-        return islice(matches_of(self._runs), self._length)
+        return islice(self._iterate(), self._length)
 
     @cached_property
     def _all(self) -> list[Match]:
@@ -111,6 +96,9 @@ class LazyMatches(Sequence[Match]):
 
     def __getitem__(self, index: Any) -> Any:
         return self._all[index]
+
+    def __reduce__(self) -> tuple[type[list[Match]], tuple[list[Match]]]:
+        return list, (list(self),)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, list | LazyMatches) and list(self) == list(other)

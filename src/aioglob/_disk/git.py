@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TypeVar
 
 from aioglob._disk import gitconfig
@@ -20,6 +21,15 @@ _GLOBAL_LEVEL, _INFO_LEVEL = -2, -1  # a `.gitignore` ranks by the length of its
 
 def parsed_text(value: T, content: bytes) -> Parsed[T]:
     return Parsed(value, 600 + len(content) + 700 * content.count(b"\n"), content)
+
+
+_remembered_rules = lru_cache(maxsize=32)(ignore.git_rules)
+
+
+def _parsed_rules(content: bytes, path: str, level: int, ignore_case: bool) -> Parsed[Rules]:
+    # Indexing a project's main ignore file is most of a narrow query's work, so it is kept by its content.
+    parse = _remembered_rules if 512 <= len(content) <= 32 * 1024 else ignore.git_rules
+    return parsed_text(parse(content, path, level, ignore_case), content)
 
 
 class GitFiles:
@@ -81,21 +91,18 @@ class GitFiles:
 
         def parse() -> Parsed[Rules]:
             content = read_confined(path, MAX_FILE_BYTES)  # git follows no link here either
-            return self._parsed_rules(content, path, len(folder), ignore_case)
+            return _parsed_rules(content, path, len(folder), ignore_case)
 
         rules = self._load(path, ignore_case, parse)
         return scope._replace(rules=scope.rules + rules) if rules else scope
 
     def _shared_rules(self, path: str, level: int, ignore_case: bool) -> Rules:
         def parse() -> Parsed[Rules]:
-            return self._parsed_rules(
+            return _parsed_rules(
                 read_regular(path, MAX_FILE_BYTES), os.path.realpath(path), level, ignore_case
             )
 
         return self._load(path, (level, ignore_case), parse) or ()
-
-    def _parsed_rules(self, content: bytes, path: str, level: int, ignore_case: bool) -> Parsed[Rules]:
-        return parsed_text(ignore.git_rules(content, path, level, ignore_case), content)
 
     def _config_file(self, path: str) -> list[gitconfig.Setting]:
         def parse() -> Parsed[list[gitconfig.Setting]]:

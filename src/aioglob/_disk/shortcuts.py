@@ -11,7 +11,7 @@ from aioglob._rules.names import fold
 from aioglob._rules.step import Harvest, Visit
 from aioglob._rules.visibility import NO_SUBFOLDERS, SECTIONS, Leaves, Scope, View
 
-_SKIMMED_PER_SLICE = 4096
+_SKIMMED_PER_SLICE = 3072
 _LONGEST_MERGED_LEAF = 4096  # characters
 
 

@@ -1,14 +1,14 @@
 """One query's walk, in slices. It blocks, and knows nothing of who runs the slices or in what order."""
 
 import errno
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from aioglob._disk.files import VANISHED
 from aioglob._disk.plan import plan
 from aioglob._disk.shortcuts import skim, without_quiet_leaves
 from aioglob._disk.source import Answer, Source
 from aioglob._disk.tree import Policy, Tree
-from aioglob._disk.turn import turn
+from aioglob._disk.turn import pause, turn
 from aioglob._options import QueryOptions
 from aioglob._rules.patterns import parse
 from aioglob._rules.step import Found, Harvest, Piece, Step, Visit
@@ -47,21 +47,29 @@ class Walk:
         out.used_disk = not all(map(self._source.fresh.__contains__, folders))
         listings, cached = self._source.read(folders)
         out.cached_directories += cached
-        with turn():
-            self._examine(visits, listings, pieces, out)
+        with turn() as breathe:
+            self._examine(visits, listings, pieces, out, breathe)
         if visits:
             self._is_dense = len(out.found) * 4 > out.directories
         if self._stats and out.found:
             out.found = list(self._with_stats(out.found))
             out.used_disk = True
+        if not out.used_disk:
+            pause()
         return out
 
     def _examine(
-        self, visits: list[Visit], listings: Sequence[Answer], pieces: list[Piece], out: Harvest
+        self,
+        visits: list[Visit],
+        listings: Sequence[Answer],
+        pieces: list[Piece],
+        out: Harvest,
+        breathe: Callable[[], None],
     ) -> None:
         view_of, step = self.tree.view, self._step
         for piece in pieces:
             step.match(piece, out)
+            breathe()
         pairs = list(zip(visits, listings, strict=True))
         if self._takes_shortcuts:
             pairs = without_quiet_leaves(pairs, self.tree.holds_deny_file, out)
@@ -70,8 +78,9 @@ class Walk:
                 self.tree.report_errno(folder, listing)
             elif view := view_of(folder, scope, listing):
                 step.visit(folder, view, state, route, out)
+                breathe()
         if self._is_listed is None:
-            out.ignored_files = sum(found.count() for found in out.ignored)
+            out.ignored_files = sum(found.count for found in out.ignored)
         else:
             self._drop_repeats(self._is_listed, out)
 
@@ -99,7 +108,7 @@ class Walk:
         """A match that has vanished is dropped. One that refuses to be examined stays, with a problem."""
         folders, names = [found.folder for found in batch], [found.section[1:-1] for found in batch]
         for found, facts in zip(batch, self._source.reader.calls.stat_names(folders, names), strict=True):
-            sizes, mtimes = ([-facts] * found.count(), []) if isinstance(facts, int) else facts
+            sizes, mtimes = ([-facts] * found.count, []) if isinstance(facts, int) else facts
             if min(sizes) >= 0:
                 found.sizes, found.mtimes = sizes, mtimes
                 yield found

@@ -2,17 +2,17 @@
 
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
+from aioglob._disk.turn import turn
 from aioglob._disk.walk import Walk
 from aioglob._flow.pool import Commit, Pool
 from aioglob._flow.search import Search
 from aioglob._options import FindOptions
 from aioglob._results import LazyMatches, Result
 from aioglob._rules.ranking import Ranking
-from aioglob._rules.step import Found
+from aioglob._rules.step import Found, matches_of
 
 
 class Collect(Search):
@@ -26,18 +26,24 @@ class Collect(Search):
             None if order == "none" else Ranking(order, limit, time.time() - options["recent_within"])
         )
         self._unranked: list[Found] = []
-        self._tally: Counter[str] | None = Counter() if options["tally"] else None
+        self._tally: dict[str, int] | None = {} if options["tally"] else None
         self._lock = threading.Lock()  # ranking is too slow to do under the pool's lock
 
     def _deliver(self, batch: list[Found]) -> Commit:
-        with self._lock:
-            if self._ranking and not self.is_stopped:
+        if (tally := self._tally) is not None:
+            with self._lock:
                 for found in batch:
-                    self._ranking.add(found)
-            if self._tally is not None:
-                for found in batch:
-                    self._tally[found.route.absolute(found.folder)[:-1] or "/"] += found.count()
-        return partial(self._unranked.extend, () if self._ranking else batch)
+                    folder = found.route.absolute(found.folder)[:-1] or "/"
+                    tally[folder] = tally.get(folder, 0) + found.count
+        if self._ranking is None:
+            return partial(self._unranked.extend, batch)
+        with turn() as breathe:
+            for found in batch:
+                with self._lock:
+                    if not self.is_stopped:
+                        self._ranking.add(found)
+                breathe()
+        return lambda: None
 
     def result(self) -> Result:
         """What there is, once the job is stopped."""
@@ -45,9 +51,12 @@ class Collect(Search):
             timed_out, total = not self.is_done, self.total
         if self.error:
             raise self.error
-        length = self.count if self._limit is None else min(self.count, self._limit)
         with self._lock:
-            matches = self._ranking.matches() if self._ranking else LazyMatches(self._unranked, length)
+            if self._ranking is None:
+                length = self.count if self._limit is None else min(self.count, self._limit)
+                matches = LazyMatches(partial(matches_of, self._unranked), length)
+            else:
+                matches = LazyMatches(self._ranking.__iter__, len(self._ranking))
             tally = dict(self._tally or {})
         truncated = total is None or total > len(matches)
         return Result(

@@ -17,7 +17,12 @@ from aioglob._errors import ScannerClosedError
 from aioglob._flow.throttle import WINDOW, Throttle
 
 IDLE_SECONDS = 10.0
-_HEAD_START = 0.05  # seconds of work that a new job gets ahead of the long-running ones
+
+# The job with the least work behind and before it goes first, so a narrow query passes wide ones. Work is
+# counted from a clock that slowly follows it, and only so far, so new jobs cannot starve an old one.
+_MOST_AHEAD = 0.05  # seconds
+_CLOCK_RATE = 0.25
+_WAITING_COST = 0.1  # of the time spent waiting, which is mostly for the GIL and no fault of the job's
 
 Commit = Callable[[], None]
 Slice = Callable[[], Commit]
@@ -45,6 +50,10 @@ class Job(ABC):
 
     @abstractmethod
     def take(self) -> Slice: ...
+
+    def backlog(self) -> float:
+        """Seconds of work that are known to lie ahead."""
+        return 0.0
 
     def has_news(self) -> bool:
         return self.is_done or self.is_stopped
@@ -83,7 +92,7 @@ class Pool:
         self._jobs: weakref.WeakSet[Job] = weakref.WeakSet()
         self._queue: list[tuple[float, int, Job]] = []
         self._tickets = itertools.count()
-        self._clock = 0.0  # the service that a job present all along would have had
+        self._clock = 0.0
         self._threads: set[threading.Thread] = set()
         self._running = 0
         self._has_lookout = False
@@ -106,8 +115,8 @@ class Pool:
         if job.is_queued or not job.is_runnable():
             return False
         job.is_queued = True
-        job.served = max(job.served, self._clock - _HEAD_START)
-        heapq.heappush(self._queue, (job.served, next(self._tickets), job))
+        job.served = min(max(job.served, self._clock), self._clock + _MOST_AHEAD)
+        heapq.heappush(self._queue, (job.served + min(job.backlog(), _MOST_AHEAD), next(self._tickets), job))
         return True
 
     def _call_a_worker(self) -> None:
@@ -167,8 +176,9 @@ class Pool:
         except Exception as error:
             job.finish(error)
         self._throttle.record(cpu)
-        job.served += elapsed
-        self._clock += elapsed / (len(self._queue) + self._running + 1)
+        cost = cpu + _WAITING_COST * max(0.0, elapsed - cpu)
+        job.served += cost
+        self._clock += _CLOCK_RATE * cost / (len(self._queue) + self._running + 1)
         job.notify()
         self._enqueue(job)
 

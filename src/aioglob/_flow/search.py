@@ -15,6 +15,7 @@ from aioglob._rules.step import Found, Harvest, Piece, Visit
 
 _FIRST_BATCH, _LARGEST_BATCH = 4, 192  # folders
 _SLICE_SECONDS = 0.003
+_SECONDS_PER_SUBTREE = 0.0002  # a guess, only for the order of turns
 _BREADTH_FIRST_UP_TO = 512  # shallow matches come first, then depth-first order bounds the memory
 
 
@@ -48,6 +49,9 @@ class Search(Job):
             return False  # cached folders are walked under the GIL, so a second worker would only contend
         return bool(self._begin or self._visits or self._pieces)
 
+    def backlog(self) -> float:
+        return len(self._visits) * _SECONDS_PER_SUBTREE
+
     def take(self) -> Slice:
         self._running += 1
         if self._begin:
@@ -77,7 +81,7 @@ class Search(Job):
                 self._batch = min(_LARGEST_BATCH, most_reads * 2)
             elif elapsed > 3 * _SLICE_SECONDS:
                 self._batch = max(1, most_reads // 2)
-        wanted = sum(map(Found.count, out.found))
+        wanted = sum([found.count for found in out.found])
         granted = 0 if self.is_stopped else self._quota.claim(wanted)
         hand_over = self._deliver(out.found if granted == wanted else _first(granted, out.found))
         return partial(self._commit, out, granted, hand_over)
@@ -150,6 +154,6 @@ def _first(count: int, batch: list[Found]) -> list[Found]:
     kept = []
     for found in batch:
         if count > 0:
-            kept.append(found.only(range(min(count, found.count()))))
-        count -= found.count()
+            kept.append(found.only(range(min(count, found.count))))
+        count -= found.count
     return kept

@@ -10,8 +10,8 @@ from typing import Any, Self, TypeVar
 from aioglob._flow.pool import Commit
 from aioglob._flow.search import Search
 from aioglob._flow.waiting import check_process, wait
-from aioglob._results import Match, Problem, Stats, matches_of
-from aioglob._rules.step import Found
+from aioglob._results import Match, Problem, Stats
+from aioglob._rules.step import Found, matches_of
 
 T = TypeVar("T")
 

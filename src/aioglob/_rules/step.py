@@ -1,12 +1,13 @@
 """The step for one folder: a view goes in, matches and further work come out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Literal, NamedTuple, Protocol
 
 from aioglob._errors import OutsideRootError
 from aioglob._options import QueryOptions
-from aioglob._results import Origin
+from aioglob._results import Match, Origin, new_match
 from aioglob._rules import ignore
 from aioglob._rules.matcher import Move, State
 from aioglob._rules.names import names_in, section_of
@@ -27,7 +28,7 @@ class Route(NamedTuple):
     link_folders: tuple[str, ...] = ()
 
     def absolute(self, path: str) -> str:
-        return self.shown + path[len(self.real) :]
+        return path if self.shown == self.real else self.shown + path[len(self.real) :]
 
     def through(self, folder: str, link_name: str, target: str) -> "Route":
         below = f"{folder[len(self.real) :]}{link_name}/"
@@ -43,20 +44,22 @@ Piece = tuple[str, Scope, State, Route, str, bool]
 """A visit's files or links that are still to be matched: a section, and whether it is the links."""
 
 
-@dataclass(slots=True)
 class Found:
     """Matches of one kind in one folder. They stay one string until they are delivered."""
 
-    folder: str
-    route: Route
-    section: str
-    kind: Literal["file", "dir"]
-    are_links: bool
-    sizes: list[int] | None = None
-    mtimes: list[float] | None = None
+    __slots__ = ("are_links", "count", "folder", "kind", "mtimes", "route", "section", "sizes")
 
-    def count(self) -> int:
-        return self.section.count("/") - 1
+    def __init__(
+        self, folder: str, route: Route, section: str, kind: Literal["file", "dir"], are_links: bool
+    ) -> None:
+        self.folder = folder
+        self.route = route
+        self.section = section
+        self.kind = kind
+        self.are_links = are_links
+        self.count = section.count("/") - 1
+        self.sizes: list[int] | None = None
+        self.mtimes: list[float] | None = None
 
     def names(self) -> list[str]:
         return names_in(self.section)
@@ -68,10 +71,18 @@ class Found:
 
     def only(self, places: Sequence[int]) -> "Found":
         names = self.names()
-        section = section_of([names[at] for at in places])
-        sizes = self.sizes and [self.sizes[at] for at in places]
-        mtimes = self.mtimes and [self.mtimes[at] for at in places]
-        return Found(self.folder, self.route, section, self.kind, self.are_links, sizes, mtimes)
+        part = Found(
+            self.folder, self.route, section_of([names[at] for at in places]), self.kind, self.are_links
+        )
+        part.sizes = self.sizes and [self.sizes[at] for at in places]
+        part.mtimes = self.mtimes and [self.mtimes[at] for at in places]
+        return part
+
+
+def matches_of(batch: Iterable[Found]) -> Iterator[Match]:
+    for found in batch:
+        facts = zip(found.sizes, found.mtimes, strict=True) if found.sizes and found.mtimes else repeat(None)
+        yield from map(new_match, repeat(found.origin()), found.names(), facts)
 
 
 @dataclass(slots=True)

@@ -1,12 +1,11 @@
 """Puts a result into words for the model, into words for the person, and into JSON."""
 
-import os
 from bisect import bisect_left
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from aioglob._results import Match, Problem, Result
 from aioglob._text import printable
@@ -56,7 +55,7 @@ def quoted_patterns(patterns: tuple[str, ...]) -> str:
 
 
 def success(inquiry: Inquiry, call: Call, result: Result, notes: list[str]) -> ToolAnswer:
-    page = result.matches[call.offset :]
+    page = list(islice(result, call.offset, None))
     rows = [_row(inquiry, match) for match in page]
     problems = [_problem(inquiry, problem) for problem in result.problems[:_FEW]]
     notes = [*notes, *_about_the_rest(inquiry, call, result), *_left_out(inquiry, result, problems)]
@@ -65,7 +64,7 @@ def success(inquiry: Inquiry, call: Call, result: Result, notes: list[str]) -> T
             "Backslash escapes in these names stand for characters that cannot be shown; ? matches one."
         )
 
-    noun = "file(s)" if all(match.kind == "file" for match in result.matches) else "folder(s)"
+    noun = "file(s)" if all(match.kind == "file" for match in page) else "folder(s)"
     count = len(result) if result.total is None else result.total
     amount = f"at least {max(count, sum(result.tally.values()))}" if result.timed_out else str(count)
     summary = f"Found {amount} {noun}" if count else "No files found" + " so far" * result.timed_out
@@ -149,8 +148,9 @@ def _about_the_rest(inquiry: Inquiry, call: Call, result: Result) -> list[str]:
         return [f"offset {call.offset} is past the last match. Use an offset below {result.total}."]
     if not (result.total and result.truncated):
         return []
-    rest = Counter(result.tally)
-    rest.subtract(os.path.dirname(match.path) for match in result.matches)
+    rest = dict(result.tally)
+    for match in result:
+        rest[match.path.rpartition("/")[0] or "/"] -= 1
     places = ", ".join(
         f"{printable(inquiry.addressable(folder))} ({count})" for folder, count in _fullest(rest)
     )
@@ -160,7 +160,7 @@ def _about_the_rest(inquiry: Inquiry, call: Call, result: Result) -> list[str]:
     ]
 
 
-def _fullest(counts: Counter[str]) -> list[tuple[str, int]]:
+def _fullest(counts: dict[str, int]) -> list[tuple[str, int]]:
     """The few folders that hold the most, just below the point where the matches spread out."""
     folders = sorted(counts)
     sums = [0, *accumulate(map(counts.__getitem__, folders))]
@@ -174,11 +174,11 @@ def _fullest(counts: Counter[str]) -> list[tuple[str, int]]:
     while (top := shares.most_common(1)[0])[0] not in opened and top[1] * 10 > sums[-1] * 9:
         folder = top[0]
         opened.add(folder)
-        shares[folder] = counts[folder or "/"]
+        shares[folder] = counts.get(folder or "/", 0)
         at, end = bisect_left(folders, folder + "/\0"), held_below(folder)[1]
         while at < end:
             child = f"{folder}/{folders[at][len(folder) + 1 :].partition('/')[0]}"
             below, after = held_below(child)
-            shares[child] = counts[child] + below
+            shares[child] = counts.get(child, 0) + below
             at = at + 1 if folders[at] == child else after
     return [(folder or "/", count) for folder, count in shares.most_common(4) if count]
