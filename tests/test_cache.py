@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import os
 import random
@@ -39,7 +40,7 @@ def answer(scanner, pattern="**", **options):
 def watches_held():
     texts = []
     for fd in os.listdir("/proc/self/fdinfo"):
-        if os.path.exists(f"/proc/self/fdinfo/{fd}"):
+        with contextlib.suppress(FileNotFoundError):
             texts.append(Path(f"/proc/self/fdinfo/{fd}").read_text())
     return sum(text.count("inotify wd:") for text in texts)
 
@@ -364,3 +365,9 @@ def test_close_releases_every_watch_and_descriptor(root):
         shared.find_sync("**")
         assert (watches_held(), open_descriptors()) == (before[0] + 7, before[1] + 1)
     assert (watches_held(), open_descriptors()) == before
+
+
+def test_a_scanner_that_is_dropped_releases_its_watches(root):
+    before = watches_held()
+    assert aioglob.Scanner(make_wide(root, 10, 1)).find_sync("**").total == 10
+    eventually(lambda: watches_held() == before)

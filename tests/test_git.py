@@ -237,3 +237,9 @@ def test_an_oversized_ignore_file_is_refused_by_name(root):
     (problem,) = aioglob.find_sync("a*", root).problems
     assert problem.path == f"{root}/.gitignore"
     assert "10 MiB" in problem.cause
+
+
+def test_an_ignore_file_in_utf16_hides_nothing_as_in_git_and_says_so(root):
+    result = aioglob.find_sync("**", repo(root, {".gitignore": "a\n".encode("utf-16")}, "a"))
+    assert names(result) == git_view(root) == [".gitignore", "a"]
+    assert "UTF-16" in result.problems[0].cause

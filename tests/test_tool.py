@@ -214,6 +214,7 @@ async def test_the_operators_defaults(project, tool):
         ({"pattern": "**/*.ts", "exclude": ["lib"]}, "excluded", None),
         ({"pattern": "**/*.ts", "path": "app"}, "outside this path", None),
         ({"pattern": "**/*.zig"}, "No file", None),
+        ({"pattern": "..\\other\\*"}, "leads outside the roots", None),
         ({"pattern": "*", "path": "{root}/src/libs"}, 'The nearest name is "src/lib"', "not_found"),
         ({"pattern": "*", "path": "lib"}, "There is one at src/lib", "not_found"),
         ({"pattern": "*.ts", "path": "src/**"}, "no wildcards", "not_found"),

@@ -1,6 +1,6 @@
 """What a query hands back. Plain data."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -69,12 +69,15 @@ class Match:
         return hash(self.path)
 
 
-def new_match(origin: Origin, name: str, facts: tuple[int, float] | None) -> Match:
-    match = Match()
-    match._origin = origin
-    match._name = name
-    match._facts = facts
-    return match
+def new_matches(
+    origin: Origin, names: Iterable[str], facts: Iterator[tuple[int, float]] | None
+) -> Iterator[Match]:
+    for name in names:
+        match = Match()
+        match._origin = origin
+        match._name = name
+        match._facts = next(facts) if facts else None
+        yield match
 
 
 class LazyMatches(Sequence[Match]):

@@ -11,7 +11,7 @@ TO_SEARCH: int = getattr(os, "O_PATH", os.O_RDONLY)
 VANISHED = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 """What opening gives when a listed folder is gone, or is no longer a folder."""
 
-_FOLDER = os.O_DIRECTORY | os.O_NOFOLLOW
+AS_FOLDER = os.O_DIRECTORY | os.O_NOFOLLOW
 _PATH_MAX = 4096
 
 
@@ -31,26 +31,30 @@ def parent_of(folder: str) -> str:
     return folder[: folder.rfind("/", 0, -1) + 1]
 
 
-def open_confined(folder: str, mode: int = os.O_RDONLY) -> int:
-    """Open a folder, and fail if any part of its path has become a link."""
+def check_length(folder: str) -> None:
+    """Opening part by part could go deeper, but nobody could open the paths found there."""
+    if 4 * len(folder) >= _PATH_MAX and len(os.fsencode(folder)) >= _PATH_MAX:
+        raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
+
+
+def open_confined(folder: str) -> int:
+    """Open a folder to search it, and fail if any part of its path has become a link."""
     # Linux says where a descriptor really leads, which saves opening each part in turn.
     path, fd = folder[:-1], -1
     try:
-        fd = os.open(path, mode | _FOLDER)
+        fd = os.open(path, TO_SEARCH | AS_FOLDER)
         if os.readlink(f"/proc/self/fd/{fd}") == path:
             return fd
     except OSError:
         pass  # the error may be that of a folder outside, so only the careful way gets to report one
     if fd >= 0:
         os.close(fd)
-    if len(os.fsencode(folder)) >= _PATH_MAX:
-        raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
-    names = folder.split("/")[1:-1]
-    fd = os.open("/", (TO_SEARCH if names else mode) | _FOLDER)
-    for depth, name in enumerate(names, 1):
+    check_length(folder)
+    fd = os.open("/", TO_SEARCH | AS_FOLDER)
+    for name in folder.split("/")[1:-1]:
         outer = fd
         try:
-            fd = os.open(name, (TO_SEARCH if depth < len(names) else mode) | _FOLDER, dir_fd=outer)
+            fd = os.open(name, TO_SEARCH | AS_FOLDER, dir_fd=outer)
         finally:
             os.close(outer)
     return fd
@@ -84,7 +88,7 @@ def read_regular(path: str, limit: int, folder_fd: int | None = None, follow: bo
 def read_confined(path: str, limit: int) -> bytes:
     """Read a file whose path must be free of links."""
     folder, name = os.path.split(path)
-    fd = open_confined(as_folder(folder), TO_SEARCH)
+    fd = open_confined(as_folder(folder))
     try:
         return read_regular(name, limit, fd, follow=False)
     finally:

@@ -1,5 +1,6 @@
 """Git's side of one query, read from its files: repositories, their ignore rules and what they track."""
 
+import codecs
 import os
 import threading
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from typing import TypeVar
 from aioglob._disk import gitconfig
 from aioglob._disk.files import VANISHED, NotARegularFile, as_folder, parent_of, read_confined, read_regular
 from aioglob._disk.gitindex import Index, IndexFault
+from aioglob._disk.roots import real_folder
 from aioglob._disk.source import Parsed, Source
 from aioglob._rules import ignore
 from aioglob._rules.ignore import MAX_FILE_BYTES, Rules
@@ -16,6 +18,7 @@ from aioglob._rules.visibility import Git, Repository, Scope
 
 T = TypeVar("T")
 
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _GLOBAL_LEVEL, _INFO_LEVEL = -2, -1  # a `.gitignore` ranks by the length of its folder's path
 
 
@@ -26,10 +29,11 @@ def parsed_text(value: T, content: bytes) -> Parsed[T]:
 _remembered_rules = lru_cache(maxsize=32)(ignore.git_rules)
 
 
-def _parsed_rules(content: bytes, path: str, level: int, ignore_case: bool) -> Parsed[Rules]:
+def _parsed_rules(content: bytes, path: str, level: int, ignore_case: bool) -> Parsed[tuple[Rules, bool]]:
+    """The rules, and whether the file was saved as UTF-16."""
     # Indexing a project's main ignore file is most of a narrow query's work, so it is kept by its content.
     parse = _remembered_rules if 512 <= len(content) <= 32 * 1024 else ignore.git_rules
-    return parsed_text(parse(content, path, level, ignore_case), content)
+    return parsed_text((parse(content, path, level, ignore_case), content.startswith(_UTF16_MARKS)), content)
 
 
 class GitFiles:
@@ -87,22 +91,23 @@ class GitFiles:
     def with_ignore_file(self, folder: str, scope: Scope) -> Scope:
         if scope.git is not Git.ON or scope.veil or not scope.repository:
             return scope
-        path, ignore_case = folder + ".gitignore", scope.repository.ignore_case
-
-        def parse() -> Parsed[Rules]:
-            content = read_confined(path, MAX_FILE_BYTES)  # git follows no link here either
-            return _parsed_rules(content, path, len(folder), ignore_case)
-
-        rules = self._load(path, ignore_case, parse)
+        # Git follows no link to a `.gitignore` either.
+        rules = self._rules(folder + ".gitignore", len(folder), scope.repository.ignore_case, read_confined)
         return scope._replace(rules=scope.rules + rules) if rules else scope
 
     def _shared_rules(self, path: str, level: int, ignore_case: bool) -> Rules:
-        def parse() -> Parsed[Rules]:
-            return _parsed_rules(
-                read_regular(path, MAX_FILE_BYTES), os.path.realpath(path), level, ignore_case
-            )
+        # Under its real name, so that nobody takes a file outside the roots for one inside.
+        real = real_folder(path) if os.path.lexists(path) else path + "/"
+        return self._rules(real[:-1], level, ignore_case, read_regular) if real else ()
 
-        return self._load(path, (level, ignore_case), parse) or ()
+    def _rules(self, path: str, level: int, ignore_case: bool, read: Callable[[str, int], bytes]) -> Rules:
+        def parse() -> Parsed[tuple[Rules, bool]]:
+            return _parsed_rules(read(path, MAX_FILE_BYTES), path, level, ignore_case)
+
+        rules, is_utf16 = self._load(path, (level, ignore_case), parse) or ((), False)
+        if is_utf16:
+            self._report(path, "Saved as UTF-16, which git does not read; save it as UTF-8")
+        return rules
 
     def _config_file(self, path: str) -> list[gitconfig.Setting]:
         def parse() -> Parsed[list[gitconfig.Setting]]:

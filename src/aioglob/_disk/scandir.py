@@ -3,23 +3,46 @@
 import errno
 import os
 from collections.abc import Callable
+from itertools import groupby
 from typing import TypeVar
 
-from aioglob._disk.files import TO_SEARCH, Signature, open_confined, signature_of
+from aioglob._disk.files import (
+    AS_FOLDER,
+    TO_SEARCH,
+    Signature,
+    check_length,
+    open_confined,
+    parent_of,
+    signature_of,
+)
 from aioglob._rules.names import section_of
 
 T = TypeVar("T")
 
 
-def _inside(folder: str, mode: int, work: Callable[[int], T]) -> T | int:
-    try:
-        fd = open_confined(folder, mode)
+def _inside_each(folders: list[str], mode: int, work: Callable[[int, int], T]) -> list[T | int]:
+    """What `work` makes of each folder's descriptor and number, or an errno."""
+    answers: list[T | int] = []
+    for parent, siblings in groupby(folders, parent_of):
         try:
-            return work(fd)
+            parent_fd = open_confined(parent or "/")  # siblings share this check of the way
+        except OSError as error:
+            answers += [error.errno or errno.EIO for _ in siblings]
+            continue
+        try:
+            for folder in siblings:
+                try:
+                    check_length(folder)
+                    fd = os.open(folder[len(parent) : -1] or ".", mode | AS_FOLDER, dir_fd=parent_fd)
+                    try:
+                        answers.append(work(fd, len(answers)))
+                    finally:
+                        os.close(fd)
+                except OSError as error:
+                    answers.append(error.errno or errno.EIO)
         finally:
-            os.close(fd)
-    except OSError as error:
-        return error.errno or errno.EIO
+            os.close(parent_fd)
+    return answers
 
 
 def _listing(fd: int) -> str:
@@ -50,28 +73,25 @@ def _signature(folder: str) -> Signature | int:
         return error.errno or errno.EIO
 
 
-def _facts(folder: str, names: str) -> tuple[list[int], list[float]] | int:
-    def stat_each(fd: int) -> tuple[list[int], list[float]]:
-        sizes, mtimes = [], []
-        for name in names.split("/"):
-            try:
-                status = os.lstat(name, dir_fd=fd)
-                size, mtime = status.st_size, status.st_mtime
-            except OSError as error:
-                size, mtime = -(error.errno or errno.EIO), 0.0
-            sizes.append(size)
-            mtimes.append(mtime)
-        return sizes, mtimes
-
-    return _inside(folder, TO_SEARCH, stat_each)
+def _facts(fd: int, names: str) -> tuple[list[int], list[float]]:
+    sizes, mtimes = [], []
+    for name in names.split("/"):
+        try:
+            status = os.lstat(name, dir_fd=fd)
+            size, mtime = status.st_size, status.st_mtime
+        except OSError as error:
+            size, mtime = -(error.errno or errno.EIO), 0.0
+        sizes.append(size)
+        mtimes.append(mtime)
+    return sizes, mtimes
 
 
 def list_folders(paths: list[str], /) -> list[str | int]:
-    return [_inside(path, os.O_RDONLY, _listing) for path in paths]
+    return _inside_each(paths, os.O_RDONLY, lambda fd, _: _listing(fd))
 
 
 def list_and_sign(paths: list[str], /) -> list[tuple[str, Signature] | int]:
-    return [_inside(path, os.O_RDONLY, _signed_listing) for path in paths]
+    return _inside_each(paths, os.O_RDONLY, lambda fd, _: _signed_listing(fd))
 
 
 def sign_folders(paths: list[str], /) -> list[Signature | int]:
@@ -79,4 +99,4 @@ def sign_folders(paths: list[str], /) -> list[Signature | int]:
 
 
 def stat_names(paths: list[str], names: list[str], /) -> list[tuple[list[int], list[float]] | int]:
-    return list(map(_facts, paths, names))
+    return _inside_each(paths, TO_SEARCH, lambda fd, number: _facts(fd, names[number]))

@@ -1,44 +1,42 @@
-"""Passes over *quiet* folders, where the step would match nothing and only go deeper.
+"""Spares the step the folders where it would have little or nothing to do, which is most of them.
 
-Nearly all folders are quiet for a selective pattern. These shortcuts decide nothing: whatever is in
-doubt goes to the step.
+These shortcuts match nothing and hide nothing themselves: whatever is in doubt goes to the step.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from aioglob._disk.source import Answer, Listing
 from aioglob._rules.names import fold
-from aioglob._rules.step import Harvest, Visit
-from aioglob._rules.visibility import NO_SUBFOLDERS, SECTIONS, Leaves, Scope, View
+from aioglob._rules.step import Harvest, Piece, Visit
+from aioglob._rules.visibility import NO_SUBFOLDERS, Leaves, Scope, View
 
 _SKIMMED_PER_SLICE = 3072
 _LONGEST_MERGED_LEAF = 4096  # characters
 
 
-def without_quiet_leaves(
-    pairs: list[tuple[Visit, Answer]], holds_deny_file: Callable[[str], bool], out: Harvest
-) -> list[tuple[Visit, Answer]]:
-    """For listings that were just read and are not kept: one search of all the leaves together."""
-    if not pairs or (state := pairs[0][0][2]).wants_every_file:
-        return pairs
-    leaves, others = [], []
+def without_plain_leaves(
+    pairs: list[tuple[Visit, Answer]], marker: str, out: Harvest
+) -> tuple[list[tuple[Visit, Answer]], list[Piece]]:
+    """For listings that are not kept: a leaf of plain files needs no view, just its files matched.
+
+    `marker` is what the name of any rule file starts with. Returns the other folders, and the leaves'
+    files, unless one search of them all together shows that none matches.
+    """
+    others: list[tuple[Visit, Answer]] = []
+    leaves: list[Piece] = []
+    shared = pairs[0][0][2]
     for pair in pairs:
-        visit, text = pair
-        if (
-            isinstance(text, str)
-            and text.startswith(NO_SUBFOLDERS)
-            and visit[2] is state
-            and not visit[1].denials
-        ):
-            leaves.append(text)
-        else:
-            others.append(pair)
-    joined = "".join(leaves)
-    if state.may_care(fold(joined)) or holds_deny_file(joined):
-        return pairs
+        (folder, scope, state, route), text = pair
+        if isinstance(text, str) and text.startswith(NO_SUBFOLDERS) and marker not in text:
+            _, files, links, special = text.split("\0")
+            if links == special == "/" and state is shared and not scope.denials:
+                leaves.append((folder, scope, state, route, files, False))
+                continue
+        others.append(pair)
+    joined = "".join([leaf[4] for leaf in leaves])
     out.directories += len(leaves)
-    out.entries += joined.count("/") - SECTIONS * len(leaves)
-    return others
+    out.entries += joined.count("/") - len(leaves)
+    return others, leaves if shared.wants_files and shared.may_care(fold(joined)) else []
 
 
 def _plain_view(listing: Listing | None, scope: Scope) -> View | None:

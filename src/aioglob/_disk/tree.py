@@ -65,7 +65,7 @@ class Tree:
         self._outermost = (
             Scope(git, policy.skips, policy.top_skips) if respects_skips else Scope(git, frozenset())
         )
-        self._marker = "/." if all(name[0] == "." for name in policy.ignore_files) else "/"
+        self.marker = "/." if all(name[0] == "." for name in policy.ignore_files) else "/"
         self._root_scopes: dict[Root, Scope] = {}
         self._views: dict[tuple[str, Scope], View | None] = {}
         self._passes: Counter[str] = Counter()
@@ -83,7 +83,7 @@ class Tree:
         """None if the folder must not be listed."""
         text = listing if isinstance(listing, str) else listing.text
         scope, is_plain, defers = inherited, True, False
-        if self._marker in text:
+        if self.marker in text:
             for name in self._policy.ignore_files:
                 if f"/{name}/" in text:
                     if (rules := self._deny_file(folder, name, text)) is None:
@@ -100,9 +100,6 @@ class Tree:
         if view is None or view.scope != scope or view.inherited != inherited:
             view = listing.view = View(folder, text, inherited, scope, is_plain, defers)
         return view
-
-    def holds_deny_file(self, text: str) -> bool:
-        return any(f"/{name}/" in text for name in self._policy.ignore_files)
 
     def file_scope(self, folder: str, view: View) -> Scope:
         return self._with_git_files(folder, view.raw, view.scope) if view.defers_git_files else view.scope

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from aioglob._disk.reader import HAS_GIL
 
 _PATIENCE = 0.01  # seconds; the holder may be reading an ignore file on a slow mount
-_BETWEEN_PAUSES = 0.0015
+_BETWEEN_PAUSES = 0.002
 
 _lock = threading.Lock()
 

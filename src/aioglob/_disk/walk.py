@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from aioglob._disk.files import VANISHED
 from aioglob._disk.plan import plan
-from aioglob._disk.shortcuts import skim, without_quiet_leaves
+from aioglob._disk.shortcuts import skim, without_plain_leaves
 from aioglob._disk.source import Answer, Source
 from aioglob._disk.tree import Policy, Tree
 from aioglob._disk.turn import pause, turn
@@ -35,11 +35,11 @@ class Walk:
         self._step = Step(self.tree, options)
         self._is_dense = False  # so many folders of the last slice held a match that skimming is a waste
         self._stats = options["stat"]
-        self._takes_shortcuts = not options["follow_symlinks"]  # then any link matters, whatever its name
+        self._skims = not options["follow_symlinks"]  # then any link matters, whatever its name
 
     def run(self, visits: list[Visit], pieces: list[Piece], most_reads: int) -> Harvest:
         out = Harvest()
-        if self._source.fresh and self._takes_shortcuts and not self._is_dense:
+        if self._source.fresh and self._skims and not self._is_dense:
             visits = skim(visits, self._source.fresh, out)
             out.visits += visits[most_reads:]
             del visits[most_reads:]
@@ -67,12 +67,13 @@ class Walk:
         breathe: Callable[[], None],
     ) -> None:
         view_of, step = self.tree.view, self._step
+        pairs = list(zip(visits, listings, strict=True))
+        if pairs:
+            pairs, leaves = without_plain_leaves(pairs, self.tree.marker, out)
+            pieces = pieces + leaves
         for piece in pieces:
             step.match(piece, out)
             breathe()
-        pairs = list(zip(visits, listings, strict=True))
-        if self._takes_shortcuts:
-            pairs = without_quiet_leaves(pairs, self.tree.holds_deny_file, out)
         for (folder, scope, state, route), listing in pairs:
             if isinstance(listing, int):
                 self.tree.report_errno(folder, listing)

@@ -52,7 +52,7 @@ class Watch:
 class Watcher:
     def __init__(self, most: int, changed: Callable[[str], None]) -> None:
         self._most = most
-        self._changed = changed
+        self._changed = weakref.WeakMethod(changed)  # so that a dropped cache frees its watches at once
         self._inotify: Any = None
         self._budget: int | None = None
         self._is_refused = False
@@ -110,7 +110,8 @@ class Watcher:
 
     def _mark(self, watch: Watch) -> None:
         watch.version += 1
-        self._changed(watch.folder)
+        if changed := self._changed():
+            changed(watch.folder)
 
     def end(self, folder: str) -> None:
         """End the watches at and below a folder."""
@@ -133,3 +134,7 @@ class Watcher:
         if self._inotify:
             self._inotify.close()
             self._inotify = None
+
+    def __del__(self) -> None:
+        if self._inotify:
+            self._inotify.close()

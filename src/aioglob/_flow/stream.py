@@ -7,9 +7,11 @@ from functools import partial
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
-from aioglob._flow.pool import Commit
+from aioglob._disk.walk import Walk
+from aioglob._flow.pool import Commit, Pool
 from aioglob._flow.search import Search
 from aioglob._flow.waiting import check_process, wait
+from aioglob._options import QueryOptions
 from aioglob._results import Match, Problem, Stats
 from aioglob._rules.step import Found, matches_of
 
@@ -23,8 +25,8 @@ _SLICES_AHEAD = 4
 class Feed(Search):
     """Back-pressure is simply not offering the next slice, so a slow consumer holds no worker."""
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(self, pool: Pool, begin: Callable[[], Walk], reader: str, options: QueryOptions) -> None:
+        super().__init__(pool, begin, reader, options["limit"], options["timeout"])
         self._ready: deque[Match] = deque()
         self._slices_ahead = 0
 

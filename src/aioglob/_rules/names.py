@@ -20,7 +20,7 @@ _FEW = 5  # up to this many needles or patterns, trying each in turn beats any i
 _LOOSE_NEEDLES = 16
 _EXACT_AS_NEEDLES = 128
 _NEEDLE_LENGTH = 16
-_NAMES_PER_COMPILED_NEEDLE = 6  # compiling a needle costs about as much as looking up this many names
+_NAMES_PER_COMPILED_NEEDLE = 2  # names looked up one by one before a regex of the needles is compiled
 
 
 def names_in(section: str) -> list[str]:

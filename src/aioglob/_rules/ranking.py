@@ -11,7 +11,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 
 from aioglob._options import Order
-from aioglob._results import Match, Origin, new_match
+from aioglob._results import Match, Origin, new_matches
 from aioglob._rules.step import Found
 
 _PAGE = 512
@@ -43,7 +43,7 @@ class Ranking:
         for page in self._pages:
             for key, origin, size, mtime in zip(*page, strict=True):
                 name = key[_RANK_WIDTH + len(origin[0]) :]
-                yield new_match(origin, name, None if size == _NO_SIZE else (size, mtime))
+                yield from new_matches(origin, [name], None if size == _NO_SIZE else iter([(size, mtime)]))
 
     def add(self, found: Found) -> None:
         if not self._limit:

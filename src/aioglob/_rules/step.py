@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import repeat
+from itertools import chain
 from typing import Literal, NamedTuple, Protocol
 
 from aioglob._errors import OutsideRootError
 from aioglob._options import QueryOptions
-from aioglob._results import Match, Origin, new_match
+from aioglob._results import Match, Origin, new_matches
 from aioglob._rules import ignore
 from aioglob._rules.matcher import Move, State
 from aioglob._rules.names import names_in, section_of
 from aioglob._rules.visibility import Hidden, Scope, View, denying_rule, is_skip
 
-_CHARACTERS_PER_SLICE = 32 * 1024
+_CHARACTERS_PER_SLICE = 48 * 1024
 _PIECE_LENGTH = 8 * 1024
 _FOLDERS_PER_RUN = 512
 
@@ -69,6 +69,10 @@ class Found:
         below = self.folder[len(real) :]
         return shown + below, relative + below, root, self.kind, self.are_links
 
+    def matches(self) -> Iterator[Match]:
+        facts = zip(self.sizes, self.mtimes, strict=True) if self.sizes and self.mtimes else None
+        return new_matches(self.origin(), self.names(), facts)
+
     def only(self, places: Sequence[int]) -> "Found":
         names = self.names()
         part = Found(
@@ -80,9 +84,7 @@ class Found:
 
 
 def matches_of(batch: Iterable[Found]) -> Iterator[Match]:
-    for found in batch:
-        facts = zip(found.sizes, found.mtimes, strict=True) if found.sizes and found.mtimes else repeat(None)
-        yield from map(new_match, repeat(found.origin()), found.names(), facts)
+    return chain.from_iterable(map(Found.matches, batch))
 
 
 @dataclass(slots=True)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
+from aioglob._errors import GlobError
 from aioglob._results import Explanation, Match, Result
 from aioglob._scanner import escape
 from aioglob._text import printable, shortened
@@ -24,6 +25,11 @@ async def why_empty(inquiry: Inquiry, tried: Sequence[tuple[Call, Result]], mean
     for call, result in tried:
         if cause := await _hidden_matches(inquiry, call, result):
             return cause
+    try:
+        await inquiry.run(meant, order="none", limit=0)
+    except GlobError as error:
+        cause = f"With its syntax repaired, the pattern is refused: {printable(str(error))}."
+        return f"{cause} {await _look_around(inquiry, meant, [])}"
     for cause, variant in _variants(meant):
         if await inquiry.works(variant):
             return f"{cause} Try {inquiry.suggest(variant)}"
