@@ -27,30 +27,20 @@ SECTIONS = {
 def main():
     parser = argparse.ArgumentParser("python -m bench", description=__doc__)
     parser.add_argument("tree", nargs="?", type=Path, help="default: a seeded monorepo, made for this run")
-    parser.add_argument(
-        "--files", type=int, default=60_000, help="size of that monorepo (default: %(default)s)"
-    )
-    parser.add_argument(
-        "--only", default="first,warm,stream", help=f"of {','.join(SECTIONS)} (default: %(default)s)"
-    )
+    parser.add_argument("--files", type=int, default=60_000, help="size of that monorepo (default: %(default)s)")
+    parser.add_argument("--only", default="first,warm,stream", help=f"of {','.join(SECTIONS)} (default: %(default)s)")
     parser.add_argument("--rare", default="rs", help="an extension with few files (default: %(default)s)")
     parser.add_argument("--common", default="c", help="an extension with many files (default: %(default)s)")
     parser.add_argument("--narrow", default="kernel/sched", help="a small folder (default: %(default)s)")
-    parser.add_argument(
-        "--runs", type=int, default=7, help="rounds to take the median of (default: %(default)s)"
-    )
-    parser.add_argument(
-        "--chart", type=Path, help="draw the rare extension's first and warm rows into this file"
-    )
+    parser.add_argument("--runs", type=int, default=7, help="rounds to take the median of (default: %(default)s)")
+    parser.add_argument("--chart", type=Path, help="draw the rare extension's first and warm rows into this file")
     job = parser.parse_args()
     if unknown := set(job.only.split(",")) - set(SECTIONS):
         parser.error(f"no such section: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory() as scratch:
         job.scratch, job.bars = Path(scratch), {}
         job.tree = job.tree.resolve() if job.tree else trees.monorepo(job.scratch / "monorepo", job.files)
-        print(
-            f"{job.tree.name}; Python {platform.python_version()}, {os.cpu_count()} cores, medians of {job.runs}"
-        )
+        print(f"{job.tree.name}; Python {platform.python_version()}, {os.cpu_count()} cores, medians of {job.runs}")
         for name in job.only.split(","):
             SECTIONS[name](job)
     if job.chart:

@@ -35,7 +35,7 @@ async def _huge(folder):
             cancellations.append(time.perf_counter() - began - moment)
             await asyncio.sleep(1)
         print(
-            f"  latest deadline {max(deadlines) * 1000:.0f} ms late, latest cancellation {max(cancellations) * 1000:.0f} ms"
+            f"  worst delay: deadline {max(deadlines) * 1000:.0f} ms, cancellation {max(cancellations) * 1000:.0f} ms"
         )
 
 
@@ -85,7 +85,6 @@ def hostile_input(job):
         (root / ".gitignore").write_text("\n".join(shapes[n % 7].format(n) for n in range(count)))
         return probe("first_query", root, pattern)
 
-    for title, pattern in (("loading the rules", "none"), ("loading them and testing 200,000 names", "**")):
-        pattern = f"kernel/*/{pattern}" if pattern == "none" else pattern
+    for title, pattern in (("loading the rules", "kernel/*/none"), ("loading them and testing 200,000 names", "**")):
         contenders = {f"{count:,} lines": partial(with_rules, count, pattern) for count in (14, 10_000)}
         race(f"A long ignore file: {title}", contenders, job.runs, against="14 lines")

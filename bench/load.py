@@ -110,7 +110,8 @@ async def _soak(job, cache):
                 gc.collect()
                 descriptors = len(os.listdir("/proc/self/fd"))
                 print(
-                    f"  after {start + 10:,}: {reader_threads()} threads, {descriptors} descriptors, {resident_megabytes():.1f} MB"
+                    f"  after {start + 10:,}: {reader_threads()} threads, {descriptors} descriptors,"
+                    f" {resident_megabytes():.1f} MB"
                 )
 
 
@@ -139,9 +140,7 @@ async def _tool_overhead(job):
                 began = time.perf_counter()
                 assert (await tool.call({"pattern": "**"})).data["timed_out"]
                 late.append(time.perf_counter() - began - 0.8)
-    print(
-        f"  on a tree too slow to finish, the answer is at most {max(late) * 1000:.1f} ms after the deadline"
-    )
+    print(f"  on a tree too slow to finish, the answer is at most {max(late) * 1000:.1f} ms after the deadline")
 
 
 def tool_overhead(job):

@@ -30,9 +30,7 @@ def probe(name, *arguments, reader=None):
     """Call a function of `bench.probes` in a new process."""
     environment = os.environ | ({"AIOGLOB_READER": reader} if reader else {})
     words = [sys.executable, "-m", "bench.probes", name, json.dumps(arguments, default=str)]
-    return json.loads(
-        subprocess.run(words, cwd=PROJECT, env=environment, stdout=subprocess.PIPE, check=True).stdout
-    )
+    return json.loads(subprocess.run(words, cwd=PROJECT, env=environment, stdout=subprocess.PIPE, check=True).stdout)
 
 
 def timed(function):

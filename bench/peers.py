@@ -37,9 +37,7 @@ def programs(tree, glob):
 def libraries(tree, glob):
     modules = {"wcmatch": "wcmatch", "stdlib glob": "glob", "rignore": "rignore", "vexy-glob": "vexy_glob"}
     found = {
-        name: partial(probe, f"with_{module}", tree, glob)
-        for name, module in modules.items()
-        if find_spec(module)
+        name: partial(probe, f"with_{module}", tree, glob) for name, module in modules.items() if find_spec(module)
     }
     if (PROJECT / "bench/node_modules/tinyglobby").exists():
         words = ["node", "-e", TINYGLOBBY, tree, f"**/{glob}"]

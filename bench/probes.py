@@ -89,9 +89,7 @@ def with_rignore(tree, glob):
     import rignore
 
     overrides = ["!.git"] + [glob] * (glob != "*")
-    return _relative(
-        tree, timed(lambda: list(rignore.walk(tree, ignore_hidden=False, overrides=overrides)))()
-    )
+    return _relative(tree, timed(lambda: list(rignore.walk(tree, ignore_hidden=False, overrides=overrides)))())
 
 
 def with_vexy_glob(tree, glob):

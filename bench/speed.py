@@ -18,9 +18,7 @@ from bench.measure import READER_NAMES, command, probe, race, timed
 
 
 def one_shots(tree, pattern):
-    return {
-        f"aioglob, {name}": partial(probe, "first_query", tree, pattern, reader=name) for name in READER_NAMES
-    }
+    return {f"aioglob, {name}": partial(probe, "first_query", tree, pattern, reader=name) for name in READER_NAMES}
 
 
 def first_queries(job):
@@ -28,15 +26,11 @@ def first_queries(job):
         glob = peers.name_glob(extension)
         contenders = one_shots(job.tree, f"**/{glob}") | peers.programs(job.tree, glob)
         if extension == job.rare:
-            contenders["aioglob, filling a cache"] = partial(
-                probe, "first_query", job.tree, f"**/{glob}", True
-            )
+            contenders["aioglob, filling a cache"] = partial(probe, "first_query", job.tree, f"**/{glob}", True)
             contenders |= peers.libraries(job.tree, glob)
         elif extension:
             contenders["wcmatch"] = peers.libraries(job.tree, glob)["wcmatch"]
-        medians = race(
-            f"First query in a new process: **/{glob}", contenders, job.runs, against="fd", truth="git"
-        )
+        medians = race(f"First query in a new process: **/{glob}", contenders, job.runs, against="fd", truth="git")
         if extension == job.rare:
             job.bars |= medians
 
@@ -64,9 +58,7 @@ def warm_queries(job):
     with aioglob.Scanner(tree) as watching, aioglob.Scanner(tree, max_watches=0) as statting:
         scanners = {"aioglob, warm (inotify)": watching, "aioglob, warm (stat)": statting}
         contenders = {
-            name: partial(
-                ask, lambda glob, scanner=scanner: timed(partial(relatives, scanner, f"**/{glob}"))()
-            )
+            name: partial(ask, lambda glob, scanner=scanner: timed(partial(relatives, scanner, f"**/{glob}"))())
             for name, scanner in scanners.items()
         }
         if peers.FD:
@@ -84,36 +76,27 @@ def warm_queries(job):
             return seconds, [(at, os.lstat(tree / path).st_mtime) for at, path in enumerate(paths[:50])]
 
         glob = peers.name_glob(job.common)
-        newest = {
-            n: timed(partial(relatives, s, f"**/{glob}", order="newest", limit=50))
-            for n, s in scanners.items()
-        }
+        newest = {n: timed(partial(relatives, s, f"**/{glob}", order="newest", limit=50)) for n, s in scanners.items()}
         if shutil.which("rg"):
             newest["rg"] = command(tree, "rg", "--files", "--sortr", "modified", "-g", glob)
-        # rg sorts all that it finds by time, as aioglob does.
         race(
             f"Warm: the newest 50 of **/{glob}",
             {n: partial(times_of, r) for n, r in newest.items()},
             job.runs,
             against="rg",
         )
-    print(
-        f"\nMemory that the cache adds to the process: {probe('cache_size', tree, f'**/*.{job.rare}'):.1f} MB"
-    )
+    print(f"\nMemory that the cache adds to the process: {probe('cache_size', tree, f'**/*.{job.rare}'):.1f} MB")
 
 
 def streaming(job):
     pattern = f"**/*.{job.common}"
     first, whole = map(
-        statistics.median,
-        zip(*(probe("first_match", job.tree, pattern) for _ in range(job.runs)), strict=True),
+        statistics.median, zip(*(probe("first_match", job.tree, pattern) for _ in range(job.runs)), strict=True)
     )
     print(
         f"\nscan({pattern!r}): first match after {first * 1000:.1f} ms of {whole * 1000:.0f} ms ({first / whole:.1%})"
     )
-    few, every = (
-        aioglob.find_sync(pattern, job.tree, order="none", limit=n).stats.directories for n in (10, None)
-    )
+    few, every = (aioglob.find_sync(pattern, job.tree, order="none", limit=n).stats.directories for n in (10, None))
     print(f"limit=10 reads {few:,} of {every:,} folders")
 
 
@@ -161,12 +144,10 @@ def cold_disk(job):
 
 
 def scaling(job):
-    print(
-        "\nGenerated monorepos\n\n| files | first query, ms | cache, MB | peak of an uncached stream, MB |\n|--:|--:|--:|--:|"
-    )
+    print("\nGenerated monorepos\n\n| files | first query, ms | cache, MB | peak of an uncached stream, MB |")
+    print("|--:|--:|--:|--:|")
     for files in (100_000, 1_000_000):
         tree = trees.monorepo(job.scratch / str(files), files)
         seconds = statistics.median(probe("first_query", tree, "**/*.rs")[0] for _ in range(job.runs))
-        print(
-            f"| {files:,} | {seconds * 1000:.0f} | {probe('cache_size', tree, '**/*.rs'):.1f} | {probe('stream_peak', tree):.1f} |"
-        )
+        cache, stream = probe("cache_size", tree, "**/*.rs"), probe("stream_peak", tree)
+        print(f"| {files:,} | {seconds * 1000:.0f} | {cache:.1f} | {stream:.1f} |")

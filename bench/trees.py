@@ -4,22 +4,7 @@ import os
 import random
 import subprocess
 
-WORDS = [
-    "api",
-    "auth",
-    "cache",
-    "core",
-    "db",
-    "event",
-    "graph",
-    "io",
-    "model",
-    "net",
-    "queue",
-    "store",
-    "ui",
-    "util",
-]
+WORDS = ["api", "auth", "cache", "core", "db", "event", "graph", "io", "model", "net", "queue", "store", "ui", "util"]
 EXTENSIONS = ["c"] * 8 + ["h"] * 5 + ["py"] * 3 + ["ts", "md", "json", "o"]
 
 
@@ -43,9 +28,7 @@ def monorepo(root, files):
     touch_all(root / "kernel/sched", [f"{word}.c" for word in WORDS])
     for number in range(files // 15):
         package = root / f"group{number // 1000}/package{number // 50}"
-        folder = package.joinpath(
-            *chance.choices(WORDS, k=chance.randint(0, 1)), f"{chance.choice(WORDS)}{number}"
-        )
+        folder = package.joinpath(*chance.choices(WORDS, k=chance.randint(0, 1)), f"{chance.choice(WORDS)}{number}")
         names = [f"{chance.choice(WORDS)}_{n}.{chance.choice(EXTENSIONS)}" for n in range(15)]
         touch_all(folder / "out" if number % 40 == 39 else folder, names + ["lib.rs"] * (number % 130 == 0))
         if number % 50 == 0:

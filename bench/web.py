@@ -24,9 +24,7 @@ async def _load(port, job):
             began = time.perf_counter()
             try:
                 if leaves_early:
-                    async with http.stream(
-                        "GET", "/stream", params={"pattern": f"**/*.{job.common}"}
-                    ) as response:
+                    async with http.stream("GET", "/stream", params={"pattern": f"**/*.{job.common}"}) as response:
                         response.raise_for_status()
                         await anext(response.aiter_lines())
                 else:
@@ -51,26 +49,12 @@ def against_fd(job):
     print(f"\nFastAPI: {CLIENTS} clients, of which a third leave a stream after its first line")
     print("\n| | requests a second | median ms | p99 ms | failed |\n|---|--:|--:|--:|--:|")
     answers = set()
-    for name, app in {
-        "aioglob": "examples.web_app:app",
-        **({"fd": "bench.web_fd:app"} if FD else {}),
-    }.items():
+    for name, app in {"aioglob": "examples.web_app:app", **({"fd": "bench.web_fd:app"} if FD else {})}.items():
         with socket.create_server(("127.0.0.1", 0)) as listener:
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            words = [
-                sys.executable,
-                "-m",
-                "uvicorn",
-                app,
-                "--fd",
-                str(listener.fileno()),
-                "--log-level",
-                "warning",
-            ]
+            words = [sys.executable, "-m", "uvicorn", app, "--fd", str(listener.fileno()), "--log-level", "warning"]
             environment = os.environ | {"ROOT": str(job.tree)}
-            with subprocess.Popen(
-                words, cwd=PROJECT, env=environment, pass_fds=[listener.fileno()]
-            ) as server:
+            with subprocess.Popen(words, cwd=PROJECT, env=environment, pass_fds=[listener.fileno()]) as server:
                 try:
                     row, own = asyncio.run(_load(listener.getsockname()[1], job))
                 finally:

@@ -16,9 +16,7 @@ app = FastAPI()
 @asynccontextmanager
 async def fd(pattern):
     words = [FD, "-H", "-E", ".git", "-tf", "-g", pattern]
-    process = await asyncio.create_subprocess_exec(
-        *words, cwd=os.environ["ROOT"], stdout=asyncio.subprocess.PIPE
-    )
+    process = await asyncio.create_subprocess_exec(*words, cwd=os.environ["ROOT"], stdout=asyncio.subprocess.PIPE)
     try:
         yield process.stdout
     finally:

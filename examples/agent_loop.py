@@ -32,9 +32,7 @@ async def run_turn(tool, calls):
     results = []
     for call_id, task in tasks.items():
         answer = None if task.cancelled() else task.result()
-        print(
-            f"{tool.display_name} {tool.describe(calls[call_id])}: {answer.summary if answer else 'cancelled'}"
-        )
+        print(f"{tool.display_name} {tool.describe(calls[call_id])}: {answer.summary if answer else 'cancelled'}")
         results.append(
             {
                 "type": "tool_result",

@@ -27,9 +27,7 @@ def run(cwd, *arguments, command=COMMAND):
 
 @pytest.fixture
 def project(base):
-    return repo(
-        base, {".gitignore": "*.log", "src/a.py": "abc"}, "src/B.PY", "lib/c.py", "lib/x.log", "-n.md"
-    )
+    return repo(base, {".gitignore": "*.log", "src/a.py": "abc"}, "src/B.PY", "lib/c.py", "lib/x.log", "-n.md")
 
 
 @pytest.mark.parametrize(
@@ -93,9 +91,7 @@ def test_a_timeout(base):
 @pytest.mark.parametrize(("interrupts", "status"), [(False, 0), (True, 130)])
 def test_a_closed_or_full_pipe(base, interrupts, status):
     make_wide(base, 100, 120)
-    with subprocess.Popen(
-        [*COMMAND, "**"], cwd=base, stdout=subprocess.PIPE, stderr=subprocess.PIPE
-    ) as process:
+    with subprocess.Popen([*COMMAND, "**"], cwd=base, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.readline()
         process.send_signal(signal.SIGINT) if interrupts else process.stdout.close()
         assert (process.wait(), process.stderr.read()) == (status, b"")
@@ -104,9 +100,7 @@ def test_a_closed_or_full_pipe(base, interrupts, status):
 def test_a_terminal_gets_a_progress_line_and_no_raw_escapes(base):
     make(base, "a\x1b[31m", "stuck/b")
     screen, terminal = pty.openpty()
-    with subprocess.Popen(
-        [sys.executable, "-c", SLOW, "**"], cwd=base, stdout=terminal, stderr=terminal
-    ) as process:
+    with subprocess.Popen([sys.executable, "-c", SLOW, "**"], cwd=base, stdout=terminal, stderr=terminal) as process:
         shown = b""
         while b"matches" not in shown:
             shown += os.read(screen, 1000)

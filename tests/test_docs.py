@@ -21,9 +21,7 @@ def blocks(language):
     return [
         pytest.param(block, id=f"{page.stem}-{number}")
         for page in PAGES
-        for number, block in enumerate(
-            re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
-        )
+        for number, block in enumerate(re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S))
     ]
 
 
@@ -43,7 +41,7 @@ def project(base):
 @pytest.mark.parametrize("code", blocks("python"))
 def test_python_examples_print_what_their_comments_say(project, code):
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=project, text=True)
-    assert printed.splitlines() == re.findall(r"#> (.*)", code)
+    assert printed.splitlines() == re.findall(r"# -> (.*)", code)
 
 
 @pytest.mark.parametrize("session", blocks("console"))
@@ -51,9 +49,7 @@ def test_console_examples(project, session):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     for step in session.split("$ ")[1:]:
         command, _, expected = step.partition("\n")
-        done = subprocess.run(
-            command, shell=True, cwd=project, env=environment, capture_output=True, text=True
-        )
+        done = subprocess.run(command, shell=True, cwd=project, env=environment, capture_output=True, text=True)
         assert (done.stdout.replace(str(project), "/project"), done.stderr) == (expected, "")
 
 
@@ -67,9 +63,7 @@ def test_every_name_option_and_flag_is_documented():
     manual = "\n".join(page.read_text() for page in PAGES)
     flags = [action.option_strings for module in (_cli, _mcp_cli) for action in module._parser()._actions]
     words = [*aioglob.__all__, *aioglob.FindOptions.__annotations__, *(names[-1] for names in flags if names)]
-    words += [
-        name for kind in (aioglob.Scanner, aioglob.GlobTool) for name in inspect.signature(kind).parameters
-    ]
+    words += [name for kind in (aioglob.Scanner, aioglob.GlobTool) for name in inspect.signature(kind).parameters]
     assert [word for word in words if not re.search(rf"`[^`\n]*{word}\b", manual)] == []
 
 

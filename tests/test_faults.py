@@ -58,9 +58,7 @@ def test_an_unreadable_git_file_is_a_problem(root, name):
 
 @pytest.mark.parametrize("cache", [False, True])
 def test_descriptors_exhausted(root, scanner, cache):
-    repo(
-        root, {".gitignore": "*.o", "d/.mcpignore": "secret"}, "d/a.o", "d/secret", "e/f/b", tracked=["d/a.o"]
-    )
+    repo(root, {".gitignore": "*.o", "d/.mcpignore": "secret"}, "d/a.o", "d/secret", "e/f/b", tracked=["d/a.o"])
     expected = found("**", root)
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     outcomes = set()

@@ -10,17 +10,19 @@ import aioglob
 from aioglob._disk import gitconfig
 
 NAMES = [
-    "a", "b", "A", "ab", "abc", "a.log", "B.LOG", "keep.log", "é", "a b", "a ", "#a", "!a", "[a]", "a*", "a\\b", "-", "]", "1",
-    "\t", "a\n", os.fsdecode(b"\xff"), "dir/a", "dir/keep", "dir/x.py", "dir/sub/a", "dir/sub/y.py", "x/dir/a", "Dir2/a.log",
+    "a", "b", "A", "ab", "abc", "a.log", "B.LOG", "keep.log", "é", "a b", "a ", "#a", "!a", "[a]", "a*", "a\\b", "-",
+    "]", "1", "\t", "a\n", os.fsdecode(b"\xff"), "dir/a", "dir/keep", "dir/x.py", "dir/sub/a", "dir/sub/y.py",
+    "x/dir/a", "Dir2/a.log",
 ]  # fmt: skip
 
 RULES = [
-    "*.log\n!keep.log", "*.log\n!dir/", "dir/**\n!dir/keep", "*\n!*/\n!*.py", "dir/**/", "dir\n!dir/keep", "dir/*\n!dir/sub",
-    "/a", "a/", "dir/a", "**/dir/a", "dir/**/a", "**", "/**", "**/", "***/a", "dir/***", "d**r", "*/a", "/*/*/", "**\\/a",
-    "dir\\/a", "dir//a", "/", "//", "!", "a\\", "\\#a", "#a", "\\!a", "a\\ ", "a  ", " a", "a\\  ", "a\t", "\\a", "a\\*",
-    "?", "??", "[z-a]", "[a-]", "[]]", "[!]]", "[^a]", "[a", "[]", "[\\]]", "[a\\-c]", "[+-.]", "[A]", "[A-B]", "\\A", "d[i/]r",
-    "[[:alpha:]]", "[[:upper:][:digit:]]", "[[:space:]]", "[[:punct:]]*", "[[:nope:]]", "[[:a]", "[[::]]", "[é]", "[é][é]",
-    "É", "*a*b*c*", "a?*", "a\0b", "\ufeffa", "a\r\nb\r\n", "a\r", "a\rb", "a \r\n", "\udcff", "\udcfe\n*.log", "DIR/", "*.LoG",
+    "*.log\n!keep.log", "*.log\n!dir/", "dir/**\n!dir/keep", "*\n!*/\n!*.py", "dir/**/", "dir\n!dir/keep",
+    "dir/*\n!dir/sub", "/a", "a/", "dir/a", "**/dir/a", "dir/**/a", "**", "/**", "**/", "***/a", "dir/***", "d**r",
+    "*/a", "/*/*/", "**\\/a", "dir\\/a", "dir//a", "/", "//", "!", "a\\", "\\#a", "#a", "\\!a", "a\\ ", "a  ", " a",
+    "a\\  ", "a\t", "\\a", "a\\*", "?", "??", "[z-a]", "[a-]", "[]]", "[!]]", "[^a]", "[a", "[]", "[\\]]", "[a\\-c]",
+    "[+-.]", "[A]", "[A-B]", "\\A", "d[i/]r", "[[:alpha:]]", "[[:upper:][:digit:]]", "[[:space:]]", "[[:punct:]]*",
+    "[[:nope:]]", "[[:a]", "[[::]]", "[é]", "[é][é]", "É", "*a*b*c*", "a?*", "a\0b", "\ufeffa", "a\r\nb\r\n", "a\r",
+    "a\rb", "a \r\n", "\udcff", "\udcfe\n*.log", "DIR/", "*.LoG",
 ]  # fmt: skip
 
 
@@ -144,9 +146,7 @@ def test_a_long_ignore_file_with_every_shape_of_rule(root):
 def test_configuration(root, base, home, config):
     repo(root, "a", "b", "c", "d", "C2", {"local-rules": "d"})
     git(root, "remote", "add", "origin", "https://example.com/team/app")
-    make(
-        home, {"rules": "a", "other": "b", ".config/git/ignore": "c*", "more": "[core]\nexcludesFile=~/rules"}
-    )
+    make(home, {"rules": "a", "other": "b", ".config/git/ignore": "c*", "more": "[core]\nexcludesFile=~/rules"})
     make(home, {".gitconfig": config.replace("{base}", str(base))})
     result = aioglob.find_sync("**", root)
     assert (names(result), result.problems) == (git_view(root), [])
@@ -174,9 +174,7 @@ def test_configuration_from_the_environment(root, home, monkeypatch):
 def test_config_values_parse_as_gits_do(base):
     text = b'[a]\nk = x  y # c\nq = " p\\t;"z\\\\\nempty =\nflag\n[b "S\\"s"] k=1\n[c.D]\nk = "" x\n'
     make(base, {"config": text})
-    listed = [
-        item.decode().partition("\n") for item in git(base, "config", "-f", "config", "-lz").split(b"\0")[:-1]
-    ]
+    listed = [item.decode().partition("\n") for item in git(base, "config", "-f", "config", "-lz").split(b"\0")[:-1]]
     assert gitconfig.parse(text) == [(key, value if has_value else None) for key, has_value, value in listed]
 
 

@@ -87,9 +87,7 @@ def mutated(chance, data):
     data = bytearray(data)
     for _ in range(chance.randint(1, 4)):
         at = chance.randrange(len(data))
-        data[at : at + chance.choice([0, 1, 1, 1, 9])] = bytes(
-            [chance.choice([0, 255, 128, chance.randrange(256)])]
-        )
+        data[at : at + chance.choice([0, 1, 1, 1, 9])] = bytes([chance.choice([0, 255, 128, chance.randrange(256)])])
     return bytes(data)
 
 
@@ -124,9 +122,7 @@ def test_fuzz_the_literals_that_index_a_segment():
         wildcard = patterns.compile_segment(segment, False, True).wildcard
         if wildcard:
             for name in (fold(noise(chance, "abA[]*-\\", 4)) for _ in range(20)):
-                expected = patterns.fnmatch.fnmatch(
-                    name, segment, flags=patterns.fnmatch.D | patterns.fnmatch.I
-                )
+                expected = patterns.fnmatch.fnmatch(name, segment, flags=patterns.fnmatch.D | patterns.fnmatch.I)
                 assert bool(wildcard.test(name)) == expected, (segment, name)
                 assert not expected or all(needle in f"/{name}/" for needle in wildcard.needles())
 
@@ -155,9 +151,7 @@ def test_fuzz_git_config():
     assert 0 < parsed < ROUNDS
 
 
-@pytest.mark.parametrize(
-    "flags", [["--index-version", "2"], ["--index-version", "4"], ["--split-index"]], ids=str
-)
+@pytest.mark.parametrize("flags", [["--index-version", "2"], ["--index-version", "4"], ["--split-index"]], ids=str)
 def test_fuzz_the_index(base, flags):
     chance = random.Random(7)
     repo(base, "a", "d/b", "d/c", tracked=["."])

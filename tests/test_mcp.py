@@ -32,7 +32,11 @@ from aioglob._disk.reader import chosen_reader
 from aioglob._mcp_cli import main
 calls, trace = chosen_reader().calls, open(sys.argv.pop(1), "ab", buffering=0)
 real = calls.list_folders
-calls.list_folders = lambda folders: (trace.write(b"." * len(folders)), time.sleep(0.02 * len(folders)), real(folders))[2]
+def list_folders(folders):
+    trace.write(b"." * len(folders))
+    time.sleep(0.02 * len(folders))
+    return real(folders)
+calls.list_folders = list_folders
 main()
 """
 
@@ -45,9 +49,7 @@ def anyio_backend():
 @contextmanager
 def http_server(command, token=None):
     environment = os.environ | ({"AIOGLOB_MCP_TOKEN": token} if token else {})
-    with subprocess.Popen(
-        [*command, "--http", "0"], stderr=subprocess.PIPE, text=True, env=environment
-    ) as process:
+    with subprocess.Popen([*command, "--http", "0"], stderr=subprocess.PIPE, text=True, env=environment) as process:
         try:
             yield process.stderr.readline().split()[-1]
         finally:
@@ -169,9 +171,7 @@ WITHOUT_SDK = [
     ],
 )
 def test_it_refuses_to_start_in_one_line(base, command, hint):
-    done = subprocess.run(
-        command, cwd=base, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=30
-    )
+    done = subprocess.run(command, cwd=base, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=30)
     assert (done.returncode, done.stderr.count("\n"), hint in done.stderr) == (2, 1, True)
 
 
@@ -183,15 +183,11 @@ def test_the_app_mounts_in_another_and_keeps_no_state(base, scanner):
     async def main():
         for mode in ("auto", "legacy"):
             app = Starlette(
-                routes=[
-                    Mount("/tools", create_app(tool, allowed_hosts=["app.test"], host_authenticates=True))
-                ]
+                routes=[Mount("/tools", create_app(tool, allowed_hosts=["app.test"], host_authenticates=True))]
             )
             async with (
                 httpx2.AsyncClient(transport=httpx2.ASGITransport(app)) as http,
-                Client(
-                    streamable_http_client("http://app.test/tools/mcp", http_client=http), mode=mode
-                ) as client,
+                Client(streamable_http_client("http://app.test/tools/mcp", http_client=http), mode=mode) as client,
             ):
                 assert (await client.call_tool("glob", {"pattern": "*"})).structured_content["total"] == 1
                 assert (

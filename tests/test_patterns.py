@@ -68,9 +68,7 @@ def test_absolute_pattern_never_parses_the_roots_name(root, name):
     assert found(f"{inner}/src/*.py", inner, path="src", max_depth=1) == ["src/a.py"]
 
 
-@pytest.mark.parametrize(
-    "name", ["{a,b}.txt", "[...slug]", "a[", "{{name}}", "${x,y}", "back\\slash", "end\\"]
-)
+@pytest.mark.parametrize("name", ["{a,b}.txt", "[...slug]", "a[", "{{name}}", "${x,y}", "back\\slash", "end\\"])
 def test_a_segment_matches_the_name_it_spells(root, name):
     assert found(f"*/{name}", make(root, f"d/{name}")) == [f"d/{name}"]
 
@@ -94,14 +92,10 @@ def test_names_are_compared_composed_and_returned_as_they_are(root, on_disk, typ
     make(root, name)
     for pattern in ("café/résumé*", "caf?/r?sum?.md", "**/*[é].md"):
         assert found(unicodedata.normalize(typed, pattern), root, case_sensitive=case_sensitive) == [name]
-    assert found("*", root, path=unicodedata.normalize(typed, "café"), case_sensitive=case_sensitive) == [
-        name
-    ]
+    assert found("*", root, path=unicodedata.normalize(typed, "café"), case_sensitive=case_sensitive) == [name]
 
 
-@pytest.mark.parametrize(
-    ("pattern", "name"), [("*Σ", "οδος"), ("ΟΔΟΣ*", "οδοσα"), ("?", "İ"), ("?", "ß"), ("É*", "é")]
-)
+@pytest.mark.parametrize(("pattern", "name"), [("*Σ", "οδος"), ("ΟΔΟΣ*", "οδοσα"), ("?", "İ"), ("?", "ß"), ("É*", "é")])
 def test_case_folding_beyond_ascii(root, pattern, name):
     assert found(pattern, make(root, name)) == [name]
 
@@ -169,9 +163,7 @@ def test_patterns_at_the_limits_work(root):
 def test_a_pruned_walk_equals_listing_everything_and_then_matching(root, scanner, seed):
     chance = random.Random(seed)
     folders, files = ["a", "b", "A", "ab", ".h"], ["x.c", "X.C", "ax", ".d", "b.h"]
-    paths = {
-        "/".join([*chance.choices(folders, k=chance.randint(0, 4)), chance.choice(files)]) for _ in range(60)
-    }
+    paths = {"/".join([*chance.choices(folders, k=chance.randint(0, 4)), chance.choice(files)]) for _ in range(60)}
     make(root, *paths)
     cached = scanner(root)
     pieces = [
@@ -194,8 +186,7 @@ def test_a_pruned_walk_equals_listing_everything_and_then_matching(root, scanner
 
     def some_patterns(least, most, shortest):
         return [
-            "/".join(chance.choices(pieces, k=chance.randint(shortest, 4)))
-            for _ in range(chance.randint(least, most))
+            "/".join(chance.choices(pieces, k=chance.randint(shortest, 4))) for _ in range(chance.randint(least, most))
         ]
 
     for _ in range(25):

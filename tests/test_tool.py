@@ -46,9 +46,7 @@ async def test_case(base, reader, tool, case):
     for name, age in case.get("age_seconds", {}).items():
         os.utime(base / name, (0, time.time() - age))
     root = base / case.get("root", ".")
-    answer = await tool(root, paths="absolute").call(
-        json.dumps(case["arguments"]).replace("{ROOT}", str(root))
-    )
+    answer = await tool(root, paths="absolute").call(json.dumps(case["arguments"]).replace("{ROOT}", str(root)))
     assert answer.data.get("error", {}).get("code") == case.get("expect_error")
     assert answer.is_error == ("expect_error" in case)
     order = list if case.get("ordered") else sorted
@@ -234,9 +232,7 @@ async def test_an_empty_answer_names_the_cause_and_a_call_that_works(project, to
 
 async def test_no_hint_gives_away_what_is_denied(project, tool):
     glob = tool(project, deny=["vault", "*.pem"])
-    calls = [
-        {"pattern": p} for p in ("vault", "vaults/*", "vault/k", "**/*.pem", "key.pen", "out/*.pem", "**/k")
-    ]
+    calls = [{"pattern": p} for p in ("vault", "vaults/*", "vault/k", "**/*.pem", "key.pen", "out/*.pem", "**/k")]
     calls += [{"pattern": "*", "path": path} for path in ("vault", "vaul", "key.pem", "/vault")]
     before = [await glob.call(call) for call in calls]
     make(project, "vault/k", "key.pem", "out/key.pem", "node_modules/key.pem", "src/vault/k")
@@ -338,9 +334,7 @@ async def test_any_json_gets_an_answer(project, tool):
 
     def value(depth=0):
         simple = [None, True, 0, 3, -1, 1e400, float("nan"), 10**5000, "7", text(), text(), text(), text()]
-        return chance.choice(
-            simple if depth > 1 else [*simple, [value(depth + 1)], {text(): value(depth + 1)}]
-        )
+        return chance.choice(simple if depth > 1 else [*simple, [value(depth + 1)], {text(): value(depth + 1)}])
 
     for _ in range(int(os.environ.get("FUZZ_ROUNDS", 1500))):
         extras = {key: value() for key in chance.sample(keys, chance.choice([0, 0, 1, 2]))}
@@ -357,9 +351,9 @@ async def test_any_json_gets_an_answer(project, tool):
             answer.data,
             glob.describe(arguments),
         ]
-        assert "\\u0000" not in json.dumps(
-            everything, ensure_ascii=False, allow_nan=False
-        ).encode().decode().replace("\\\\", "")
+        assert "\\u0000" not in json.dumps(everything, ensure_ascii=False, allow_nan=False).encode().decode().replace(
+            "\\\\", ""
+        )
 
 
 def test_describe(base, tool):
@@ -382,14 +376,11 @@ def test_definitions_fit_the_vendors_own_types(base, tool):
         "openai": ChatCompletionFunctionToolParam,
         "openai-responses": FunctionToolParam,
     }.items():
-        assert (
-            TypeAdapter(shape).validate_python(glob.definition(vendor)).keys()
-            == glob.definition(vendor).keys()
-        )
+        assert TypeAdapter(shape).validate_python(glob.definition(vendor)).keys() == glob.definition(vendor).keys()
     assert FunctionDeclaration.model_validate(glob.definition("gemini")).parameters.required == ["pattern"]
-    assert Tool.model_validate(glob.definition("mcp")).model_dump(
-        by_alias=True, exclude_unset=True
-    ) == glob.definition("mcp")
+    assert Tool.model_validate(glob.definition("mcp")).model_dump(by_alias=True, exclude_unset=True) == glob.definition(
+        "mcp"
+    )
     for example in re.findall(r"^- (\{.*\})", glob.description, re.MULTILINE):
         jsonschema.validate(json.loads(example), glob.input_schema)
     with pytest.raises(ValueError, match="nobody"):

@@ -12,8 +12,9 @@ import aioglob
 @pytest.fixture
 def project(root):
     files = [
-        ".env", "src/a.js", "src/a.log", "out/app.js", "out/x.log", "out/notes.md", "out/kept.md", "out/node_modules/n.js",
-        "node_modules/react/i.js", "node_modules/react/r.log", "node_modules/patched/p.js", "build/b.js",
+        ".env", "src/a.js", "src/a.log", "out/app.js", "out/x.log", "out/notes.md", "out/kept.md",
+        "out/node_modules/n.js", "node_modules/react/i.js", "node_modules/react/r.log", "node_modules/patched/p.js",
+        "build/b.js",
     ]  # fmt: skip
     repo(
         root,
@@ -135,9 +136,7 @@ def test_deny_files_as_people_save_them(root, content):
 
 
 def test_deeper_deny_files_may_undo_their_namesakes_only(root, scanner):
-    make(
-        root, {".mcpignore": "*.a", ".aiignore": "*.b", "d/.mcpignore": "!*.a\n!*.b"}, "x.a", "d/x.a", "d/x.b"
-    )
+    make(root, {".mcpignore": "*.a", ".aiignore": "*.b", "d/.mcpignore": "!*.a\n!*.b"}, "x.a", "d/x.a", "d/x.b")
     assert found("**/x*", scanner(root, ignore_files=[".mcpignore", ".aiignore"])) == ["d/x.a"]
     assert found("**/x*", scanner(root, ignore_files=())) == ["d/x.a", "d/x.b", "x.a"]
 

@@ -46,19 +46,8 @@ def _parser() -> Parser:
     add("-E", "--exclude", action="append", metavar="GLOB", help="leave these out (repeatable)")
     add("-s", "--case-sensitive", action="store_true", help="tell upper from lower case")
     add("--no-hidden", dest="hidden", action="store_false", help="wildcards skip dot names")
-    add(
-        "-I",
-        "--no-git-ignore",
-        dest="respect_git_ignore",
-        action="store_false",
-        help="list what git ignores too",
-    )
-    add(
-        "--no-skip-dirs",
-        dest="respect_skip_dirs",
-        action="store_false",
-        help="enter node_modules and the like",
-    )
+    add("-I", "--no-git-ignore", dest="respect_git_ignore", action="store_false", help="list what git ignores too")
+    add("--no-skip-dirs", dest="respect_skip_dirs", action="store_false", help="enter node_modules and the like")
     add("--kind", choices=get_args(Kind), help="what to list (default: file)")
     add("-d", "--max-depth", type=int, metavar="N", help="1 is the searched folder's own entries")
     add("-L", "--follow-symlinks", action="store_true", help="enter links to folders inside the roots")
@@ -93,9 +82,7 @@ class _Output:
     ) -> None:
         self._write = write
         self._flags = flags
-        self._prefixes = {
-            root: "" if typed == "." else os.path.join(typed, "") for root, typed in roots.items()
-        }
+        self._prefixes = {root: "" if typed == "." else os.path.join(typed, "") for root, typed in roots.items()}
         self._is_terminal = sys.stdout.isatty()
         self._shows_progress = False
         self._is_writing = False
@@ -115,9 +102,7 @@ class _Output:
         paths = [self._prefixes[match.root] + match.relative for match in batch]
         paths = [f"./{path}" if path[0] == "-" else path for path in paths]
         if self._flags.json:
-            paths = [
-                json.dumps(match.as_dict() | {"path": path}) for match, path in zip(batch, paths, strict=True)
-            ]
+            paths = [json.dumps(match.as_dict() | {"path": path}) for match, path in zip(batch, paths, strict=True)]
         elif not self._flags.null and not (joined := "".join(paths)).isprintable():
             # A program gets each name byte for byte, unless it would pass for two lines.
             self.escaped_a_name |= self._is_terminal or "\n" in joined or "\r" in joined
@@ -148,18 +133,12 @@ async def _search(scanner: Scanner, flags: argparse.Namespace, output: _Output) 
 
     def status() -> str:
         seconds = f"{asyncio.get_running_loop().time() - began:.0f} s"
-        return (
-            f"{report.stats.directories:,} folders, {output.count:,} matches, {seconds}"
-            if report
-            else seconds
-        )
+        return f"{report.stats.directories:,} folders, {output.count:,} matches, {seconds}" if report else seconds
 
     progress = asyncio.create_task(output.show_progress(status))
     try:
         if options.get("order", "none") == "none":
-            options = {
-                name: value for name, value in options.items() if name not in ("order", "recent_within")
-            }
+            options = {name: value for name, value in options.items() if name not in ("order", "recent_within")}
             report = scan = scanner.scan(flags.pattern, **options)
             async for batch in scan.batches():
                 await output.matches(batch)

@@ -32,44 +32,21 @@ def _parser() -> Parser:
         "--deny", action="append", default=[], metavar="RULE", help="hide by a gitignore rule (repeatable)"
     )
     parser.add_argument("--workers", type=int, metavar="N", help="most reader threads")
-    parser.add_argument(
-        "--no-cache", dest="cache", action="store_false", help="read the disk afresh for each call"
-    )
+    parser.add_argument("--no-cache", dest="cache", action="store_false", help="read the disk afresh for each call")
 
     add = parser.add_argument_group("tool", argument_default=argparse.SUPPRESS).add_argument
     add("--timeout", type=float, metavar="SECONDS", help="deadline of a call (default: 0.8)")
     add("--default-results", type=int, metavar="N", help="results per call (default: 50)")
     add("--max-results", type=int, metavar="N", help="most results that a call may ask for (default: 200)")
     add("--paths", choices=("absolute", "relative"), help="how paths are shown (default: absolute)")
-    add(
-        "--case-sensitive",
-        action="store_true",
-        help="tell upper from lower case, unless a call says otherwise",
-    )
-    add(
-        "--no-git-ignore",
-        dest="respect_git_ignore",
-        action="store_false",
-        help="list what git ignores, likewise",
-    )
+    add("--case-sensitive", action="store_true", help="tell upper from lower case, unless a call says otherwise")
+    add("--no-git-ignore", dest="respect_git_ignore", action="store_false", help="list what git ignores, likewise")
 
     add = parser.add_argument_group("HTTP").add_argument
     add("--http", type=int, metavar="PORT", help="serve streamable HTTP instead of stdio")
     add("--host", default="127.0.0.1", help="address to listen on (default: %(default)s)")
-    add(
-        "--allowed-host",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="another Host to accept (repeatable)",
-    )
-    add(
-        "--allowed-origin",
-        action="append",
-        default=[],
-        metavar="URL",
-        help="another Origin to accept (repeatable)",
-    )
+    add("--allowed-host", action="append", default=[], metavar="NAME", help="another Host to accept (repeatable)")
+    add("--allowed-origin", action="append", default=[], metavar="URL", help="another Origin to accept (repeatable)")
     return parser
 
 

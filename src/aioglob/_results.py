@@ -69,9 +69,7 @@ class Match:
         return hash(self.path)
 
 
-def new_matches(
-    origin: Origin, names: Iterable[str], facts: Iterator[tuple[int, float]] | None
-) -> Iterator[Match]:
+def new_matches(origin: Origin, names: Iterable[str], facts: Iterator[tuple[int, float]] | None) -> Iterator[Match]:
     for name in names:
         match = Match()
         match._origin = origin
@@ -110,7 +108,7 @@ class LazyMatches(Sequence[Match]):
         return repr(self._all)
 
 
-@dataclass(frozen=True, slots=True, order=True)
+@dataclass(frozen=True, slots=True)
 class Problem:
     """Something that could not be read, so that the answer may lack matches."""
 

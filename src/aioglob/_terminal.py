@@ -30,9 +30,7 @@ class _Version(argparse.Action):
 
 
 def new_parser(prog: str, description: str, epilog: str) -> Parser:
-    parser = Parser(
-        prog, description=description, epilog=epilog, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = Parser(prog, description=description, epilog=epilog, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument(
         "--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="show the version and exit"
     )

@@ -11,9 +11,7 @@ from typing import Any
 try:
     from mcp import MCPError, types
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        "aioglob.mcp needs the extra: pip install 'aioglob[mcp]'", name="mcp"
-    ) from error
+    raise ModuleNotFoundError("aioglob.mcp needs the extra: pip install 'aioglob[mcp]'", name="mcp") from error
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
@@ -76,9 +74,7 @@ def create_app(
     is calling. An allowed host without a port is accepted on any port.
     """
     if not token and not host_authenticates:
-        raise ValueError(
-            "give a token, or host_authenticates=True if the application around this one authenticates"
-        )
+        raise ValueError("give a token, or host_authenticates=True if the application around this one authenticates")
     hosts = strings("allowed_hosts", allowed_hosts)
     if not hosts:
         raise ValueError("allowed_hosts must name at least one host")

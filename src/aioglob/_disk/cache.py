@@ -101,8 +101,11 @@ class Cache(Source):
             for (folder, listing), signature in zip(signed.items(), signatures, strict=True):
                 if signature == listing.signature:
                     answers[folder] = listing
-                else:
-                    missing.append(folder)
+                    continue
+                missing.append(folder)
+                with self._lock:
+                    if self._signed.get(folder) is listing:
+                        self._forget(folder)
         return missing
 
     def _fetch(
@@ -118,8 +121,8 @@ class Cache(Source):
                 for folder in dict.fromkeys(folders):
                     if listing := self._watched.get(folder):
                         answers[folder] = listing
-                    elif shares and folder in self._reading:
-                        elsewhere[folder] = self._reading[folder]
+                    elif shares and (folder in self._reading or folder in self._signed):  # stored just now
+                        elsewhere[folder] = self._reading.get(folder, done)
                     else:
                         trust = self._mounts.trust(folder)
                         watch = self._watcher.watches.get(folder)
@@ -142,12 +145,7 @@ class Cache(Source):
         return len(mine), elsewhere
 
     def _store(
-        self,
-        folder: str,
-        result: tuple[str, Signature] | int,
-        watch: Watch | None,
-        version: int,
-        read_at: int,
+        self, folder: str, result: tuple[str, Signature] | int, watch: Watch | None, version: int, read_at: int
     ) -> Answer:
         self._forget(folder)
         if isinstance(result, int):

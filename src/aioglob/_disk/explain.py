@@ -33,8 +33,9 @@ class _Explainer:
         try:
             return self._follow_names()
         except Unreadable:
-            problem = list(self._tree.problems.values())[-1]
-            return Explanation(self._path, "unreadable", problem.path, cause=problem.cause)
+            if problems := self._tree.problems.in_order_found():
+                return Explanation(self._path, "unreadable", problems[-1].path, cause=problems[-1].cause)
+            return self._answer("missing")
         except (FileNotFoundError, NotADirectoryError):
             return self._answer("missing")
 
@@ -57,16 +58,10 @@ class _Explainer:
             if hidden := next((h for h in view.hidden if h.path == f"{place.folder}{name}/"), None):
                 veiled_at = veiled_at or self._at
                 if is_last:
-                    return self._hidden(
-                        hidden.veiled.veil, tree.tracks(hidden.veiled, hidden.path), veiled_at
-                    )
+                    return self._hidden(hidden.veiled.veil, tree.tracks(hidden.veiled, hidden.path), veiled_at)
                 place = Place(hidden.path, hidden.veiled, place.route)
             elif is_last and section != _FOLDERS:
-                return (
-                    self._answer("special")
-                    if section == _OTHERS
-                    else self._file(place, view, name, veiled_at)
-                )
+                return self._answer("special") if section == _OTHERS else self._file(place, view, name, veiled_at)
             else:
                 target = real_folder(place.folder + name) if section == _LINKS else None
                 if target and (denial := self._denial_on_the_way(target)):
@@ -94,9 +89,7 @@ class _Explainer:
         rule = scope.veil or ignore.file_verdict(scope.rules, scope.git_key(name))
         if rule is None:
             return self._answer("visible")
-        return self._hidden(
-            rule, self._tree.tracks(scope, place.folder + name), veiled_at if scope.veil else None
-        )
+        return self._hidden(rule, self._tree.tracks(scope, place.folder + name), veiled_at if scope.veil else None)
 
     def _hidden(self, rule: Rule | None, is_tracked: bool, at: str | None) -> Explanation:
         assert rule

@@ -83,9 +83,7 @@ class GitFiles:
             return scope
         rules = self._shared_rules(f"{common_dir}/info/exclude", _INFO_LEVEL, ignore_case)
         if excludes := settings.get("core.excludesfile", gitconfig.user_file("ignore")):
-            rules += self._shared_rules(
-                os.path.join(top, os.path.expanduser(excludes)), _GLOBAL_LEVEL, ignore_case
-            )
+            rules += self._shared_rules(os.path.join(top, os.path.expanduser(excludes)), _GLOBAL_LEVEL, ignore_case)
         return scope._replace(git=Git.ON, rules=rules)
 
     def with_ignore_file(self, folder: str, scope: Scope) -> Scope:
@@ -118,9 +116,7 @@ class GitFiles:
 
     def _first_line(self, path: str) -> str:
         def parse() -> Parsed[str]:
-            line = os.fsdecode(
-                read_regular(path, 2**20).partition(b"\0")[0].partition(b"\n")[0].rstrip(b"\r")
-            )
+            line = os.fsdecode(read_regular(path, 2**20).partition(b"\0")[0].partition(b"\n")[0].rstrip(b"\r"))
             return Parsed(line, 600 + len(line))
 
         return self._load(path, "line", parse) or ""
@@ -139,9 +135,7 @@ class GitFiles:
         return None
 
     def _report_index(self, path: str, fault: Exception) -> None:
-        self._report(
-            path, f"Git's index was not used, so tracked files that match a rule are missing: {fault}"
-        )
+        self._report(path, f"Git's index was not used, so tracked files that match a rule are missing: {fault}")
 
     def _git_dirs(self, top: str) -> tuple[str, str, str] | None:
         """The repository's own and common folder and its HEAD, if `top/.git` leads to one."""
@@ -162,9 +156,7 @@ class GitFiles:
             if index := self._index(repository):
                 relative = os.fsencode(path[len(repository.top) :])
                 try:
-                    if index.has(relative.removesuffix(b"/")) or (
-                        path[-1] == "/" and index.has_below(relative)
-                    ):
+                    if index.has(relative.removesuffix(b"/")) or (path[-1] == "/" and index.has_below(relative)):
                         return True
                     if index.is_in_sparse_folder(relative):
                         self._report(path, "Taken as untracked: git's sparse index does not list this folder")

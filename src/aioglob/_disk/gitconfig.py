@@ -90,10 +90,7 @@ def _shared_files() -> list[str]:
 def _from_environment() -> Iterator[Setting]:
     count = os.environ.get("GIT_CONFIG_COUNT", "")
     for number in range(min(int(count), len(os.environ)) if count.isdecimal() else 0):
-        yield (
-            os.environ.get(f"GIT_CONFIG_KEY_{number}", "").lower(),
-            os.environ.get(f"GIT_CONFIG_VALUE_{number}"),
-        )
+        yield (os.environ.get(f"GIT_CONFIG_KEY_{number}", "").lower(), os.environ.get(f"GIT_CONFIG_VALUE_{number}"))
 
 
 class Config:
@@ -103,11 +100,7 @@ class Config:
     """
 
     def __init__(
-        self,
-        git_dir: str,
-        branch: str,
-        read: Callable[[str], list[Setting]],
-        report: Callable[[str, str], None],
+        self, git_dir: str, branch: str, read: Callable[[str], list[Setting]], report: Callable[[str, str], None]
     ) -> None:
         self._git_dir = git_dir
         self._branch = branch
@@ -162,8 +155,6 @@ class Config:
         if self._remote_urls is None:
             self._remote_urls = []  # so no such condition holds while the URLs are collected
             self._remote_urls = [
-                value
-                for key, value in self._all()
-                if value and key.startswith("remote.") and key.endswith(".url")
+                value for key, value in self._all() if value and key.startswith("remote.") and key.endswith(".url")
             ]
         return self._remote_urls

@@ -149,9 +149,7 @@ class Index:
             with _as_fault():
                 deleted = set(_set_bits(link[size:], len(shared))) if link[size:] else set()
             # An entry that replaces a shared one has an empty path, and the shared one keeps its own.
-            paths = sorted(
-                [*(path for at, path in enumerate(shared) if at not in deleted), *filter(None, paths)]
-            )
+            paths = sorted([*(path for at, path in enumerate(shared) if at not in deleted), *filter(None, paths)])
         return _InMemory(paths)
 
     def has(self, path: bytes) -> bool:
@@ -182,9 +180,7 @@ class _InMemory:
     def __init__(self, paths: list[bytes]) -> None:
         if any(earlier > later for earlier, later in pairwise(paths)):
             raise IndexFault("its entries are out of order")
-        self._blocks = [
-            _joined(paths[at : at + _BLOCK_PATHS]) for at in range(0, len(paths) or 1, _BLOCK_PATHS)
-        ]
+        self._blocks = [_joined(paths[at : at + _BLOCK_PATHS]) for at in range(0, len(paths) or 1, _BLOCK_PATHS)]
         self._firsts = paths[_BLOCK_PATHS::_BLOCK_PATHS]
         self.weight = 500 + sum(len(block) + 150 for block in self._blocks)
 

@@ -43,9 +43,7 @@ class Mounts:
         self._all = sorted(mounts, key=lambda mount: len(mount[0]))[::-1]
         self._roots = tuple(roots)
         self.near_roots = [
-            mount
-            for mount in self._all
-            if any(r.startswith(mount[0]) or mount[0].startswith(r) for r in roots)
+            mount for mount in self._all if any(r.startswith(mount[0]) or mount[0].startswith(r) for r in roots)
         ]
 
     def trust(self, real_path: str) -> Trust:

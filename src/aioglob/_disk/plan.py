@@ -11,7 +11,7 @@ from aioglob._options import QueryOptions
 from aioglob._rules.matcher import Matcher
 from aioglob._rules.names import compose, fold
 from aioglob._rules.patterns import Glob, escape, spelling
-from aioglob._rules.step import Visit
+from aioglob._rules.work import Visit
 
 
 def plan(tree: Tree, globs: Sequence[Glob], options: QueryOptions) -> list[Visit]:
@@ -39,9 +39,7 @@ def plan(tree: Tree, globs: Sequence[Glob], options: QueryOptions) -> list[Visit
     return visits
 
 
-def _searched_places(
-    tree: Tree, bases: list[Location], typed: str, key: Callable[[str], str]
-) -> dict[Location, Place]:
+def _searched_places(tree: Tree, bases: list[Location], typed: str, key: Callable[[str], str]) -> dict[Location, Place]:
     places = {}
     code, is_unknown = errno.ENOENT, False
     for base in bases:
@@ -62,9 +60,7 @@ def _below(names: Sequence[str], glob: Glob) -> Glob:
     return glob._replace(segments=(*map(escape, names), *glob.segments))
 
 
-def _placed(
-    glob: Glob, base: Location, bases: list[Location], roots: Roots
-) -> tuple[Location, Glob, Location]:
+def _placed(glob: Glob, base: Location, bases: list[Location], roots: Roots) -> tuple[Location, Glob, Location]:
     """Where a pattern's walk starts, the pattern as seen from that folder's root, and `base`."""
     if not glob.absolute and not glob.ups:
         return base, _below(base[1], glob), base

@@ -73,9 +73,7 @@ class Roots:
 
     def locate(self, names: tuple[str, ...], preferred: Root | None = None) -> Location | None:
         """The root that holds an absolute path, and the names that lead on from it."""
-        holders = [
-            (spelling, root) for spelling, root in self._spellings if names[: len(spelling)] == spelling
-        ]
+        holders = [(spelling, root) for spelling, root in self._spellings if names[: len(spelling)] == spelling]
         if holders:
             spelling, root = max(holders, key=lambda holder: (holder[1] == preferred, len(holder[0])))
             return root, names[len(spelling) :]
@@ -90,9 +88,7 @@ class Roots:
         """Where a path is: for a relative one, in every root."""
         found = []
         for root in [None] if typed.startswith("/") else self.all:
-            location = self.locate(
-                names_of(os.path.normpath(os.path.join(root.path if root else "", typed))), root
-            )
+            location = self.locate(names_of(os.path.normpath(os.path.join(root.path if root else "", typed))), root)
             if location is None:
                 raise outside(typed)
             found.append(location)

@@ -6,15 +6,7 @@ from collections.abc import Callable
 from itertools import groupby
 from typing import TypeVar
 
-from aioglob._disk.files import (
-    AS_FOLDER,
-    TO_SEARCH,
-    Signature,
-    check_length,
-    open_confined,
-    parent_of,
-    signature_of,
-)
+from aioglob._disk.files import AS_FOLDER, TO_SEARCH, Signature, check_length, open_confined, parent_of, signature_of
 from aioglob._rules.names import section_of
 
 T = TypeVar("T")

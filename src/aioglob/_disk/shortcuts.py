@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 
 from aioglob._disk.source import Answer, Listing
 from aioglob._rules.names import fold
-from aioglob._rules.step import Harvest, Piece, Visit
 from aioglob._rules.visibility import NO_SUBFOLDERS, Leaves, Scope, View
+from aioglob._rules.work import Harvest, Piece, Visit
 
 _SKIMMED_PER_SLICE = 3072
 _LONGEST_MERGED_LEAF = 4096  # characters

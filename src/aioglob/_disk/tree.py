@@ -9,21 +9,13 @@ from typing import NamedTuple
 
 from aioglob._disk.files import VANISHED, NotARegularFile, as_folder, parent_of, read_confined
 from aioglob._disk.git import GitFiles, parsed_text
+from aioglob._disk.problems import Problems
 from aioglob._disk.roots import Root, Roots, names_of, outside, real_folder
 from aioglob._disk.source import Listing, Parsed, Source
-from aioglob._results import Problem
 from aioglob._rules.ignore import MAX_FILE_BYTES, Rules, deny_rules
 from aioglob._rules.names import names_in
-from aioglob._rules.step import Harvest, Route
-from aioglob._rules.visibility import (
-    NO_SUBFOLDERS,
-    Denial,
-    Git,
-    Scope,
-    View,
-    denials_inside,
-    denying_rule,
-)
+from aioglob._rules.visibility import NO_SUBFOLDERS, Denial, Git, Scope, View, denials_inside, denying_rule
+from aioglob._rules.work import Harvest, Route
 
 MOST_PASSES_THROUGH_A_LINK = 16  # folders that link to each other give factorially many paths
 
@@ -54,30 +46,20 @@ class Tree:
     def __init__(self, policy: Policy, source: Source, respects_git: bool, respects_skips: bool) -> None:
         self.roots = Roots(policy.roots)
         source.begin([root.real for root in self.roots.all])
-        self.problems: dict[str, Problem] = {}
+        self.problems = Problems(self.roots)
         self.opened = Harvest()
         """Counts the folders read outside the walk."""
         self._policy = policy
         self._source = source
-        self._git = GitFiles(source, self.report)
+        self._git = GitFiles(source, self.problems.report)
         self.tracks = self._git.tracks
         git = Git.ON if respects_git else Git.OFF
-        self._outermost = (
-            Scope(git, policy.skips, policy.top_skips) if respects_skips else Scope(git, frozenset())
-        )
+        self._outermost = Scope(git, policy.skips, policy.top_skips) if respects_skips else Scope(git, frozenset())
         self.marker = "/." if all(name[0] == "." for name in policy.ignore_files) else "/"
         self._root_scopes: dict[Root, Scope] = {}
         self._views: dict[tuple[str, Scope], View | None] = {}
         self._passes: Counter[str] = Counter()
         self._targets: dict[str, str | None] = {}
-
-    def report(self, real: str, cause: str) -> None:
-        if real not in self.problems:
-            self.problems[real] = Problem(self.roots.shown(real), cause)
-
-    def report_errno(self, real: str, code: int) -> None:
-        if code not in VANISHED:
-            self.report(real, os.strerror(code))
 
     def view(self, folder: str, inherited: Scope, listing: Listing | str) -> View | None:
         """None if the folder must not be listed."""
@@ -128,8 +110,8 @@ class Tree:
             return self._source.load(target, ("deny", path), parse)
         except OSError as error:
             # Its rules are unknown, so anything here might be denied.
-            if error.errno not in VANISHED or os.path.isdir(folder):
-                self.report(path, f"{error.strerror}, so its folder is not listed")
+            if error.errno not in VANISHED or os.path.isdir(folder):  # or else it went with its folder
+                self.problems.report(path, f"{error.strerror}, so its folder is not listed")
             return None
 
     def open(self, folder: str, scope: Scope) -> View:
@@ -142,7 +124,7 @@ class Tree:
             elif listing in VANISHED:
                 raise FileNotFoundError
             else:
-                self.report_errno(folder, listing)
+                self.problems.report_errno(folder, listing)
             self._views[folder, scope] = view
             self.opened.directories += 1
             self.opened.cached_directories += cached
@@ -158,14 +140,8 @@ class Tree:
             if outer := self.roots.around(parent_of(root.real)):
                 denials = self._scope_below(outer, root.real).denials
             elif self._policy.deny:
-                inside = [
-                    other.real[len(root.real) :]
-                    for other in self.roots.all
-                    if other.real.startswith(root.real)
-                ]
-                denials = tuple(
-                    Denial(None, _operator_rules(self._policy.deny, None, 0, at)) for at in inside
-                )
+                inside = [other.real[len(root.real) :] for other in self.roots.all if other.real.startswith(root.real)]
+                denials = tuple(Denial(None, _operator_rules(self._policy.deny, None, 0, at)) for at in inside)
             self._root_scopes[root] = self._git.above(root.real, self._outermost._replace(denials=denials))
         return Place(root.real, self._root_scopes[root], Route(root.path, root.real, as_folder(root.path)))
 
@@ -201,9 +177,7 @@ class Tree:
             raise FileNotFoundError
         if f"/{name}/" not in view.listing.split("\0")[2]:
             raise NotADirectoryError
-        if denying_rule(view.scope.denials, name, is_folder=True) or not (
-            target := real_folder(folder + name)
-        ):
+        if denying_rule(view.scope.denials, name, is_folder=True) or not (target := real_folder(folder + name)):
             raise FileNotFoundError
         scope = self._through_link(folder + name, target, view.scope, route)
         return Place(target, scope, route.through(folder, name, target))
@@ -220,12 +194,10 @@ class Tree:
         if link not in self._targets:
             self._targets[link] = real_folder(link)
         target = self._targets[link]
-        if not target or (
-            not is_named and any(path.startswith(target) for path in (link, *route.link_folders))
-        ):
+        if not target or (not is_named and any(path.startswith(target) for path in (link, *route.link_folders))):
             return None
         if self._passes[link] >= MOST_PASSES_THROUGH_A_LINK:
-            self.report(
+            self.problems.report(
                 link, f"Not followed again: the limit is {MOST_PASSES_THROUGH_A_LINK} ways to one link"
             )
             return None

@@ -11,15 +11,14 @@ from aioglob._disk.tree import Policy, Tree
 from aioglob._disk.turn import pause, turn
 from aioglob._options import QueryOptions
 from aioglob._rules.patterns import parse
-from aioglob._rules.step import Found, Harvest, Piece, Step, Visit
+from aioglob._rules.step import Step
+from aioglob._rules.work import Found, Harvest, Piece, Visit
 
 
 class Walk:
     """Slices of one round may run at once. Rounds overlap on disk, so each waits for the one before."""
 
-    def __init__(
-        self, policy: Policy, source: Source, patterns: Sequence[str], options: QueryOptions
-    ) -> None:
+    def __init__(self, policy: Policy, source: Source, patterns: Sequence[str], options: QueryOptions) -> None:
         globs = parse(patterns, options["exclude"], policy.roots)
         self.tree = Tree(policy, source, options["respect_git_ignore"], options["respect_skip_dirs"])
         if any(glob.absolute for glob in globs):
@@ -76,7 +75,7 @@ class Walk:
             breathe()
         for (folder, scope, state, route), listing in pairs:
             if isinstance(listing, int):
-                self.tree.report_errno(folder, listing)
+                self.tree.problems.report_errno(folder, listing)
             elif view := view_of(folder, scope, listing):
                 step.visit(folder, view, state, route, out)
                 breathe()
@@ -117,7 +116,7 @@ class Walk:
             if refused := [at for at, size in enumerate(sizes) if size < 0 and -size not in VANISHED]:
                 code = -sizes[refused[0]]
                 culprit = found.folder if code == errno.EACCES else found.folder + found.names()[refused[0]]
-                self.tree.report_errno(culprit, code)
+                self.tree.problems.report_errno(culprit, code)
                 yield found.only(refused)
             if examined := [at for at, size in enumerate(sizes) if size >= 0]:
                 found.sizes, found.mtimes = sizes, mtimes

@@ -22,9 +22,7 @@ if sys.platform == "linux":
     inotify_simple._libc = inotify_simple._libc or ctypes.CDLL(None, use_errno=True)
     _ENTRIES = int(flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO)
     _GONE = int(flags.DELETE_SELF | flags.MOVE_SELF | flags.IGNORED | flags.UNMOUNT)
-    _WANTED = _ENTRIES | int(
-        flags.ATTRIB | flags.DELETE_SELF | flags.MOVE_SELF | flags.ONLYDIR | flags.DONT_FOLLOW
-    )
+    _WANTED = _ENTRIES | int(flags.ATTRIB | flags.DELETE_SELF | flags.MOVE_SELF | flags.ONLYDIR | flags.DONT_FOLLOW)
     _IS_FOLDER, _OVERFLOW = int(flags.ISDIR), int(flags.Q_OVERFLOW)
 
 _watchers: "weakref.WeakValueDictionary[int, Watcher]" = weakref.WeakValueDictionary()
@@ -77,9 +75,7 @@ class Watcher:
         except OSError as error:
             self._is_refused = error.errno == errno.ENOSPC or self._inotify is None
             return None
-        if (
-            descriptor in self._by_descriptor
-        ):  # the same folder by another path: a bind mount, or a fresh rename
+        if descriptor in self._by_descriptor:  # the same folder by another path: a bind mount, or a fresh rename
             return None
         watch = self.watches[folder] = self._by_descriptor[descriptor] = Watch(folder, descriptor)
         if parent:

@@ -12,7 +12,7 @@ from aioglob._flow.search import Search
 from aioglob._options import FindOptions
 from aioglob._results import LazyMatches, Result
 from aioglob._rules.ranking import Ranking
-from aioglob._rules.step import Found, matches_of
+from aioglob._rules.work import Found, matches_of
 
 
 class Collect(Search):
@@ -22,9 +22,7 @@ class Collect(Search):
         halt_at = limit + 1 if order == "none" and limit is not None else None
         super().__init__(pool, begin, reader, halt_at, options["timeout"])
         self._limit = limit
-        self._ranking = (
-            None if order == "none" else Ranking(order, limit, time.time() - options["recent_within"])
-        )
+        self._ranking = None if order == "none" else Ranking(order, limit, time.time() - options["recent_within"])
         self._unranked: list[Found] = []
         self._tally: dict[str, int] | None = {} if options["tally"] else None
         self._lock = threading.Lock()  # ranking is too slow to do under the pool's lock

@@ -6,12 +6,13 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 
 from aioglob._disk.walk import Walk
 from aioglob._flow.pool import Commit, Job, Pool, Slice
 from aioglob._flow.quota import Quota
 from aioglob._results import Problem, Stats
-from aioglob._rules.step import Found, Harvest, Piece, Visit
+from aioglob._rules.work import Found, Harvest, Piece, Visit
 
 _FIRST_BATCH, _LARGEST_BATCH = 4, 192  # folders
 _SLICE_SECONDS = 0.003
@@ -66,9 +67,7 @@ class Search(Job):
 
     def _start(self, walk: Walk) -> None:
         self._walk = walk
-        self._sum = replace(
-            walk.tree.opened
-        )  # the way to `path`; that to a link's target could tell of a denial
+        self._sum = replace(walk.tree.opened)  # the way to `path`; that to a link's target could tell of a denial
         self._after_slice()
 
     def _run(self, visits: list[Visit], pieces: list[Piece], most_reads: int) -> Commit:
@@ -135,9 +134,7 @@ class Search(Job):
 
     @property
     def problems(self) -> list[Problem]:
-        return (
-            [problem for _, problem in sorted(self._walk.tree.problems.copy().items())] if self._walk else []
-        )
+        return sorted(self._walk.tree.problems.in_order_found(), key=attrgetter("path")) if self._walk else []
 
     @property
     def stats(self) -> Stats:

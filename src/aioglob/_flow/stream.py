@@ -13,7 +13,7 @@ from aioglob._flow.search import Search
 from aioglob._flow.waiting import check_process, wait
 from aioglob._options import QueryOptions
 from aioglob._results import Match, Problem, Stats
-from aioglob._rules.step import Found, matches_of
+from aioglob._rules.work import Found, matches_of
 
 T = TypeVar("T")
 
@@ -85,9 +85,7 @@ class Scan(_Generator[T]):
     The fields are those of `Result`, kept up to date while the scan runs.
     """
 
-    def __init__(
-        self, make_feed: Callable[[], Feed], reader: str, transform: Callable[[Match], T] | None
-    ) -> None:
+    def __init__(self, make_feed: Callable[[], Feed], reader: str, transform: Callable[[Match], T] | None) -> None:
         self._feed: Feed | None = None
         self._make_feed = make_feed
         self._reader = reader

@@ -42,9 +42,7 @@ async def wait(job: Job) -> None:
     await anyio.lowlevel.checkpoint()
     loop: Any = anyio.lowlevel.current_token().native_token
     # anyio's own call from a thread waits for the loop, and a worker must never do that.
-    call_soon = (
-        loop.call_soon_threadsafe if isinstance(loop, asyncio.AbstractEventLoop) else loop.run_sync_soon
-    )
+    call_soon = loop.call_soon_threadsafe if isinstance(loop, asyncio.AbstractEventLoop) else loop.run_sync_soon
     while _must_wait(job, partial(call_soon, (event := anyio.Event()).set)):
         with anyio.move_on_after(_time_left(job)):
             await event.wait()

@@ -164,9 +164,7 @@ def _trimmed(line: str) -> str:
     return bare + " " if keeps_one else bare
 
 
-def _add_line(
-    start: Node, line: str, number: int, text: str, file: str | None, level: int, prefix: str
-) -> None:
+def _add_line(start: Node, line: str, number: int, text: str, file: str | None, level: int, prefix: str) -> None:
     pattern = line.removeprefix("!").removesuffix("/")
     if not pattern:
         return

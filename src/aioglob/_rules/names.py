@@ -125,17 +125,7 @@ def sieve(needles: Collection[str]) -> Test:
 class NameIndex(Generic[T]):
     """Finds the values of all patterns that match a key, in time that does not grow with their number."""
 
-    __slots__ = (
-        "_by_needle",
-        "_exact",
-        "_loose",
-        "_needles",
-        "_search",
-        "_sifted",
-        "_slices",
-        "_suffixes",
-        "_windows",
-    )
+    __slots__ = ("_by_needle", "_exact", "_loose", "_needles", "_search", "_sifted", "_slices", "_suffixes", "_windows")
 
     def __init__(self, entries: Iterable[tuple[str | Wildcard, T]]) -> None:
         self._exact: dict[str, list[T]] = {}
@@ -156,12 +146,8 @@ class NameIndex(Generic[T]):
         self._slices: list[slice] = []
         self._windows: Collection[int] = ()
         if len(self._by_needle) > _LOOSE_NEEDLES:
-            self._slices += [
-                slice(size) for size in {len(n) for n in self._by_needle if not n or n[0] == "/"}
-            ]
-            self._slices += [
-                slice(-size, None) for size in {len(n) for n in self._by_needle if n.endswith("/")}
-            ]
+            self._slices += [slice(size) for size in {len(n) for n in self._by_needle if not n or n[0] == "/"}]
+            self._slices += [slice(-size, None) for size in {len(n) for n in self._by_needle if n.endswith("/")}]
             self._loose = [needle for needle in self._by_needle if needle and "/" not in needle]
             if len(self._loose) > 4 * _LOOSE_NEEDLES:
                 self._loose, self._windows = (), set(map(len, self._loose))
@@ -221,9 +207,7 @@ class NameIndex(Generic[T]):
         keys = names_in(section)
         found = list(self._exact.keys() & keys)
         patterns = [
-            pattern
-            for needle in islice(present, _LOOSE_NEEDLES + 1)
-            for pattern, _ in self._by_needle.get(needle, ())
+            pattern for needle in islice(present, _LOOSE_NEEDLES + 1) for pattern, _ in self._by_needle.get(needle, ())
         ]
         if len(present) <= _LOOSE_NEEDLES and len(patterns) <= _FEW:
             for pattern in patterns:

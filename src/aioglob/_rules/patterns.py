@@ -155,9 +155,7 @@ def _split(text: str, typed: str, negated: bool) -> Glob:
     if anywhere and segments != [GLOBSTAR]:
         segments.insert(0, GLOBSTAR)
     absolute = text.startswith("/")
-    return Glob(
-        typed, tuple(segments), absolute, 0 if absolute else ups, text.endswith("/"), negated, anywhere
-    )
+    return Glob(typed, tuple(segments), absolute, 0 if absolute else ups, text.endswith("/"), negated, anywhere)
 
 
 class Segment(NamedTuple):

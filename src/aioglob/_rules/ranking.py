@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 from aioglob._options import Order
 from aioglob._results import Match, Origin, new_matches
-from aioglob._rules.step import Found
+from aioglob._rules.work import Found
 
 _PAGE = 512
 _RANK_WIDTH = 23

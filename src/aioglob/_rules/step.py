@@ -1,107 +1,19 @@
 """The step for one folder: a view goes in, matches and further work come out."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import chain
-from typing import Literal, NamedTuple, Protocol
+from collections.abc import Iterator, Sequence
+from typing import Protocol
 
 from aioglob._errors import OutsideRootError
 from aioglob._options import QueryOptions
-from aioglob._results import Match, Origin, new_matches
 from aioglob._rules import ignore
 from aioglob._rules.matcher import Move, State
 from aioglob._rules.names import names_in, section_of
 from aioglob._rules.visibility import Hidden, Scope, View, denying_rule, is_skip
+from aioglob._rules.work import Found, Harvest, Piece, Route
 
 _CHARACTERS_PER_SLICE = 48 * 1024
 _PIECE_LENGTH = 8 * 1024
 _FOLDERS_PER_RUN = 512
-
-
-class Route(NamedTuple):
-    """How the walk got to the folders at and below `real`, and so how their paths are reported."""
-
-    root: str
-    real: str
-    shown: str
-    relative: str = ""
-    link_folders: tuple[str, ...] = ()
-
-    def absolute(self, path: str) -> str:
-        return path if self.shown == self.real else self.shown + path[len(self.real) :]
-
-    def through(self, folder: str, link_name: str, target: str) -> "Route":
-        below = f"{folder[len(self.real) :]}{link_name}/"
-        return Route(
-            self.root, target, self.shown + below, self.relative + below, (*self.link_folders, folder)
-        )
-
-
-Visit = tuple[str, Scope, State, Route]
-
-
-Piece = tuple[str, Scope, State, Route, str, bool]
-"""A visit's files or links that are still to be matched: a section, and whether it is the links."""
-
-
-class Found:
-    """Matches of one kind in one folder. They stay one string until they are delivered."""
-
-    __slots__ = ("are_links", "count", "folder", "kind", "mtimes", "route", "section", "sizes")
-
-    def __init__(
-        self, folder: str, route: Route, section: str, kind: Literal["file", "dir"], are_links: bool
-    ) -> None:
-        self.folder = folder
-        self.route = route
-        self.section = section
-        self.kind = kind
-        self.are_links = are_links
-        self.count = section.count("/") - 1
-        self.sizes: list[int] | None = None
-        self.mtimes: list[float] | None = None
-
-    def names(self) -> list[str]:
-        return names_in(self.section)
-
-    def origin(self) -> Origin:
-        root, real, shown, relative, _ = self.route
-        below = self.folder[len(real) :]
-        return shown + below, relative + below, root, self.kind, self.are_links
-
-    def matches(self) -> Iterator[Match]:
-        facts = zip(self.sizes, self.mtimes, strict=True) if self.sizes and self.mtimes else None
-        return new_matches(self.origin(), self.names(), facts)
-
-    def only(self, places: Sequence[int]) -> "Found":
-        names = self.names()
-        part = Found(
-            self.folder, self.route, section_of([names[at] for at in places]), self.kind, self.are_links
-        )
-        part.sizes = self.sizes and [self.sizes[at] for at in places]
-        part.mtimes = self.mtimes and [self.mtimes[at] for at in places]
-        return part
-
-
-def matches_of(batch: Iterable[Found]) -> Iterator[Match]:
-    return chain.from_iterable(map(Found.matches, batch))
-
-
-@dataclass(slots=True)
-class Harvest:
-    """What one slice of the walk brought in."""
-
-    found: list[Found] = field(default_factory=list)
-    visits: list[Visit] = field(default_factory=list)
-    pieces: list[Piece] = field(default_factory=list)
-    ignored: list[Found] = field(default_factory=list)
-    ignored_dirs: list[str] = field(default_factory=list)
-    ignored_files: int = 0
-    directories: int = 0
-    cached_directories: int = 0
-    entries: int = 0
-    characters_matched: int = 0
-    used_disk: bool = False
 
 
 class Surroundings(Protocol):
@@ -146,9 +58,7 @@ class Step:
             part = matched[start : start + _FOLDERS_PER_RUN]
             out.found.append(Found(folder, route, section_of(part), "dir", False))
 
-    def _hidden_subfolder(
-        self, folder: str, hidden: Hidden, state: State, route: Route, out: Harvest
-    ) -> None:
+    def _hidden_subfolder(self, folder: str, hidden: Hidden, state: State, route: Route, out: Harvest) -> None:
         name = hidden.path[len(folder) : -1]
         move = state.move(name)
         if move.named_state:
@@ -168,9 +78,7 @@ class Step:
         _, files, links, _ = view.listing.split("\0")
         has_files = files != "/" and state.wants_files
         if has_files or links != "/":
-            scope = (
-                self._surroundings.file_scope(folder, view) if view.defers_git_files else view.file_scope()
-            )
+            scope = self._surroundings.file_scope(folder, view) if view.defers_git_files else view.file_scope()
             if has_files:
                 self.match((folder, scope, state, route, files, False), out)
             if links != "/":
@@ -246,9 +154,7 @@ class Step:
             return self._surroundings.tracks(scope, folder + name)
         return True
 
-    def _enter_link(
-        self, piece: Piece, name: str, target: tuple[str, Scope], move: Move, out: Harvest
-    ) -> None:
+    def _enter_link(self, piece: Piece, name: str, target: tuple[str, Scope], move: Move, out: Harvest) -> None:
         folder, _, _, route = piece[:4]
         if move.matches:
             out.found.append(Found(folder, route, f"/{name}/", "dir", True))

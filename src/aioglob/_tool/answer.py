@@ -45,9 +45,7 @@ def _data(notes: list[str]) -> Json:
 def failure(code: ErrorCode, message: str, notes: list[str]) -> ToolAnswer:
     message = printable(message)
     data = _data(notes) | {"error": {"code": code, "message": message}}
-    return ToolAnswer(
-        "\n".join([f"Error: {message}", *notes]), message, f"Error: {code.replace('_', ' ')}", True, data
-    )
+    return ToolAnswer("\n".join([f"Error: {message}", *notes]), message, f"Error: {code.replace('_', ' ')}", True, data)
 
 
 def quoted_patterns(patterns: tuple[str, ...]) -> str:
@@ -60,9 +58,7 @@ def success(inquiry: Inquiry, call: Call, result: Result, notes: list[str]) -> T
     problems = [_problem(inquiry, problem) for problem in result.problems[:_FEW]]
     notes = [*notes, *_about_the_rest(inquiry, call, result), *_left_out(inquiry, result, problems)]
     if not all(printable(match.path) == match.path for match in page):
-        notes.append(
-            "Backslash escapes in these names stand for characters that cannot be shown; ? matches one."
-        )
+        notes.append("Backslash escapes in these names stand for characters that cannot be shown; ? matches one.")
 
     noun = "file(s)" if all(match.kind == "file" for match in page) else "folder(s)"
     count = len(result) if result.total is None else result.total
@@ -89,9 +85,7 @@ def success(inquiry: Inquiry, call: Call, result: Result, notes: list[str]) -> T
         "problems": problems,
     }
     for_people = [summary, *(printable(inquiry.addressable(match.path)) for match in page), *notes]
-    return ToolAnswer(
-        "\n".join([heading, *map(_line, rows), *notes]), "\n".join(for_people), summary, False, data
-    )
+    return ToolAnswer("\n".join([heading, *map(_line, rows), *notes]), "\n".join(for_people), summary, False, data)
 
 
 def _row(inquiry: Inquiry, match: Match) -> Json:
@@ -132,9 +126,7 @@ def _left_out(inquiry: Inquiry, result: Result, problems: list[Json]) -> list[st
         parts.append(f"Could not read: {_listed(named, len(result.problems))}.")
     if folders := [path for path in _telling_first(result.ignored_dirs) if not path.endswith("/.git")]:
         named = [printable(inquiry.addressable(path)) for path in folders[:3]]
-        parts.append(
-            f"Not searched (ignored or skipped): {_listed(named, len(folders))}; name one to search it."
-        )
+        parts.append(f"Not searched (ignored or skipped): {_listed(named, len(folders))}; name one to search it.")
     return [" ".join(parts)] if parts else []
 
 
@@ -151,9 +143,7 @@ def _about_the_rest(inquiry: Inquiry, call: Call, result: Result) -> list[str]:
     rest = dict(result.tally)
     for match in result:
         rest[match.path.rpartition("/")[0] or "/"] -= 1
-    places = ", ".join(
-        f"{printable(inquiry.addressable(folder))} ({count})" for folder, count in _fullest(rest)
-    )
+    places = ", ".join(f"{printable(inquiry.addressable(folder))} ({count})" for folder, count in _fullest(rest))
     return [
         f"{result.total - len(result)} more not shown, most in: {places}."
         f" Narrow with path, exclude or the pattern, or page with offset={len(result)}."

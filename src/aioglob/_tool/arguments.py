@@ -34,9 +34,7 @@ class Call:
 
     def as_json(self, defaults: "Call") -> str:
         """The arguments that make this call, for a model to send back."""
-        differing = {
-            name: getattr(self, name) for name in NAMES if getattr(self, name) != getattr(defaults, name)
-        }
+        differing = {name: getattr(self, name) for name in NAMES if getattr(self, name) != getattr(defaults, name)}
         differing["pattern"] = self.pattern[0] if len(self.pattern) == 1 else self.pattern
         text = json.dumps(differing, ensure_ascii=False)
         return text if text.isprintable() else json.dumps(differing).replace("\x7f", "\\u007f")

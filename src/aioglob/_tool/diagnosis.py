@@ -38,32 +38,24 @@ async def why_empty(inquiry: Inquiry, tried: Sequence[tuple[Call, Result]], mean
 
 async def _hidden_matches(inquiry: Inquiry, call: Call, result: Result) -> str | None:
     wants_git = any(".git/" in pattern for pattern in call.pattern)
-    if not result.ignored_files and all(
-        path.endswith("/.git") and not wants_git for path in result.ignored_dirs
-    ):
+    if not result.ignored_files and all(path.endswith("/.git") and not wants_git for path in result.ignored_dirs):
         return None
     lifted = replace(call, respect_git_ignore=False)
     hidden = await inquiry.guess(lifted, order="none", limit=1) if call.respect_git_ignore else None
     if hidden:
         return f"{await _hiding_cause(inquiry, hidden.matches[0])} Try {inquiry.suggest(lifted)}"
     exclude = call.exclude if wants_git else (*call.exclude, ".git")
-    if not (
-        hidden := await inquiry.guess(lifted, order="none", limit=1, exclude=exclude, respect_skip_dirs=False)
-    ):
+    if not (hidden := await inquiry.guess(lifted, order="none", limit=1, exclude=exclude, respect_skip_dirs=False)):
         return None
     match = hidden.matches[0]
     ending = "/" * (match.kind == "dir")
     working = replace(call, pattern=(escape(inquiry.addressable(match.path)) + ending,), path=None)
     if (folder := (await inquiry.explain(match.path)).at) and folder != match.path:
         names = tuple(
-            "**/" + pattern.rstrip("/").rpartition("/")[2] + ending
-            for pattern in call.pattern
-            if pattern[0] != "!"
+            "**/" + pattern.rstrip("/").rpartition("/")[2] + ending for pattern in call.pattern if pattern[0] != "!"
         )
         for patterns in (call.pattern, names):
-            if await inquiry.works(
-                inside := replace(call, pattern=patterns, path=inquiry.addressable(folder))
-            ):
+            if await inquiry.works(inside := replace(call, pattern=patterns, path=inquiry.addressable(folder))):
                 working = inside
                 break
     return f"{await _hiding_cause(inquiry, match)} Try {inquiry.suggest(working)}"
@@ -103,9 +95,7 @@ def _variants(call: Call) -> Iterator[tuple[str, Call]]:
         yield "There are matches outside this path.", replace(call, path=None)
 
 
-async def _nearest(
-    inquiry: Inquiry, call: Call, folders: Sequence[str], name: str, ending: str
-) -> str | None:
+async def _nearest(inquiry: Inquiry, call: Call, folders: Sequence[str], name: str, ending: str) -> str | None:
     """The name most like `name` among those in a folder. An `ending` of `/` asks for subfolders."""
     start = replace(call, pattern=("/".join([*folders, "*"]) + ending,), exclude=())
     found = await inquiry.guess(start, order="path", limit=_MOST_NAMES)
@@ -144,9 +134,7 @@ async def _missing_name(inquiry: Inquiry, call: Call) -> str | None:
     cause = f"There is no {what} {quoted('/'.join(segments[: depth + 1]))}."
     if nearest := await _nearest(inquiry, call, segments[:depth], segments[depth], ending):
         cause += f" The nearest name is {quoted(nearest)}."
-        corrected = replace(
-            call, pattern=("/".join([*segments[:depth], escape(nearest), *segments[depth + 1 :]]),)
-        )
+        corrected = replace(call, pattern=("/".join([*segments[:depth], escape(nearest), *segments[depth + 1 :]]),))
         if await inquiry.works(corrected):
             return f"{cause} Try {inquiry.suggest(corrected)}"
     return f"{cause} {await _look_around(inquiry, call, segments[:depth])}"
@@ -176,9 +164,7 @@ async def why_no_path(inquiry: Inquiry, call: Call) -> str:
     depth = await _first_missing(inquiry, top, folders) or 0
     if nearest := await _nearest(inquiry, top, folders[:depth], names[depth], "/"):
         advice = f"The nearest name is {quoted('/'.join([*names[:depth], nearest]))}."
-        corrected = replace(
-            call, path=os.path.join(top.path or "", *names[:depth], nearest, *names[depth + 1 :])
-        )
+        corrected = replace(call, path=os.path.join(top.path or "", *names[:depth], nearest, *names[depth + 1 :]))
         if await inquiry.works(corrected):
             return f"{advice} Try {inquiry.suggest(corrected)}"
         return f"{advice} {await _look_around(inquiry, top, [*folders[:depth], escape(nearest)])}"
@@ -192,10 +178,7 @@ async def why_no_path(inquiry: Inquiry, call: Call) -> str:
 async def why_not_a_folder(inquiry: Inquiry, call: Call) -> str:
     assert call.path
     folder, name = os.path.split(call.path.rstrip("/"))
-    for variant in (
-        replace(call, path=folder or None),
-        replace(call, path=folder or None, pattern=(escape(name),)),
-    ):
+    for variant in (replace(call, path=folder or None), replace(call, path=folder or None, pattern=(escape(name),))):
         if await inquiry.works(variant):
             return f"Try {inquiry.suggest(variant)}"
     return "Send a folder as path, or omit it."
@@ -205,9 +188,7 @@ async def why_outside(inquiry: Inquiry, call: Call) -> str:
     """Models often write `/src` for the workspace's `src`."""
     advice = f"Only {printable(shortened(', '.join(inquiry.roots), 1000))} can be searched."
     inside = replace(
-        call,
-        path=call.path and (call.path.lstrip("/") or None),
-        pattern=tuple(p.lstrip("/") for p in call.pattern),
+        call, path=call.path and (call.path.lstrip("/") or None), pattern=tuple(p.lstrip("/") for p in call.pattern)
     )
     if inside != call and await inquiry.works(inside):
         return f"{advice} Try {inquiry.suggest(inside)}"

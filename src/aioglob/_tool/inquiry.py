@@ -78,6 +78,4 @@ class Inquiry:
         return printable(self.addressable(path) if self._is_relative else path)
 
     def searched(self, call: Call) -> list[str]:
-        return list(
-            dict.fromkeys(os.path.normpath(os.path.join(root, call.path or "")) for root in self.roots)
-        )
+        return list(dict.fromkeys(os.path.normpath(os.path.join(root, call.path or "")) for root in self.roots))

@@ -54,10 +54,7 @@ _SLIPS: list[_Rewrite] = [
     ("split the comma list", comma_items),
     ("removed stray quotes or spaces", lambda p: [unquoted(p) or p]),
     ("split the comma list", comma_items),  # one that was quoted as a whole
-    (
-        "removed spaces inside braces",
-        lambda p: [re.sub(r"\{[^{}]*+\}", lambda g: re.sub(r"\s*+,\s*+", ",", g[0]), p)],
-    ),
+    ("removed spaces inside braces", lambda p: [re.sub(r"\{[^{}]*+\}", lambda g: re.sub(r"\s*+,\s*+", ",", g[0]), p)]),
     ("removed the braces around a single item", lambda p: [re.sub(r"(?<!\{)\{([^{},]++)\}", r"\1", p)]),
     ("read backslashes as /", lambda p: [with_slashes(p)]),
     ("read (a|b) as {a,b}", lambda p: [_GROUP.sub(_group_as_braces, p)]),

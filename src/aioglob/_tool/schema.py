@@ -6,9 +6,7 @@ from aioglob._tool.arguments import Call
 
 Json = dict[str, Any]
 Vendor = Literal["anthropic", "openai", "openai-responses", "gemini", "mcp"]
-ErrorCode = Literal[
-    "invalid_arguments", "invalid_pattern", "outside_root", "not_found", "not_a_directory", "internal"
-]
+ErrorCode = Literal["invalid_arguments", "invalid_pattern", "outside_root", "not_found", "not_a_directory", "internal"]
 
 DISPLAY_NAME = "Find files"
 
@@ -30,10 +28,7 @@ Wildcards leave out what git ignores and folders such as node_modules. To search
 
 def input_schema(defaults: Call, cap: int) -> Json:
     def boolean(name: str, meaning: str) -> Json:
-        return {
-            "type": "boolean",
-            "description": f"{meaning} Default: {str(getattr(defaults, name)).lower()}.",
-        }
+        return {"type": "boolean", "description": f"{meaning} Default: {str(getattr(defaults, name)).lower()}."}
 
     return {
         "type": "object",
@@ -58,11 +53,7 @@ def input_schema(defaults: Call, cap: int) -> Json:
                 "minimum": 1,
                 "description": f"How many to list. Default: {defaults.max_results}. At most {cap}.",
             },
-            "offset": {
-                "type": "integer",
-                "minimum": 0,
-                "description": "How many to skip, to get the next page.",
-            },
+            "offset": {"type": "integer", "minimum": 0, "description": "How many to skip, to get the next page."},
         },
         "required": ["pattern"],
         "additionalProperties": False,
@@ -112,12 +103,7 @@ def definition(vendor: Vendor, name: str, text: str, schema: Json) -> Json:
         case "gemini":  # its schema dialect has no additionalProperties
             return common | {"parameters": {k: v for k, v in schema.items() if k != "additionalProperties"}}
         case "mcp":
-            hints = {
-                "readOnlyHint": True,
-                "destructiveHint": False,
-                "idempotentHint": True,
-                "openWorldHint": False,
-            }
+            hints = {"readOnlyHint": True, "destructiveHint": False, "idempotentHint": True, "openWorldHint": False}
             return common | {
                 "title": DISPLAY_NAME,
                 "inputSchema": schema,

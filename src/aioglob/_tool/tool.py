@@ -6,8 +6,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
-from typing import Literal, Self
+from typing import Literal
 
+from aioglob._closing import Closing
 from aioglob._errors import OutsideRootError, PatternError
 from aioglob._options import choice, count, flag, seconds
 from aioglob._results import Result
@@ -27,7 +28,7 @@ _LONGEST_TO_REPAIR = 4096  # characters in all patterns together; rewriting runs
 _logger = logging.getLogger("aioglob")
 
 
-class GlobTool:
+class GlobTool(Closing):
     """Given roots rather than a `Scanner`, it makes one of its own, which `close` releases."""
 
     display_name = schema.DISPLAY_NAME
@@ -91,9 +92,7 @@ class GlobTool:
             _logger.exception("a glob call failed")
             # The message could name a path outside the roots, so only the log has it.
             cause = error.strerror if isinstance(error, OSError) else type(error).__name__
-            return failure(
-                "internal", f"The search failed ({cause}). This says nothing about the files.", notes
-            )
+            return failure("internal", f"The search failed ({cause}). This says nothing about the files.", notes)
 
     def close(self) -> None:
         if self._owns_scanner:
@@ -102,18 +101,6 @@ class GlobTool:
     async def aclose(self) -> None:
         if self._owns_scanner:
             await self.scanner.aclose()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        await self.aclose()
 
 
 async def _answer(inquiry: Inquiry, call: Call, notes: list[str]) -> ToolAnswer:
@@ -179,9 +166,7 @@ def _pitfalls(call: Call, result: Result) -> list[str]:
     return []
 
 
-async def _second_thoughts(
-    inquiry: Inquiry, call: Call, empty: Result, notes: list[str]
-) -> tuple[Call, Result]:
+async def _second_thoughts(inquiry: Inquiry, call: Call, empty: Result, notes: list[str]) -> tuple[Call, Result]:
     """Try what was probably meant. Failing that, say why nothing matched."""
     tried = [(call, empty)]
     searched = [folder.split(os.sep)[1:] for folder in inquiry.searched(call)]
@@ -200,7 +185,5 @@ async def _second_thoughts(
             tried.append((repaired, result))
         notes.append(await diagnosis.why_empty(inquiry, tried, meant))
     except OutOfTime:
-        notes.append(
-            "Time ran out while looking for hidden matches and typos. Narrow path, or repeat the call."
-        )
+        notes.append("Time ran out while looking for hidden matches and typos. Narrow path, or repeat the call.")
     return call, empty
