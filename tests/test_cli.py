@@ -107,3 +107,10 @@ def test_a_terminal_gets_a_progress_line_and_no_raw_escapes(base):
         process.send_signal(signal.SIGINT)
     os.close(screen), os.close(terminal)
     assert shown.startswith(b"a\\x1b[31m\r\n\r\x1b[Ksearching... 1 folders, 1 matches")
+
+
+def test_accents_in_an_ascii_locale(base, monkeypatch):
+    make(base, {".mcpignore": "résumé"}, "RÉSUMÉ", "café")
+    for name, value in {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}.items():
+        monkeypatch.setenv(name, value)
+    assert run(base, "*É") == (0, "café\n", "")

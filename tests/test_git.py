@@ -237,7 +237,8 @@ def test_an_oversized_ignore_file_is_refused_by_name(root):
     assert "10 MiB" in problem.cause
 
 
-def test_an_ignore_file_in_utf16_hides_nothing_as_in_git_and_says_so(root):
-    result = aioglob.find_sync("**", repo(root, {".gitignore": "a\n".encode("utf-16")}, "a"))
+@pytest.mark.parametrize(("content", "cause"), [("a\n".encode("utf-16"), "UTF-16"), ("a\rb\r", "CR alone")])
+def test_an_ignore_file_that_git_misreads_is_named(root, content, cause):
+    result = aioglob.find_sync("**", repo(root, {".gitignore": content}, "a"))
     assert names(result) == git_view(root) == [".gitignore", "a"]
-    assert "UTF-16" in result.problems[0].cause
+    assert cause in result.problems[0].cause

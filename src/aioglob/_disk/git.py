@@ -18,7 +18,6 @@ from aioglob._rules.visibility import Git, Repository, Scope
 
 T = TypeVar("T")
 
-_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _GLOBAL_LEVEL, _INFO_LEVEL = -2, -1  # a `.gitignore` ranks by the length of its folder's path
 
 
@@ -29,11 +28,16 @@ def parsed_text(value: T, content: bytes) -> Parsed[T]:
 _remembered_rules = lru_cache(maxsize=32)(ignore.git_rules)
 
 
-def _parsed_rules(content: bytes, path: str, level: int, ignore_case: bool) -> Parsed[tuple[Rules, bool]]:
-    """The rules, and whether the file was saved as UTF-16."""
+def _parsed_rules(content: bytes, path: str, level: int, ignore_case: bool) -> Parsed[tuple[Rules, str | None]]:
+    """The rules as git reads them, and why that may not be as they were meant."""
+    flaw = None
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        flaw = "Saved as UTF-16, which git does not read; save it as UTF-8"
+    elif b"\n" not in content and b"\r" in content.rstrip(b"\r"):
+        flaw = "Its lines end in CR alone, so git reads them as one; save it with LF or CRLF"
     # Indexing a project's main ignore file is most of a narrow query's work, so it is kept by its content.
     parse = _remembered_rules if 512 <= len(content) <= 32 * 1024 else ignore.git_rules
-    return parsed_text((parse(content, path, level, ignore_case), content.startswith(_UTF16_MARKS)), content)
+    return parsed_text((parse(content, path, level, ignore_case), flaw), content)
 
 
 class GitFiles:
@@ -99,12 +103,12 @@ class GitFiles:
         return self._rules(real[:-1], level, ignore_case, read_regular) if real else ()
 
     def _rules(self, path: str, level: int, ignore_case: bool, read: Callable[[str, int], bytes]) -> Rules:
-        def parse() -> Parsed[tuple[Rules, bool]]:
+        def parse() -> Parsed[tuple[Rules, str | None]]:
             return _parsed_rules(read(path, MAX_FILE_BYTES), path, level, ignore_case)
 
-        rules, is_utf16 = self._load(path, (level, ignore_case), parse) or ((), False)
-        if is_utf16:
-            self._report(path, "Saved as UTF-16, which git does not read; save it as UTF-8")
+        rules, flaw = self._load(path, (level, ignore_case), parse) or ((), None)
+        if flaw:
+            self._report(path, flaw)
         return rules
 
     def _config_file(self, path: str) -> list[gitconfig.Setting]:

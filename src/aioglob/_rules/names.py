@@ -16,6 +16,7 @@ from typing import Generic, TypeVar, cast
 T = TypeVar("T")
 Test = Callable[[str], object]
 
+_RAW_BYTES = re.compile("[\udc80-\udcff]+")
 _FEW = 5  # up to this many needles or patterns, trying each in turn beats any index
 _LOOSE_NEEDLES = 16
 _EXACT_AS_NEEDLES = 128
@@ -32,6 +33,10 @@ def section_of(names: Sequence[str]) -> str:
 
 
 def compose(text: str) -> str:
+    """NFC. In an ASCII locale Python hands over accents as raw bytes, which would slip past a deny rule."""
+    if text.isascii():
+        return text
+    text = _RAW_BYTES.sub(lambda run: run[0].encode(errors="surrogateescape").decode(errors="surrogateescape"), text)
     return unicodedata.normalize("NFC", text)
 
 
