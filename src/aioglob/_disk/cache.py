@@ -17,6 +17,7 @@ from aioglob._disk.files import Signature, parent_of, signature_of
 from aioglob._disk.mounts import Mounts, Trust, read_table
 from aioglob._disk.reader import Reader
 from aioglob._disk.source import Answer, Listing, Parsed, Source
+from aioglob._disk.turn import turn
 from aioglob._disk.watcher import Watch, Watcher
 
 T = TypeVar("T")
@@ -116,7 +117,7 @@ class Cache(Source):
         mine: dict[str, tuple[Watch | None, int]] = {}
         elsewhere = {}
         try:
-            with self._lock:
+            with turn(), self._lock:  # each new watch lets go of the GIL
                 room = 0 if self._is_closed else self._watcher.room()
                 for folder in dict.fromkeys(folders):
                     if listing := self._watched.get(folder):
@@ -133,7 +134,9 @@ class Cache(Source):
                         if trust is not Trust.NOTHING:
                             self._reading[folder] = done
             read_at = clock()
-            results = self.reader.calls.list_and_sign(list(mine)) if mine else []
+            calls = self.reader.calls
+            is_all_watched = all(watch for watch, _ in mine.values())
+            results = (calls.list_folders if is_all_watched else calls.list_and_sign)(list(mine))
             with self._lock:
                 for (folder, (watch, version)), result in zip(mine.items(), results, strict=True):
                     answers[folder] = self._store(folder, result, watch, version, read_at)
@@ -145,17 +148,17 @@ class Cache(Source):
         return len(mine), elsewhere
 
     def _store(
-        self, folder: str, result: tuple[str, Signature] | int, watch: Watch | None, version: int, read_at: int
+        self, folder: str, result: tuple[str, Signature] | str | int, watch: Watch | None, version: int, read_at: int
     ) -> Answer:
         self._forget(folder)
         if isinstance(result, int):
             return result
-        text, signature = result
+        text, signature = (result, None) if isinstance(result, str) else result
         if self._is_closed:
             return text
         if watch and watch.version == version:  # otherwise a change was drained during the read
             listing = self._watched[folder] = Listing(text)
-        elif _is_settled(signature, read_at) and self._mounts.trust(folder) is not Trust.NOTHING:
+        elif signature and _is_settled(signature, read_at) and self._mounts.trust(folder) is not Trust.NOTHING:
             listing = self._signed[folder] = Listing(text, signature)
         else:
             return text

@@ -18,6 +18,7 @@ from aioglob._disk.files import open_regular, read_regular, signature_of
 MAX_BYTES = 1024 * 2**20
 _WHOLE_UP_TO = 252 * 1024
 _BLOCK_BYTES = 2 * 1024
+_REMEMBERED_BLOCKS = 4096  # so that memory does not grow with the index
 _BLOCK_PATHS = 128
 _LONGEST_PATH = 4096
 _HEADER = 12
@@ -212,7 +213,7 @@ class _InPlace:
                 raise IndexFault("it cannot be searched in place")
         finally:
             os.close(fd)
-        self.weight = self._size // 2
+        self.weight = min(self._size, _REMEMBERED_BLOCKS * _BLOCK_BYTES) // 2
         self._count = self._size // _BLOCK_BYTES + 1
         self.around(b"\xff" * _LONGEST_PATH)  # the last block, which checks the extensions
 
@@ -235,20 +236,23 @@ class _InPlace:
                 os.close(fd)
 
     def _search(self, path: bytes, read: Callable[[int, int], bytes]) -> tuple[bytes, bytes]:
+        if len(self._firsts) > _REMEMBERED_BLOCKS:
+            self._firsts, self._blocks = {}, {}
+        firsts, blocks = self._firsts, self._blocks
         number, start, beyond = 0, _HEADER, self._count
         following = None
         while beyond - number > 1:
             middle = (number + beyond) // 2
-            if middle not in self._firsts:
-                self._firsts[middle] = self._first_entry(_HEADER + middle * _BLOCK_BYTES, read)
-            if (first := self._firsts[middle]) and first[1] <= path:
+            if middle not in firsts:
+                firsts[middle] = self._first_entry(_HEADER + middle * _BLOCK_BYTES, read)
+            if (first := firsts[middle]) and first[1] <= path:
                 number, start = middle, first[0]
             else:
                 beyond, following = middle, first
-        if number not in self._blocks:
+        if number not in blocks:
             data = read(start, (following[0] if following else self._size) - start)
-            self._blocks[number] = self._parse_block(data, is_last=following is None)
-        return self._blocks[number], following[1] if following else b""
+            blocks[number] = self._parse_block(data, is_last=following is None)
+        return blocks[number], following[1] if following else b""
 
     def _first_entry(self, start: int, read: Callable[[int, int], bytes]) -> tuple[int, bytes] | None:
         """The offset and path of the first entry at or after `start`. None past the last entry."""

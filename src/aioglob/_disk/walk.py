@@ -32,13 +32,13 @@ class Walk:
         self._real_roots = dict(self.tree.roots.all)
         self._source = source
         self._step = Step(self.tree, options)
-        self._is_dense = False  # so many folders of the last slice held a match that skimming is a waste
+        self._is_skim_futile = False  # in the last slice no folder was cached, or many held a match
         self._stats = options["stat"]
         self._skims = not options["follow_symlinks"]  # then any link matters, whatever its name
 
     def run(self, visits: list[Visit], pieces: list[Piece], most_reads: int) -> Harvest:
         out = Harvest()
-        if self._source.fresh and self._skims and not self._is_dense:
+        if self._source.fresh and self._skims and not self._is_skim_futile:
             visits = skim(visits, self._source.fresh, out)
             out.visits += visits[most_reads:]
             del visits[most_reads:]
@@ -49,7 +49,7 @@ class Walk:
         with turn() as breathe:
             self._examine(visits, listings, pieces, out, breathe)
         if visits:
-            self._is_dense = len(out.found) * 4 > out.directories
+            self._is_skim_futile = not out.cached_directories or len(out.found) * 4 > out.directories
         if self._stats and out.found:
             out.found = list(self._with_stats(out.found))
             out.used_disk = True
