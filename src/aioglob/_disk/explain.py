@@ -6,7 +6,7 @@ from aioglob._results import Explanation, Reason
 from aioglob._rules import ignore
 from aioglob._rules.ignore import Rule
 from aioglob._rules.names import compose, names_in
-from aioglob._rules.visibility import View, denying_rule, is_skip
+from aioglob._rules.visibility import View, denying_rule, is_skip, skip_rule
 
 _FOLDERS, _FILES, _LINKS, _OTHERS = range(4)
 
@@ -85,7 +85,7 @@ class _Explainer:
     def _file(self, place: Place, view: View, name: str, veiled_at: str | None) -> Explanation:
         scope = self._tree.file_scope(place.folder, view)
         if name == ".git" and scope.hides_dot_git():
-            return self._answer("skipped", Rule(0, 0, name, None))
+            return self._answer("skipped", skip_rule(name))
         rule = scope.veil or ignore.file_verdict(scope.rules, scope.git_key(name))
         if rule is None:
             return self._answer("visible")

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 
-from aioglob._rules.ignore import path_matches
+from aioglob._rules.ignore import escape, path_matches
 
 Setting = tuple[str, str | None]
 """A full key, such as `core.ignorecase`, and its value. A key without `=` has None."""
@@ -143,7 +143,7 @@ class Config:
         if kind not in ("gitdir", "gitdir/i") or "\0" in pattern:
             return False
         if pattern.startswith("./"):
-            pattern = re.sub(r"[\\*?\[]", r"\\\g<0>", os.path.dirname(os.path.realpath(file))) + pattern[1:]
+            pattern = escape(os.path.dirname(os.path.realpath(file))) + pattern[1:]
         elif pattern.startswith("~"):
             home, slash, rest = pattern.partition("/")
             pattern = os.path.realpath(os.path.expanduser(home)) + slash + rest

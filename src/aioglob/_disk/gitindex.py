@@ -131,16 +131,17 @@ class Index:
     def __init__(self, path: str, hash_name: str) -> None:
         self._path = path
         self._hash_name = hash_name
+        self._hash_size = hashlib.new(hash_name, usedforsecurity=False).digest_size
         self._blocks: _InPlace | _InMemory
         try:
-            self._blocks = _InPlace(path, hashlib.new(hash_name, usedforsecurity=False).digest_size)
+            self._blocks = _InPlace(path, self._hash_size)
         except IndexFault:
             self._blocks = self._read_whole()
         self.weight = self._blocks.weight
 
     def _read_whole(self) -> "_InMemory":
         paths, link = parse(read_regular(self._path, MAX_BYTES), self._hash_name)
-        size = hashlib.new(self._hash_name, usedforsecurity=False).digest_size
+        size = self._hash_size
         if link and any(link[:size]):
             shared_path = f"{os.path.dirname(self._path)}/sharedindex.{link[:size].hex()}"
             try:

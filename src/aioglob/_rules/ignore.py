@@ -118,6 +118,11 @@ def enter(rules: Rules, key: str) -> tuple[Rule | None, Rules]:
     return rule if rule and rule.hides else None, tuple(inside)
 
 
+def escape(path: str) -> str:
+    """The path as literal text inside a rule."""
+    return re.sub(r"[\\*?\[]", r"\\\g<0>", path)
+
+
 def path_matches(pattern: str, path: str, ignore_case: bool) -> bool:
     """Match a whole path, as the conditions in git's config do."""
     start = Node(ignore_case)
@@ -150,7 +155,7 @@ def git_rules(content: bytes, file: str, level: int, ignore_case: bool) -> Rules
 def deny_rules(lines: Iterable[str], file: str | None, level: int, folder: str = "") -> Rules:
     """Rules that ignore case and Unicode form. They start to apply in the subfolder `folder/`."""
     start = Node(ignore_case=True)
-    prefix = re.sub(r"[\\*?\[]", r"\\\g<0>", fold(folder))
+    prefix = escape(fold(folder))
     for number, line in enumerate(map(_trimmed, lines), 1):
         if line and line[0] != "#":
             # A byte that was not UTF-8 stands for any character: better to hide too much than to leak.

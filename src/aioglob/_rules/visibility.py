@@ -80,6 +80,10 @@ class Scope(NamedTuple):
         return self._replace(denials=tuple(joined))
 
 
+def skip_rule(name: str) -> Rule:
+    return Rule(0, 0, name, None)
+
+
 def is_skip(rule: Rule) -> bool:
     return rule.file is None
 
@@ -179,7 +183,7 @@ class View:
             if (veil or is_dot_git) and scope.git is Git.ON:
                 named = inside._replace(git=Git.PAUSED, rules=())
             if is_dot_git or (not veil and name in skips):
-                veil = Rule(0, 0, name, None)
+                veil = skip_rule(name)
             if veil := scope.veil or veil:
                 hidden.append(Hidden(f"{path}{name}/", inside._replace(rules=(), veil=veil), named))
             else:
