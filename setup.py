@@ -5,8 +5,8 @@ from setuptools import Extension, setup
 setup(
     ext_modules=[
         Extension(
-            "aioglob._disk._native",
-            ["src/aioglob/_disk/_native.c"],
+            "aioglob._fs._native",
+            ["src/aioglob/_fs/_native.c"],
             define_macros=[("Py_LIMITED_API", "0x030B0000")],
             py_limited_api=True,
             optional=True,

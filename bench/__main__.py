@@ -6,11 +6,13 @@ import platform
 import tempfile
 from pathlib import Path
 
-from bench import limits, load, speed, trees, web
+from bench import busy, limits, load, speed, trees, web
 
 SECTIONS = {
     "first": speed.first_queries,
     "warm": speed.warm_queries,
+    "busy": busy.busy_process,
+    "gil": busy.time_under_the_gil,
     "stream": speed.streaming,
     "workers": speed.workers_and_latency,
     "cold": speed.cold_disk,
@@ -33,6 +35,7 @@ def main():
     parser.add_argument("--common", default="c", help="an extension with many files (default: %(default)s)")
     parser.add_argument("--narrow", default="kernel/sched", help="a small folder (default: %(default)s)")
     parser.add_argument("--runs", type=int, default=7, help="rounds to take the median of (default: %(default)s)")
+    parser.add_argument("--quick", action="store_true", help="in `first`, race only fd, ripgrep and git")
     parser.add_argument("--chart", type=Path, help="draw the rare extension's first and warm rows into this file")
     job = parser.parse_args()
     if unknown := set(job.only.split(",")) - set(SECTIONS):

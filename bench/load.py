@@ -5,17 +5,17 @@ import gc
 import os
 import random
 import statistics
-import threading
 import time
 from contextlib import asynccontextmanager, suppress
 
 import aioglob
+from aioglob._runtime.pool import shared_pool
 from bench.measure import READER_NAMES, percentile, resident_megabytes
 from bench.speed import slowed
 
 
 def reader_threads():
-    return sum(thread.name == "aioglob-reader" for thread in threading.enumerate())
+    return shared_pool().threads
 
 
 @asynccontextmanager

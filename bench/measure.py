@@ -1,6 +1,7 @@
 """Runs contenders in turn, and prints their times and answers side by side."""
 
 import json
+import operator
 import os
 import statistics
 import subprocess
@@ -8,10 +9,10 @@ import sys
 import time
 from pathlib import Path
 
-from aioglob._disk.reader import READERS
+from aioglob._fs.reader import IMPLEMENTATIONS
 
 PROJECT = Path(__file__).parent.parent
-READER_NAMES = sorted(READERS)
+READER_NAMES = sorted(IMPLEMENTATIONS)
 
 
 def command(tree, *words):
@@ -27,7 +28,7 @@ def command(tree, *words):
 
 
 def probe(name, *arguments, reader=None):
-    """Call a function of `bench.probes` in a new process."""
+    """Call a function in a new process. It is one of `bench.probes`, unless its name starts with another module's."""
     environment = os.environ | ({"AIOGLOB_READER": reader} if reader else {})
     words = [sys.executable, "-m", "bench.probes", name, json.dumps(arguments, default=str)]
     return json.loads(subprocess.run(words, cwd=PROJECT, env=environment, stdout=subprocess.PIPE, check=True).stdout)
@@ -43,7 +44,7 @@ def timed(function):
 
 
 def race(title, contenders, runs, *, against, truth=None, before=lambda: None):
-    """Each contender returns seconds and paths. `truth` names the one whose answer is right.
+    """Each contender returns seconds and paths. `against` names one peer or several, and `truth` the right answer.
 
     The rounds are interleaved, and a ratio is the median of those within a round, so drift cancels out.
     """
@@ -54,19 +55,20 @@ def race(title, contenders, runs, *, against, truth=None, before=lambda: None):
             before()
             seconds, answers[name] = run()
             times[name].append(seconds)
-    against = against if against in times else next(iter(times))
-    truth = truth if truth in answers else against
+    peers = [name for name in ([against] if isinstance(against, str) else against) if name in times]
+    peers = peers or [next(iter(times))]
+    truth = truth if truth in answers else peers[0]
     right = set(answers[truth])
-    print(
-        f"\n{title}\n\n| | ms | speed against {against} | answer against {truth} ({len(right):,}) |\n|---|--:|--:|---|"
-    )
+    headings = ["", "ms", *(f"speed against {peer}" for peer in peers), f"answer against {truth} ({len(right):,})"]
+    print(f"\n{title}\n\n| {' | '.join(headings)} |\n|---|--:|{'--:|' * len(peers)}---|")
     medians = {}
     for name, (_, *own) in times.items():
-        ratio = statistics.median(theirs / ours for theirs, ours in zip(times[against][1:], own, strict=True))
+        ratios = [statistics.median(map(operator.truediv, times[peer][1:], own)) for peer in peers]
         missing, extra = len(right - set(answers[name])), len(set(answers[name]) - right)
         verdict = ", ".join([f"{missing:,} missing"] * bool(missing) + [f"{extra:,} extra"] * bool(extra))
         medians[name] = statistics.median(own) * 1000
-        print(f"| {name} | {medians[name]:,.1f} | {ratio:.2f} | {verdict or 'same'} |", flush=True)
+        cells = [name, f"{medians[name]:,.1f}", *(f"{ratio:.2f}" for ratio in ratios), verdict or "same"]
+        print(f"| {' | '.join(cells)} |", flush=True)
     return medians
 
 

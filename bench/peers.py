@@ -20,8 +20,12 @@ def name_glob(extension):
     return f"*.{extension}" if extension else "*"
 
 
+def fd_words(glob):
+    return [FD, "-H", "-E", ".git", "-tf", "-g", f"**/{glob}"]
+
+
 def fd(tree, glob):
-    return {"fd": command(tree, FD, "-H", "-E", ".git", "-tf", "-g", f"**/{glob}")} if FD else {}
+    return {"fd": command(tree, *fd_words(glob))} if FD else {}
 
 
 def programs(tree, glob):

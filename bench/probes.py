@@ -6,6 +6,7 @@ import os
 import resource
 import sys
 import time
+from importlib import import_module
 
 import aioglob
 from bench.measure import resident_megabytes, timed
@@ -100,4 +101,6 @@ def with_vexy_glob(tree, glob):
 
 
 if __name__ == "__main__":
-    print(json.dumps(globals()[sys.argv[1]](*json.loads(sys.argv[2]))))
+    module, _, name = sys.argv[1].rpartition(".")
+    function = getattr(import_module(f"bench.{module}"), name) if module else globals()[name]
+    print(json.dumps(function(*json.loads(sys.argv[2]))))

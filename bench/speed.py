@@ -12,9 +12,11 @@ from types import SimpleNamespace
 from unittest import mock
 
 import aioglob
-from aioglob._disk.reader import READERS
+from aioglob._fs.reader import IMPLEMENTATIONS
 from bench import peers, trees
 from bench.measure import READER_NAMES, command, probe, race, timed
+
+HEADLINERS = ("aioglob, native", "aioglob, filling a cache", "fd", "rg", "git")
 
 
 def one_shots(tree, pattern):
@@ -30,7 +32,11 @@ def first_queries(job):
             contenders |= peers.libraries(job.tree, glob)
         elif extension:
             contenders["wcmatch"] = peers.libraries(job.tree, glob)["wcmatch"]
-        medians = race(f"First query in a new process: **/{glob}", contenders, job.runs, against="fd", truth="git")
+        if job.quick:
+            contenders = {name: run for name, run in contenders.items() if name in HEADLINERS}
+        medians = race(
+            f"First query in a new process: **/{glob}", contenders, job.runs, against=["fd", "rg"], truth="git"
+        )
         if extension == job.rare:
             job.bars |= medians
 
@@ -76,6 +82,21 @@ def warm_queries(job):
             return seconds, [(at, os.lstat(tree / path).st_mtime) for at, path in enumerate(paths[:50])]
 
         glob = peers.name_glob(job.common)
+
+        def first_page(scanner):
+            result = scanner.find_sync(f"**/{glob}", order="path", limit=50)
+            return [*(match.relative for match in result), f"total {result.total}"]
+
+        def first_page_of(run):
+            """The peer gets its sorting for free. It lists no links, so its total may be a little lower."""
+            seconds, paths = run()
+            return seconds, [*sorted(paths)[:50], f"total {len(paths)}"]
+
+        pages = {name: timed(partial(first_page, scanner)) for name, scanner in scanners.items()}
+        listers = peers.programs(tree, glob)
+        pages |= {name: partial(first_page_of, listers[name]) for name in ("fd", "git") if name in listers}
+        race(f"Warm: the first 50 of **/{glob} by path, with the total", pages, job.runs, against="fd", truth="git")
+
         newest = {n: timed(partial(relatives, s, f"**/{glob}", order="newest", limit=50)) for n, s in scanners.items()}
         if shutil.which("rg"):
             newest["rg"] = command(tree, "rg", "--files", "--sortr", "modified", "-g", glob)
@@ -103,17 +124,15 @@ def streaming(job):
 @contextmanager
 def slowed(reader, seconds):
     """Scanners made inside use this reader, with a delay for each folder."""
-    calls = READERS[reader].calls
+    calls = IMPLEMENTATIONS[reader]
 
-    def delayed(call):
-        return lambda folders: (time.sleep(seconds * len(folders)), call(folders))[1]
+    def list_folders(folders, *rest):
+        time.sleep(seconds * len(folders))
+        columns, marks, taken = calls.list_folders(folders, *rest)
+        return columns, marks, taken + seconds * len(folders)
 
-    slow = SimpleNamespace(**vars(calls))
-    slow.list_folders, slow.list_and_sign = delayed(calls.list_folders), delayed(calls.list_and_sign)
-    with (
-        mock.patch.dict(READERS, {reader: READERS[reader]._replace(calls=slow)}),
-        mock.patch.dict(os.environ, AIOGLOB_READER=reader),
-    ):
+    slow = SimpleNamespace(**vars(calls) | {"list_folders": list_folders}) if seconds else calls
+    with mock.patch.dict(IMPLEMENTATIONS, {reader: slow}), mock.patch.dict(os.environ, AIOGLOB_READER=reader):
         yield
 
 

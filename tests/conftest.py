@@ -10,7 +10,8 @@ from blockbuster import blockbuster_ctx
 from helpers import Spy
 
 import aioglob
-from aioglob._disk.reader import READERS
+from aioglob._cache import mounts
+from aioglob._fs.reader import IMPLEMENTATIONS
 
 
 @pytest.fixture(autouse=True)
@@ -38,7 +39,7 @@ def base():
 
 @pytest.fixture(params=["native", "scandir"])
 def reader(request, monkeypatch, home):
-    if request.param not in READERS:
+    if request.param not in IMPLEMENTATIONS:
         assert not os.environ.get("CI"), "the C reader was not built"
         pytest.skip("the C reader was not built")
     monkeypatch.setenv("AIOGLOB_READER", request.param)
@@ -54,10 +55,24 @@ def root(base, reader):
 
 @pytest.fixture
 def spy(reader, monkeypatch):
-    spy = Spy(READERS[reader].calls)
-    monkeypatch.setitem(READERS, reader, READERS[reader]._replace(calls=spy))
+    spy = Spy(IMPLEMENTATIONS[reader])
+    monkeypatch.setitem(IMPLEMENTATIONS, reader, spy)
     yield spy
     spy.release.set()
+
+
+@pytest.fixture
+def pretend_mount(home, monkeypatch):
+    """Adds a line to the mount table as aioglob sees it."""
+    table = home / "mountinfo"
+    table.write_text(Path(mounts.TABLE_FILE).read_text())
+    monkeypatch.setattr(mounts, "TABLE_FILE", str(table))
+
+    def mount(folder, kind="fuse.sshfs"):
+        point = str(folder).replace(" ", "\\040")
+        table.write_text(f"{table.read_text()}99 1 0:99 / {point} rw - {kind} host: rw\n")
+
+    return mount
 
 
 @pytest.fixture

@@ -8,8 +8,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import aioglob
+from aioglob._fs.files import Files
+from aioglob._fs.reader import chosen_reader
+from aioglob._git.index import Index
+from aioglob._runtime.pool import shared_pool
 
 PROJECT = Path(__file__).parent.parent
+
+
+def seeds(share):
+    """The seeds for a test that gets a share of `RANDOM_TREES`. There is always at least one."""
+    return range(max(1, int(os.environ.get("RANDOM_TREES", 200)) // share))
 
 
 def make(root, *names, links=None):
@@ -51,6 +60,11 @@ def git_view(root):
     return sorted({name for name in map(os.fsdecode, listed) if os.path.lexists(os.path.join(root, name))})
 
 
+def open_index(path):
+    reader = chosen_reader()
+    return Index(reader, str(path), Files(reader).get(str(path)), "sha1")
+
+
 def names(matches):
     return sorted(match.relative for match in matches)
 
@@ -82,7 +96,7 @@ def open_descriptors():
 
 
 def reader_threads():
-    return {thread for thread in threading.enumerate() if thread.name == "aioglob-reader"}
+    return shared_pool().threads
 
 
 @contextmanager
@@ -102,8 +116,8 @@ class Spy:
 
     def __init__(self, calls):
         self._calls = calls
-        self.sign_folders = calls.sign_folders
-        self.stat_names = calls.stat_names
+        self.stat_paths, self.stat_names = calls.stat_paths, calls.stat_names
+        self.read_files, self.real_paths = calls.read_files, calls.real_paths
         self.read = []
         self.before = self.after = lambda folder: None
         self.hanging = threading.Event()
@@ -117,19 +131,20 @@ class Spy:
 
         self.before = hang
 
-    def _each(self, call, folders):
-        answers = []
-        for folder in folders:
+    def list_folders(self, folders, marked_names, mark_bytes, inotify, mask, watched):
+        began = time.monotonic()
+        columns, marks = [[] for _ in range(8)], []
+        for row, folder in enumerate(folders):
             self.read.append(folder)
-            answers.append(self.before(folder) or call([folder])[0])
+            self.before(folder)
+            own, marked, _ = self._calls.list_folders(
+                [folder], marked_names, mark_bytes, inotify, mask, watched[row:][:1]
+            )
             self.after(folder)
-        return answers
-
-    def list_folders(self, folders):
-        return self._each(self._calls.list_folders, folders)
-
-    def list_and_sign(self, folders):
-        return self._each(self._calls.list_and_sign, folders)
+            for column, (value,) in zip(columns, own, strict=True):
+                column.append(value)
+            marks += [(row, name, file) for _, name, file in marked]
+        return columns, marks, time.monotonic() - began
 
     def read_below(self, root):
         return sorted(os.path.relpath(folder, root) for folder in self.read)

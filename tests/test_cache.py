@@ -1,8 +1,10 @@
 import contextlib
-import itertools
+import errno
 import os
 import random
 import shutil
+import stat
+import struct
 import subprocess
 import threading
 import time
@@ -10,17 +12,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from helpers import eventually, found, git, make, make_wide, names, open_descriptors, repo, without_privileges
+from helpers import eventually, found, git, make, make_wide, names, open_descriptors, repo, seeds, without_privileges
 
 import aioglob
-from aioglob._disk import cache, mounts
+from aioglob._cache import mounts
+from aioglob._fs import status
 
 
-@pytest.fixture(params=["inotify", "stat", "few-watches", "no-mount-table"])
-def caching(request, scanner, monkeypatch):
+@pytest.fixture(params=["inotify", "stat", "few-watches"])
+def caching(request, scanner):
     """Makes scanners that validate in one of the ways."""
-    if request.param == "no-mount-table":
-        monkeypatch.setattr(cache, "read_table", lambda: None)
     watches = {"stat": 0, "few-watches": 3}.get(request.param, 10_000)
     return lambda root, **options: scanner(root, max_watches=watches, **options)
 
@@ -125,7 +126,7 @@ class Changes:
         return edit.__name__
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_TREES", 200)) // 100))
+@pytest.mark.parametrize("seed", seeds(100))
 def test_the_cached_answer_equals_the_uncached_one_after_every_change(root, home, caching, scanner, seed):
     chance = random.Random(seed)
     changes = Changes(repo(root, {".git/info/exclude": ""}), home, chance)
@@ -189,17 +190,16 @@ def test_queue_overflow(root, scanner):
     assert shared.find_sync("**").stats.cached_directories == 3
 
 
-def test_the_kernel_runs_out_of_watches(root, scanner, monkeypatch):
-    from inotify_simple import INotify
+def test_the_kernel_runs_out_of_watches(root, spy, scanner):
+    real = spy.list_folders
 
-    real, calls = INotify.add_watch, itertools.count()
+    def list_folders(folders, marked_names, mark_bytes, inotify, mask, watched):
+        if folders == [f"{root}/"]:
+            return real(folders, marked_names, mark_bytes, inotify, mask, watched)
+        columns, marks, seconds = real(folders, marked_names, mark_bytes, inotify, mask, b"")
+        return [*columns[:-1], [-errno.ENOSPC] * len(folders)], marks, seconds
 
-    def add_watch(*arguments):
-        if next(calls) > 2:
-            raise OSError(28, "No space left on device")
-        return real(*arguments)
-
-    monkeypatch.setattr(INotify, "add_watch", add_watch)
+    spy.list_folders = list_folders
     shared = scanner(make_wide(root, 10, 1))
     let_times_settle()
     shared.find_sync("**")
@@ -260,11 +260,17 @@ def test_a_new_mount(root, caching):
 def test_coarse_timestamps(root, spy, scanner, monkeypatch):
     """Within one tick a change moves no time, so a listing from that tick must never be trusted, however old."""
     now = [1000 * 10**9 + 1]
-    frozen = (1, 1, 1, 1000 * 10**9, 1000 * 10**9)
-    real = spy.list_and_sign
-    spy.list_and_sign = lambda folders: [(text, frozen) for text, _ in real(folders)]
-    spy.sign_folders = lambda folders: [frozen] * len(folders)
-    monkeypatch.setattr(cache, "clock", lambda: now[0])
+    frozen = struct.pack("6q", 1, 1, stat.S_IFDIR, 1, 1000 * 10**9, 1000 * 10**9)
+    real = spy.list_folders
+
+    def list_folders(folders, *rest):
+        columns, marks, seconds = real(folders, *rest)
+        columns[5:7] = [frozen] * len(folders), [1000 * 10**9] * len(folders)
+        return columns, marks, seconds
+
+    spy.list_folders = list_folders
+    spy.stat_paths = lambda paths: [frozen] * len(paths)
+    monkeypatch.setattr(status, "clock", lambda: now[0])
     shared = scanner(make(root, "a"), max_watches=0)
     now[0] += 10**9
     assert found("*", shared) == ["a"]
@@ -274,14 +280,21 @@ def test_coarse_timestamps(root, spy, scanner, monkeypatch):
     assert shared.find_sync("*").stats.cached_directories == 1
 
 
-def test_an_unknown_file_system_is_read_again(root, scanner, monkeypatch):
-    table = mounts.read_table() + f"99 1 0:99 / {root}/far\\040away rw - fuse.sshfs host: rw\n".encode()
-    monkeypatch.setattr(cache, "read_table", lambda: table)
+@pytest.mark.parametrize("kind", ["fuse.sshfs", "nfs4", "cifs"])
+def test_a_file_system_that_is_not_known_to_be_sound_is_read_again(root, scanner, pretend_mount, kind):
+    pretend_mount(root / "far away", kind)
     shared = scanner(make(root, "near/a", "far away/deep/b"))
     let_times_settle()
     shared.find_sync("**")
     stats = shared.find_sync("**").stats
     assert (stats.directories, stats.cached_directories) == (4, 2)
+
+
+def test_without_a_mount_table_nothing_is_trusted(root, scanner, monkeypatch):
+    monkeypatch.setattr(mounts, "TABLE_FILE", "/no/such/file")
+    shared = scanner(make(root, "d/a"))
+    let_times_settle()
+    assert [shared.find_sync("**").stats.cached_directories for _ in range(2)] == [0, 0]
 
 
 def test_an_earlier_scan_does_not_publish_over_a_change(root, spy, caching):
@@ -354,7 +367,7 @@ def test_the_memory_bound(root, caching):
     for _ in range(3):
         result = shared.find_sync("**")
         assert result.total == 400
-        assert 0 < shared._source.weight <= 50_000
+        assert 0 < shared._source().weight <= 50_000
     assert 0 < result.stats.cached_directories < 100
 
 

@@ -11,11 +11,11 @@ from helpers import make, make_wide, repo
 COMMAND = [sys.executable, "-m", "aioglob"]
 SLOW = """
 import time
-from aioglob._cli import main
-from aioglob._disk.reader import chosen_reader
+from aioglob._cli.search import main
+from aioglob._fs.reader import chosen_reader
 calls = chosen_reader().calls
 real = calls.list_folders
-calls.list_folders = lambda folders: (time.sleep(60 * any("stuck" in f for f in folders)), real(folders))[1]
+calls.list_folders = lambda folders, *rest: (time.sleep(60 * any("stuck" in f for f in folders)), real(folders, *rest))[1]
 main()
 """
 

@@ -12,7 +12,7 @@ import pytest
 from helpers import PROJECT, repo
 
 import aioglob
-from aioglob import _cli, _mcp_cli
+from aioglob._cli import search, server
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
 
@@ -55,20 +55,20 @@ def test_console_examples(project, session):
 
 @pytest.mark.parametrize("text", blocks("json"))
 def test_client_configurations_start_the_server(text):
-    (server,) = next(iter(json.loads(text).values())).values()
-    assert "url" in server or _mcp_cli._parser().parse_args(server["args"]).roots
+    (entry,) = next(iter(json.loads(text).values())).values()
+    assert "url" in entry or server._parser().parse_args(entry["args"]).roots
 
 
 def test_every_name_option_and_flag_is_documented():
     manual = "\n".join(page.read_text() for page in PAGES)
-    flags = [action.option_strings for module in (_cli, _mcp_cli) for action in module._parser()._actions]
+    flags = [action.option_strings for module in (search, server) for action in module._parser()._actions]
     words = [*aioglob.__all__, *aioglob.FindOptions.__annotations__, *(names[-1] for names in flags if names)]
     words += [name for kind in (aioglob.Scanner, aioglob.GlobTool) for name in inspect.signature(kind).parameters]
     assert [word for word in words if not re.search(rf"`[^`\n]*{word}\b", manual)] == []
 
 
 def test_every_query_option_has_a_flag():
-    assert set(aioglob.QueryOptions.__annotations__) <= {action.dest for action in _cli._parser()._actions}
+    assert set(aioglob.QueryOptions.__annotations__) <= {action.dest for action in search._parser()._actions}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

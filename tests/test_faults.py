@@ -138,20 +138,21 @@ def test_a_tree_rewritten_during_a_scan(root, spy, scanner, cache):
     make(root, "stays/a", "goes/sub/b", "becomes-a-file/c", "is-rewritten/old")
 
     def rewrite(folder):
-        if folder == f"{root}/":
+        if spy.read == [f"{root}/"]:
             for name in ("goes", "becomes-a-file", "is-rewritten"):
                 shutil.rmtree(root / name)
             make(root, "becomes-a-file", "is-rewritten/new")
 
     spy.after = rewrite
     result = scanner(root, cache=cache).find_sync("**")
-    assert (names(result), result.problems) == (["is-rewritten/new", "stays/a"], [])
+    assert names(result) == ["is-rewritten/new", "stays/a"]
+    assert [problem.path for problem in result.problems] == [f"{root}/becomes-a-file", f"{root}/goes"]
 
 
 def test_a_root_deleted_as_the_scan_starts(root, spy):
     spy.before = lambda folder: shutil.rmtree(root)
-    result = aioglob.find_sync("**", make(root, "a"))
-    assert (result.total, result.problems) == (0, [])
+    with pytest.raises(FileNotFoundError, match="root"):
+        aioglob.find_sync("**", make(root, "a"))
 
 
 def test_an_unexpected_error_reaches_the_caller_and_spares_the_pool(root, spy, scanner):
@@ -234,9 +235,9 @@ def test_fork(root):
 def test_the_interpreter_exits_while_a_reader_hangs(root):
     script = """
         import aioglob, asyncio, sys, threading
-        from aioglob._disk import reader
+        from aioglob._fs import reader
         calls = reader.chosen_reader().calls
-        calls.list_folders = calls.list_and_sign = lambda folders: threading.Event().wait()
+        calls.list_folders = lambda *arguments: threading.Event().wait()
         async def main():
             async with aioglob.Scanner(sys.argv[1]) as scanner:
                 print((await scanner.find("**", timeout=0.05)).timed_out)

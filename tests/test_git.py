@@ -4,10 +4,10 @@ import os
 import random
 
 import pytest
-from helpers import found, git, git_view, make, names, repo
+from helpers import found, git, git_view, make, names, repo, seeds
 
 import aioglob
-from aioglob._disk import gitconfig
+from aioglob._git import syntax
 
 NAMES = [
     "a", "b", "A", "ab", "abc", "a.log", "B.LOG", "keep.log", "é", "a b", "a ", "#a", "!a", "[a]", "a*", "a\\b", "-",
@@ -77,7 +77,7 @@ def random_rule(chance, words):
     return start + "/".join(segments) + chance.choice(["", "", "", "/", " ", "\r"])
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_TREES", 200)) // 2))
+@pytest.mark.parametrize("seed", seeds(2))
 def test_random_trees(root, home, reader, seed):
     chance = random.Random(f"{reader}{seed}")
     folders, files = (
@@ -175,7 +175,7 @@ def test_config_values_parse_as_gits_do(base):
     text = b'[a]\nk = x  y # c\nq = " p\\t;"z\\\\\nempty =\nflag\n[b "S\\"s"] k=1\n[c.D]\nk = "" x\n'
     make(base, {"config": text})
     listed = [item.decode().partition("\n") for item in git(base, "config", "-f", "config", "-lz").split(b"\0")[:-1]]
-    assert gitconfig.parse(text) == [(key, value if has_value else None) for key, has_value, value in listed]
+    assert syntax.parse(text) == [(key, value if has_value else None) for key, has_value, value in listed]
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,15 @@ import subprocess
 import sys
 
 import pytest
-from helpers import found, git, make, repo
+from helpers import found, git, make, open_index, repo
 
 import aioglob
-from aioglob._disk import gitconfig, gitindex
-from aioglob._rules import ignore, patterns
-from aioglob._rules.names import fold
+from aioglob._git import syntax
+from aioglob._git.index_format import IndexFault
+from aioglob._ignore import rules as ignore
+from aioglob._ignore.deny import Anchor, deny_rules
+from aioglob._match import segments
+from aioglob._match.names import fold
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 1500))
 CAPPED = """
@@ -119,10 +122,9 @@ def test_fuzz_the_literals_that_index_a_segment():
     chance = random.Random(4)
     for _ in range(ROUNDS):
         segment = noise(chance, [*"abA*?[]!-^", "\\]", "\\*", "\\\\", "[:alpha:]"], 7)
-        wildcard = patterns.compile_segment(segment, False, True).wildcard
-        if wildcard:
+        for wildcard in segments.compile_segment(segment, True, False).wildcards:
             for name in (fold(noise(chance, "abA[]*-\\", 4)) for _ in range(20)):
-                expected = patterns.fnmatch.fnmatch(name, segment, flags=patterns.fnmatch.D | patterns.fnmatch.I)
+                expected = segments.fnmatch.fnmatch(name, segment, flags=segments.fnmatch.D | segments.fnmatch.I)
                 assert bool(wildcard.test(name)) == expected, (segment, name)
                 assert not expected or all(needle in f"/{name}/" for needle in wildcard.needles())
 
@@ -134,11 +136,11 @@ def test_fuzz_ignore_lines():
         text = noise(chance, [*SYNTAX, "\r", "\0", "#"], 14).replace("\ud800", "")
         for rules in (
             ignore.git_rules(os.fsencode(text), "f", 0, chance.random() < 0.5),
-            ignore.deny_rules([text], "f", 0),
+            deny_rules([text], "f", 0, Anchor(("/a/",))),
         ):
             for name in ("a", "ab", noise(chance, "ab-[]*", 4)):
-                assert not ignore.file_verdict(rules, name) or name in ignore.suspects(rules, f"/{name}/")
-                rules = ignore.enter(rules, name)[1]
+                assert not ignore.rule_hiding_file(rules, name) or name in ignore.mentioned(rules, f"/{name}/")
+                rules = ignore.enter(rules, name).rules
 
 
 def test_fuzz_git_config():
@@ -146,8 +148,8 @@ def test_fuzz_git_config():
     valid = b'[core]\n\tname = "a\\tb" c ; d\n[includeIf "gitdir:~/x/"]\n\tpath = y\\\nz\nflag\n'
     parsed = 0
     for _ in range(ROUNDS):
-        with contextlib.suppress(gitconfig.ConfigFault):
-            parsed += all("\0" not in (value or "") for _, value in gitconfig.parse(mutated(chance, valid)))
+        with contextlib.suppress(syntax.ConfigFault):
+            parsed += all("\0" not in (value or "") for _, value in syntax.parse(mutated(chance, valid)))
     assert 0 < parsed < ROUNDS
 
 
@@ -162,7 +164,7 @@ def test_fuzz_the_index(base, flags):
     for _ in range(ROUNDS):
         index.write_bytes(mutated(chance, valid) + bytes(20))  # no checksum, so the parser meets the damage
         try:
-            gitindex.Index(str(index), "sha1").has_below(b"d/")
-        except gitindex.IndexFault:
+            open_index(index).has_below(b"d/")
+        except IndexFault:
             refused += 1
     assert 0 < refused < ROUNDS

@@ -1,10 +1,10 @@
 import hashlib
 
 import pytest
-from helpers import found, git, git_view, make, names, repo
+from helpers import found, git, git_view, make, names, open_index, repo
 
 import aioglob
-from aioglob._disk import gitindex
+from aioglob._git.index import _InPlace
 
 
 def track_without_files(root, paths):
@@ -49,15 +49,15 @@ def test_every_layout(root, layout, hash_name, padding):
 def test_searching_in_place_finds_every_path_and_no_other(base):
     paths = [f"d{n % 97}/{'x' * (n % 211)}{n}" for n in range(4000)]
     track_without_files(repo(base), paths)
-    index = gitindex.Index(f"{base}/.git/index", "sha1")
+    index = open_index(base / ".git/index")
     assert all(index.has(path.encode()) and not index.has(f"{path}.".encode()) for path in paths)
     assert [n for n in range(120) if index.has_below(f"d{n}/".encode())] == list(range(97))
-    assert isinstance(index._blocks, gitindex._InPlace)
+    assert isinstance(index._blocks, _InPlace)
 
 
 def test_an_index_that_is_replaced_between_two_questions(base):
     track_without_files(repo(base), [f"file-{n:05}" for n in range(5000)])
-    index = gitindex.Index(f"{base}/.git/index", "sha1")
+    index = open_index(base / ".git/index")
     track_without_files(base, [f"early-{n}" for n in range(77)])
     assert index.has(b"file-01234")
 
@@ -70,7 +70,8 @@ def test_a_sparse_index(root):
     result = aioglob.find_sync("**", root)
     assert (names(result), result.problems) == ([".gitignore", "in/a.o"], [])
     make(root, "out/unknown.o")
-    assert [problem.path for problem in aioglob.find_sync("**", root).problems] == [f"{root}/out/unknown.o"]
+    problems = aioglob.find_sync("**", root).problems
+    assert [problem.path for problem in problems] == [f"{root}/out/.gitignore", f"{root}/out/unknown.o"]
 
 
 def with_checksum(body):

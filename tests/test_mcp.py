@@ -28,14 +28,14 @@ ACCEPT = {"Accept": "application/json, text/event-stream"}
 # The same server, with slow reads that leave a trace in the file named by the first argument.
 TRACED = """
 import sys, time
-from aioglob._disk.reader import chosen_reader
-from aioglob._mcp_cli import main
+from aioglob._fs.reader import chosen_reader
+from aioglob._cli.server import main
 calls, trace = chosen_reader().calls, open(sys.argv.pop(1), "ab", buffering=0)
 real = calls.list_folders
-def list_folders(folders):
+def list_folders(folders, *rest):
     trace.write(b"." * len(folders))
     time.sleep(0.02 * len(folders))
-    return real(folders)
+    return real(folders, *rest)
 calls.list_folders = list_folders
 main()
 """
@@ -157,7 +157,7 @@ def test_loopback_needs_no_token_but_still_checks_the_origin(base):
 WITHOUT_SDK = [
     sys.executable,
     "-c",
-    "import sys; sys.modules['mcp'] = None; from aioglob._mcp_cli import main; main()",
+    "import sys; sys.modules['mcp'] = None; from aioglob._cli.server import main; main()",
 ]
 
 

@@ -3,7 +3,7 @@ import random
 import unicodedata
 
 import pytest
-from helpers import found, make
+from helpers import found, make, seeds
 from wcmatch import glob
 
 import aioglob
@@ -34,7 +34,7 @@ TREE = [
         ("./src//deep/../a.py", {}, "src/a.py"),
         ("app/[id]/(shop)/*.tsx", {}, "app/[id]/(shop)/page.tsx app/i/(shop)/page.tsx"),
         (r"app/\[id\]/**", {}, "app/[id]/(shop)/page.tsx"),
-        ("*.@(py|md)", {}, ""),
+        ("*.@(py|md)", {}, ".dot.py B.PY a.py notes.md"),
         (["a.py", "*.py", "?.py"], {}, ".dot.py B.PY a.py"),
         (["**/*.py", "!src"], {}, ".dot.py B.PY a.py"),
         ("!{*.py,*.md,app}", {}, "src/b.rs"),
@@ -159,7 +159,7 @@ def test_patterns_at_the_limits_work(root):
     assert found("*" * 4096, root) == ["777", "a"]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_TREES", 200)) // 10))
+@pytest.mark.parametrize("seed", seeds(10))
 def test_a_pruned_walk_equals_listing_everything_and_then_matching(root, scanner, seed):
     chance = random.Random(seed)
     folders, files = ["a", "b", "A", "ab", ".h"], ["x.c", "X.C", "ax", ".d", "b.h"]

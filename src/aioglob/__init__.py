@@ -1,9 +1,13 @@
 """Find files by glob pattern without blocking the event loop."""
 
-from aioglob._errors import GlobError, OutsideRootError, PatternError, ScannerClosedError
-from aioglob._options import FindOptions, QueryOptions
-from aioglob._results import Explanation, Match, Problem, Result, Stats
-from aioglob._scanner import Scan, Scanner, escape, find, find_sync, scan
+from aioglob._match.patterns import escape
+from aioglob._model.errors import GlobError, OutsideRootError, PatternError, ScannerClosedError
+from aioglob._model.match import Match
+from aioglob._model.options import FindOptions, QueryOptions
+from aioglob._model.results import Explanation, Problem, Result, Stats
+from aioglob._one_shot import find, find_sync, scan
+from aioglob._runtime.stream import Scan
+from aioglob._scanner import Scanner
 from aioglob._tool.answer import ToolAnswer
 from aioglob._tool.tool import GlobTool
 

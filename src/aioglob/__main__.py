@@ -1,3 +1,3 @@
-from aioglob._cli import main
+from aioglob._cli.search import main
 
 main()

@@ -20,10 +20,10 @@ from starlette.responses import PlainTextResponse
 from starlette.routing import Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from aioglob._errors import GlobError
-from aioglob._options import strings
+from aioglob._model.checks import strings
+from aioglob._model.errors import GlobError
+from aioglob._model.text import printable, shortened
 from aioglob._scanner import Scanner
-from aioglob._text import printable, shortened
 from aioglob._tool.tool import GlobTool
 
 __all__ = ["create_app", "create_server"]

@@ -5,10 +5,11 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import accumulate, islice
+from itertools import accumulate
 
-from aioglob._results import Match, Problem, Result
-from aioglob._text import printable
+from aioglob._model.match import Match
+from aioglob._model.results import Problem, Result
+from aioglob._model.text import printable
 from aioglob._tool.arguments import Call, quoted
 from aioglob._tool.inquiry import Inquiry
 from aioglob._tool.schema import ErrorCode, Json
@@ -53,7 +54,7 @@ def quoted_patterns(patterns: tuple[str, ...]) -> str:
 
 
 def success(inquiry: Inquiry, call: Call, result: Result, notes: list[str]) -> ToolAnswer:
-    page = list(islice(result, call.offset, None))
+    page = list(result[call.offset :])
     rows = [_row(inquiry, match) for match in page]
     problems = [_problem(inquiry, problem) for problem in result.problems[:_FEW]]
     notes = [*notes, *_about_the_rest(inquiry, call, result), *_left_out(inquiry, result, problems)]

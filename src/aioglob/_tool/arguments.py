@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any
 
-from aioglob._text import printable, shortened
+from aioglob._model.text import printable, shortened
 
 EXAMPLE = '{"pattern": "**/*.py", "path": "src"}'
 NOTHING = ("", "null", "undefined")

@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
-from aioglob._errors import GlobError
-from aioglob._results import Explanation, Match, Result
-from aioglob._scanner import escape
-from aioglob._text import printable, shortened
+from aioglob._match.patterns import escape
+from aioglob._model.errors import GlobError
+from aioglob._model.match import Match
+from aioglob._model.results import Explanation, Result
+from aioglob._model.text import printable, shortened
 from aioglob._tool.arguments import Call, quoted
 from aioglob._tool.inquiry import Inquiry
 from aioglob._tool.repairs import is_wild

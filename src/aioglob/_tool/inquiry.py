@@ -7,11 +7,11 @@ from typing import Unpack
 
 import anyio
 
-from aioglob._errors import GlobError
-from aioglob._options import FindOptions
-from aioglob._results import Explanation, Result
+from aioglob._model.errors import GlobError
+from aioglob._model.options import FindOptions
+from aioglob._model.results import Explanation, Result
+from aioglob._model.text import printable
 from aioglob._scanner import Scanner
-from aioglob._text import printable
 from aioglob._tool.arguments import Call
 
 

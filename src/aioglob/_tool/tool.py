@@ -8,12 +8,13 @@ from dataclasses import replace
 from itertools import islice
 from typing import Literal
 
-from aioglob._closing import Closing
-from aioglob._errors import OutsideRootError, PatternError
-from aioglob._options import choice, count, flag, seconds
-from aioglob._results import Result
-from aioglob._scanner import RootPaths, Scanner
-from aioglob._text import printable, shortened
+from aioglob._model.checks import choice, count, flag, seconds
+from aioglob._model.closing import Closing
+from aioglob._model.errors import OutsideRootError, PatternError
+from aioglob._model.options import Paths
+from aioglob._model.results import Result
+from aioglob._model.text import printable, shortened
+from aioglob._scanner import Scanner
 from aioglob._tool import arguments as reading
 from aioglob._tool import diagnosis, repairs, schema
 from aioglob._tool.answer import ToolAnswer, failure, quoted_patterns, success
@@ -35,7 +36,7 @@ class GlobTool(Closing):
 
     def __init__(
         self,
-        scanner_or_root: Scanner | RootPaths,
+        scanner_or_root: Scanner | Paths,
         *,
         name: str = "glob",
         timeout: float = 0.8,

@@ -1,0 +1,1 @@
+"""Keeps pages between queries, and learns from the kernel when they have changed."""

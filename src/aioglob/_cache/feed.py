@@ -1,0 +1,389 @@
+"""The feed of changes: the process's one inotify instance, shared by every cache and every watch.
+
+How it works: each user of the feed has a `Subscription`, which knows the path of each folder that it
+watches. `Feed.drain` takes the kernel's events and hands each to the subscriptions that hold its watch.
+They turn it into a `Change`, which is only a hint of where to look.
+
+The reader adds a watch just before it lists the folder, and it holds no lock then. Another thread may
+drain an event for that watch before it is registered. So each read in progress has a `PendingRead`, which
+collects what happens meanwhile, and that is played back when the read ends.
+
+What it guarantees: if a folder is watched and was not changed during its read, then every later change to
+its entries gives a `Change` by the end of the next drain. A folder is watched only if it is an anchor or
+its parent is watched. Replacing a folder therefore always shows as an event in its parent, which ends the
+watches of the whole subtree.
+
+Locks: `Feed.lock` guards the feed, all subscriptions and the state of their listeners. It is never held
+across a call that can wait for a disk, and its holder takes no other lock.
+"""
+
+import errno
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from enum import Enum, auto
+from itertools import compress
+from typing import NamedTuple
+
+from aioglob._cache.mounts import Mount, Mounts
+from aioglob._fs import inotify as kernel
+from aioglob._fs.inotify import Event, Inotify
+from aioglob._fs.page import Page
+from aioglob._fs.paths import parent_of
+from aioglob._fs.reader import Reader, WatchRequest
+from aioglob._fs.roots import Root
+from aioglob._fs.threads import PerProcess, new_lock
+from aioglob._model.log import logger
+
+_ENTRY_EVENTS = kernel.CREATE | kernel.DELETE | kernel.MOVED_FROM | kernel.MOVED_TO
+_GONE_EVENTS = kernel.DELETE_SELF | kernel.MOVE_SELF | kernel.IGNORED | kernel.UNMOUNT
+_BASIC_MASK = (
+    _ENTRY_EVENTS | kernel.ATTRIB | kernel.DELETE_SELF | kernel.MOVE_SELF | kernel.ONLY_FOLDERS | kernel.DONT_FOLLOW
+)
+_WRITE_EVENTS = kernel.MODIFY | kernel.CLOSE_WRITE
+_MUTED = 0x10000
+"""No event of the kernel's has this bit. It says that a watch has stopped reporting writes."""
+
+_MOST_PENDING_EVENTS = 16384
+_REMOVALS_AT_ONCE = 256
+
+
+class Happening(Enum):
+    """What kind of change it was."""
+
+    CREATED = auto()
+    MOVED_IN = auto()
+    REMOVED = auto()
+    WRITTEN = auto()
+    CLOSED = auto()
+    """A file that was open for writing was closed."""
+    TOUCHED = auto()
+    """An entry's times or permissions changed."""
+    ANYTHING = auto()
+    """Nothing that was known about the folder can be relied on."""
+    MUTED = auto()
+    """Writes in the folder are no longer reported, until it is read again."""
+
+
+_HAPPENINGS = {
+    kernel.CREATE: Happening.CREATED,
+    kernel.MOVED_TO: Happening.MOVED_IN,
+    kernel.MOVED_FROM: Happening.REMOVED,
+    kernel.DELETE: Happening.REMOVED,
+    kernel.MODIFY: Happening.WRITTEN,
+    kernel.CLOSE_WRITE: Happening.CLOSED,
+    kernel.ATTRIB: Happening.TOUCHED,
+    _MUTED: Happening.MUTED,
+}
+
+
+class Change(NamedTuple):
+    """A hint that a folder has changed."""
+
+    folder: str
+    happening: Happening
+    name: str = ""
+    """The entry concerned, if it is about one."""
+    is_folder: bool = False
+
+
+class PendingRead:
+    """A read in progress, and what has happened since it began."""
+
+    def __init__(self, subscription: "Subscription", inotify: Inotify | None, request: WatchRequest) -> None:
+        self.subscription = subscription
+        self.inotify = inotify
+        """Holding it keeps the descriptor in the request open."""
+        self.request = request
+        self.reserved = request.rows.count(1)
+        self.events: dict[Event, None] = {}
+        """The events for watches that the subscription did not hold yet."""
+        self.changed: set[str] = set()
+        """The folders for which the subscription reported a change."""
+        self.replaced: set[str] = set()
+        """The folders at and below which paths may now lead somewhere else."""
+
+    def note(self, event: Event) -> None:
+        """Keep an event for playing back. A read that hangs must not collect them without bound."""
+        if len(self.events) + len(self.changed) + len(self.replaced) < _MOST_PENDING_EVENTS:
+            self.events[event] = None
+        else:
+            self.events, self.changed, self.replaced = {}, set(), {"/"}
+
+
+class Feed:
+    """The process's inotify instance, and who holds each of its watches. Callers hold `lock` unless it says not."""
+
+    def __init__(self) -> None:
+        self.lock = new_lock()
+        self.process = os.getpid()
+        self.inotify: Inotify | None = None
+        self.holders: dict[int, tuple[Subscription, ...]] = {}
+        self.pending: set[PendingRead] = set()
+        self.abandoned: list[Subscription] = []
+        """Subscriptions whose owner was garbage-collected. Anyone may append, without the lock."""
+        self.is_refused = False
+        """The kernel has no more watches to give. It is asked again after the next drain."""
+        self._allowance: int | None = None
+
+    def learn_allowance(self, reader: Reader) -> None:
+        """Find out how many watches the process may take. Call this without the lock."""
+        if self._allowance is None and kernel.IS_AVAILABLE:
+            (setting,) = reader.read_files([kernel.ALLOWANCE_FILE], 64)
+            # The user's editors need watches too, so a process takes a quarter at most.
+            self._allowance = None if setting.error else int(setting.content) // 4
+
+    def room(self) -> int:
+        """How many more watches may be added."""
+        if self.is_refused or not self._allowance:
+            return 0
+        return self._allowance - len(self.holders) - sum(read.reserved for read in self.pending)
+
+    def opened(self) -> Inotify | None:
+        """The instance, which is made if need be. A failure is not remembered, since descriptors may come free."""
+        if self.inotify is None and self._allowance:
+            try:
+                self.inotify = Inotify()
+            except OSError as error:
+                logger.debug("no inotify instance, so folders are checked by stat: %s", error)
+        return self.inotify
+
+    def drain(self) -> None:
+        """Report every change that the kernel has queued."""
+        self.is_refused = False
+        while self.abandoned:
+            self.abandoned.pop().end("/")
+        for event in self.inotify.read_events() if self.inotify else ():
+            if event.mask & kernel.OVERFLOW:
+                logger.debug("inotify's queue overflowed, so all watches start over")
+                self._start_over()
+                return
+            self.announce(event)
+
+    def announce(self, event: Event) -> None:
+        """Hand an event to those whom it concerns."""
+        holders = self.holders.get(event.watch, ())
+        for read in self.pending:
+            if read.subscription not in holders:
+                read.note(event)
+        for subscription in holders:
+            subscription.handle(event)
+
+    def _start_over(self) -> None:
+        subscriptions = {subscription for holders in self.holders.values() for subscription in holders}
+        self.inotify, self.holders = None, {}
+        for subscription in subscriptions | {read.subscription for read in self.pending}:
+            subscription.end("/")
+
+    def hold(self, watches: Sequence[int], subscription: "Subscription") -> None:
+        """Record that a subscription has new watches."""
+        shared = {watch: (*self.holders[watch], subscription) for watch in self.holders.keys() & watches}
+        self.holders.update(dict.fromkeys(watches, (subscription,)))
+        self.holders.update(shared)
+
+    def release(self, watches: Iterable[int], subscription: "Subscription") -> None:
+        """Record that a subscription has given up watches, and remove those that nobody else holds."""
+        for watch in watches:
+            others = tuple(holder for holder in self.holders.pop(watch, ()) if holder is not subscription)
+            if others:
+                self.holders[watch] = others
+            elif self.inotify:
+                self.inotify.remove_watch(watch)
+
+
+shared_feed = PerProcess(Feed)
+
+
+class Subscription:
+    """The watches of one cache or one `watch` call. Callers hold the feed's lock unless a method says not.
+
+    `listener` is called under that lock. With `wants_writes` it also hears of changes to files.
+    """
+
+    def __init__(self, feed: Feed, listener: Callable[[Change], None], most: int, wants_writes: bool) -> None:
+        self.feed = feed
+        self._listener = listener
+        self._most = most
+        self._wants_writes = wants_writes
+        self.watches: dict[str, int] = {}
+        self._folders: dict[int, str] = {}
+        self._children: dict[str, set[str]] = {}
+        self._anchors: dict[str, bytes] = {}
+        self._mounts: frozenset[Mount | None] | None = None
+
+    def anchor_at(self, roots: Sequence[Root], mounts: Mounts) -> bool:
+        """Check what inotify cannot see: a rename above a root, and a new mount. True if the mounts changed."""
+        anchors = {root.real: root.identity for root in roots}
+        for folder, identity in self._anchors.items():
+            if anchors.get(folder) != identity:
+                self.end(folder)
+        self._anchors = anchors
+        earlier, self._mounts = self._mounts, mounts.below(anchors).union(map(mounts.holding, anchors))
+        has_changed = earlier not in (None, self._mounts)
+        if has_changed:
+            logger.debug("the mounts changed, so %s is read again", ", ".join(anchors))
+            self.end("/")
+        return has_changed
+
+    def begin_read(self, folders: Sequence[str]) -> PendingRead:
+        """Decide which of the folders the reader is to watch. `end_read` must follow."""
+        feed, watches = self.feed, self.watches
+        reserved = sum(read.reserved for read in feed.pending if read.subscription is self)
+        room = min(feed.room(), self._most - len(watches) - reserved)
+        rows = bytearray(len(folders))
+        for row, folder in enumerate(folders if room > 0 or watches else ()):
+            if folder in watches:
+                rows[row] = True  # Asking again shows whether the path still leads to the same folder.
+            elif room > 0 and (parent_of(folder) in watches or folder in self._anchors):
+                rows[row] = True
+                room -= 1
+        inotify = feed.opened() if any(rows) else None
+        mask = _BASIC_MASK | kernel.ADD_TO_MASK | (_WRITE_EVENTS if self._wants_writes else 0)
+        request = WatchRequest(inotify.descriptor, mask, bytes(rows)) if inotify else WatchRequest()
+        read = PendingRead(self, inotify, request)
+        feed.pending.add(read)
+        return read
+
+    def end_read(self, read: PendingRead, page: Page | None) -> None:
+        """Register the watches that the reader added. `read.changed` then holds the folders that it may have missed.
+
+        Afterwards a folder's row is kept current by events only if its watch is the one in `watches`.
+        """
+        feed = self.feed
+        if page:
+            replaced = tuple(read.replaced)
+            if replaced:
+                for folder in [folder for folder in page.folders if folder.startswith(replaced)]:
+                    self._tell(Change(folder, Happening.ANYTHING))
+            if read.inotify and read.inotify is feed.inotify:
+                self._register(compress(zip(page.folders, page.watches, strict=True), read.request.rows), replaced)
+                for event in read.events:
+                    if event.watch in self._folders:
+                        self.handle(event)
+        feed.pending.discard(read)
+
+    def _register(self, added: Iterable[tuple[str, int]], replaced: tuple[str, ...]) -> None:
+        feed, watches, folders = self.feed, self.watches, self._folders
+        new: list[int] = []
+        strays: list[int] = []
+        for folder, watch in added:
+            if folder in watches:
+                if watches[folder] == watch:
+                    continue
+                self.feed.hold(new, self)
+                new = []
+                self.end(folder)
+            parent = parent_of(folder)
+            if watch < 0:
+                feed.is_refused |= watch == -errno.ENOSPC
+            elif watch in folders:
+                pass  # It is the same folder by another path, through a bind mount or a fresh rename.
+            elif folder.startswith(replaced) or not (parent in watches or folder in self._anchors):
+                strays.append(watch)
+            else:
+                watches[folder], folders[watch] = watch, folder
+                self._children.setdefault(parent, set()).add(folder)
+                new.append(watch)
+        feed.hold(new, self)
+        feed.release([watch for watch in strays if watch not in folders], self)
+        if new:
+            logger.debug("watching %d more folders, such as %s", len(new), folders[new[0]])
+
+    def handle(self, event: Event) -> None:
+        """Turn an event for one of this subscription's watches into changes."""
+        folder = self._folders.get(event.watch)
+        if folder is None:
+            return
+        if event.mask & _GONE_EVENTS:
+            self.end(folder)
+        elif event.mask & kernel.ATTRIB and not event.name:
+            # New permissions may bar the folder itself, or just the way through it.
+            self._distrust_pending_reads(folder)
+            for affected in (folder, *self._children.get(folder, ())):
+                self._tell(Change(affected, Happening.ANYTHING))
+        elif self._wants_writes or event.mask & _ENTRY_EVENTS:
+            name, is_folder = os.fsdecode(event.name), bool(event.mask & kernel.IS_FOLDER)
+            happening = _HAPPENINGS.get(event.mask & ~kernel.IS_FOLDER, Happening.ANYTHING)
+            self._tell(Change(folder, happening, name, is_folder))
+            if is_folder and event.mask & _ENTRY_EVENTS:
+                self.end(f"{folder}{name}/")
+
+    def _tell(self, change: Change) -> None:
+        for read in self.feed.pending:
+            if read.subscription is self:
+                read.changed.add(change.folder)
+        self._listener(change)
+
+    def _distrust_pending_reads(self, folder: str) -> None:
+        for read in self.feed.pending:
+            if read.subscription is self and "/" not in read.replaced:
+                read.replaced.add(folder)
+
+    def end(self, top: str) -> None:
+        """End the watches at and below a folder."""
+        self._distrust_pending_reads(top)
+        if top == "/":
+            ending = list(self.watches)
+            self._children.clear()
+        else:
+            ending = [top] if top in self.watches else []
+            self._children.get(parent_of(top), set()).discard(top)
+            for folder in ending:
+                ending += self._children.pop(folder, ())
+        ended = [self.watches.pop(folder) for folder in ending]
+        for watch in ended:
+            self._tell(Change(self._folders.pop(watch), Happening.ANYTHING))
+        self.feed.release(ended, self)
+
+    def mute(self, folders: Iterable[str], keeps_closes: bool) -> None:
+        """Stop the kernel from reporting each write in some folders. Call this without the lock."""
+        inotify = self.feed.inotify
+        mask = _BASIC_MASK | (kernel.CLOSE_WRITE if keeps_closes else 0)
+        for folder in folders if inotify else ():
+            assert inotify
+            watch = kernel.add_watch(inotify.descriptor, folder, mask)
+            with self.feed.lock:
+                if watch > 0 and inotify is self.feed.inotify:
+                    self.feed.announce(Event(watch, _MUTED, b""))
+                    if watch not in self.feed.holders:
+                        inotify.remove_watch(watch)
+
+    def close(self) -> None:
+        """Give up every watch for good. Call this without the lock."""
+        feed = self.feed
+        with feed.lock:
+            self._most = 0
+            self._listener = lambda change: None
+            self._distrust_pending_reads("/")
+            folders, self._folders, self.watches, self._children = self._folders, {}, {}, {}
+            is_last = len(feed.holders) == len(folders) and all(held == (self,) for held in feed.holders.values())
+            if is_last and all(read.subscription is self for read in feed.pending):
+                # Closing the instance is quicker than removing each watch. It happens once the lock is released.
+                _closing, feed.inotify, feed.holders = feed.inotify, None, {}
+                return
+            inotify = feed.inotify
+        watches = list(folders)
+        for start in range(0, len(watches), _REMOVALS_AT_ONCE):
+            with feed.lock:
+                if feed.inotify is inotify:
+                    feed.release(watches[start : start + _REMOVALS_AT_ONCE], self)
+                    feed.drain()  # Each removal queues an event, and too many of those would overflow the queue.
+        if self._wants_writes:
+            with feed.lock:
+                holders = {folder: feed.holders.get(watch, ()) for watch, folder in folders.items()}
+            self.mute([folder for folder, held in holders.items() if held and not _any_wants_writes(held)], False)
+
+    def abandon(self) -> None:
+        """Give up every watch from a finalizer, which may run on a thread that already holds the lock."""
+        feed = self.feed
+        if feed.process == os.getpid() and not sys.is_finalizing():
+            self._listener = lambda change: None
+            if feed.lock.acquire(blocking=False):
+                feed.lock.release()
+                self.close()
+            else:
+                feed.abandoned.append(self)
+
+
+def _any_wants_writes(subscriptions: Iterable[Subscription]) -> bool:
+    return any(subscription._wants_writes for subscription in subscriptions)

@@ -1,0 +1,1 @@
+"""The two commands, `aioglob` and `aioglob-mcp`."""

@@ -1,1 +1,0 @@
-"""The pool, the limit counter and the stream: threads and anyio."""

@@ -1,0 +1,51 @@
+"""The small files that one query reads outside its pages, such as git's configuration."""
+
+import errno
+import os
+from collections.abc import Iterable
+
+from aioglob._fs.page import FileRead
+from aioglob._fs.reader import SMALL_FILE_BYTES, Reader
+
+
+class Files:
+    """Reads each file at most once. Call `prefetch` with the likely ones, so that they cost one batch."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+        self._read: dict[tuple[str, bool], FileRead] = {}
+        self._real: dict[str, str | None] = {}
+        self.seen: dict[str, bytes] = {}
+        """The signature of every file that was asked for. A change to any of them can change the answer."""
+
+    def prefetch(self, paths: Iterable[str], follows_links: bool = True) -> None:
+        """Read the files that have not been read yet."""
+        missing = [path for path in dict.fromkeys(paths) if (path, follows_links) not in self._read]
+        files = self.reader.read_files(missing, SMALL_FILE_BYTES, follows_links=follows_links)
+        for path, file in zip(missing, files, strict=True):
+            self._read[path, follows_links] = file
+            self.seen.setdefault(path, file.signature)
+
+    def get(self, path: str, follows_links: bool = True) -> FileRead:
+        """The start of a file, or why there is none."""
+        if (path, follows_links) not in self._read:
+            self.prefetch([path], follows_links)
+        return self._read[path, follows_links]
+
+    def whole(self, path: str, start: FileRead, limit: int, follows_links: bool) -> bytes:
+        """All of a file whose start has been read. It raises `OSError`, also for a file over the limit."""
+        file = start
+        if len(file.content) == SMALL_FILE_BYTES:
+            (file,) = self.reader.read_files([path], limit + 1, follows_links=follows_links)
+        if file.error:
+            is_special = file.error in (errno.EISDIR, errno.EINVAL)
+            raise OSError(file.error, "Not a regular file" if is_special else os.strerror(file.error))
+        if len(file.content) > limit:
+            raise OSError(errno.EFBIG, f"Larger than the limit of {limit // 2**20} MiB")
+        return file.content
+
+    def real_path(self, path: str) -> str | None:
+        """Where a path leads, whether or not that exists. None if its links go round."""
+        if path not in self._real:
+            (self._real[path],) = self.reader.real_paths([path])
+        return self._real[path]

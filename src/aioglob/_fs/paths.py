@@ -1,0 +1,80 @@
+"""Paths as the engine spells them, and the way from and to the system's own spelling.
+
+An *inner* path is absolute, starts with `/` and separates its names with `/`, on every system. The path
+of a folder ends in a slash. On POSIX that is the system's own spelling. On Windows, `C:\\code` is `/C:/code`
+and `\\\\server\\share` is `/UNC/server/share`.
+"""
+
+import os
+import re
+
+IS_WINDOWS = os.name == "nt"
+
+
+def as_folder(path: str) -> str:
+    """A path with a last slash."""
+    return path if path.endswith("/") else path + "/"
+
+
+def parent_of(folder: str) -> str:
+    """The folder above a folder. Above `/` it is empty."""
+    return folder[: folder.rfind("/", 0, -1) + 1]
+
+
+def name_of(folder: str) -> str:
+    """A folder's own name."""
+    return folder[folder.rfind("/", 0, -1) + 1 : -1]
+
+
+def names_of(path: str) -> tuple[str, ...]:
+    """The names that a path is made of."""
+    return tuple(filter(None, path.split("/")))
+
+
+def inner(path: str) -> str:
+    """Turn a path of the system into an inner one. A relative path stays relative."""
+    if not IS_WINDOWS:
+        return path
+    path = re.sub(r"^//\?/(UNC(/))?", r"\2\2", path.replace("\\", "/"))  # This drops the prefix of a long path.
+    if path.startswith("//"):
+        return "/UNC" + path[1:]
+    return f"/{path[0].upper()}{path[1:]}" if re.match(r"[A-Za-z]:(/|$)", path) else path
+
+
+def native(path: str) -> str:
+    """Turn an inner path into one of the system."""
+    if not IS_WINDOWS:
+        return path
+    if path.startswith("/UNC/"):
+        path = "/" + path.removeprefix("/UNC")
+    elif re.match(r"/[A-Z]:(/|$)", path):
+        path = f"{path[1:3]}/{path[4:]}"
+    return path.replace("/", "\\")
+
+
+def absolute(path: str) -> str:
+    """Turn any path of the system into an absolute inner one, without `.`, `..` or a last slash."""
+    if IS_WINDOWS:
+        return inner(os.path.abspath(path)).rstrip("/")
+    # The kernel answers `getcwdb` from memory, so it is safe on an event loop.
+    return "/" + os.path.normpath(path if path[0] == "/" else f"{os.fsdecode(os.getcwdb())}/{path}").strip("/")
+
+
+def comparable(names: tuple[str, ...]) -> tuple[str, ...]:
+    """Names in the form in which two spellings of a root are equal. Windows ignores their case."""
+    return tuple(map(str.lower, names)) if IS_WINDOWS else names
+
+
+def home() -> str:
+    """The user's home folder, as an inner path."""
+    return inner(os.path.expanduser("~"))
+
+
+def expand_home(path: str) -> str:
+    """Replace the `~` or `~user` that starts an inner path."""
+    return inner(os.path.expanduser(path)) if path.startswith("~") else path
+
+
+def starts_at_home(path: str) -> bool:
+    """Whether an inner path is `~` or starts with `~/`."""
+    return path == "~" or path.startswith("~/")

@@ -1,0 +1,118 @@
+"""The roots of one query, and where a path falls among them."""
+
+import errno
+import os
+import posixpath
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from aioglob._fs.paths import as_folder, comparable, names_of, native
+from aioglob._fs.reader import Reader
+from aioglob._fs.status import identity, is_folder
+from aioglob._model.errors import OutsideRootError
+from aioglob._model.text import shortened
+
+_MOST_ALIAS_DEPTH = 32
+
+
+class Root(NamedTuple):
+    """A folder that may be searched. Both paths are inner ones with a last slash."""
+
+    shown: str
+    """The path as it was given. Results are reported under it."""
+    real: str
+    """The path with its links resolved."""
+    identity: bytes = b""
+    """Its device and inode when the query began, if it was examined."""
+
+
+class Location(NamedTuple):
+    """A path inside a root. Nothing says that it exists."""
+
+    root: Root
+    names: tuple[str, ...]
+
+
+def outside(typed: str) -> OutsideRootError:
+    """The error for a path or pattern that leaves the roots."""
+    return OutsideRootError(f"{shortened(typed)!r} leads outside the roots")
+
+
+def os_error(code: int, path: str) -> OSError:
+    """The error that the system would raise for a path, such as `FileNotFoundError`."""
+    return OSError(code, os.strerror(code), path)
+
+
+def to_native(path: str) -> str:
+    """An inner path as results report it: in the system's spelling, and without a last slash."""
+    return native(path.rstrip("/") or "/")
+
+
+def resolve_roots(paths: Sequence[str], reader: Reader) -> list[Root]:
+    """Look at the folders that were given as roots. It raises `OSError` for one that is missing or no folder."""
+    signatures = reader.stat_paths([path.rstrip("/") or "/" for path in paths])
+    roots = []
+    for path, signature, real in zip(paths, signatures, reader.real_paths(list(paths)), strict=True):
+        if not signature:
+            os.stat(to_native(path))  # This raises the exact error.
+        if not (is_folder(signature) and real):
+            raise os_error(errno.ENOTDIR if signature else errno.ENOENT, to_native(path))
+        roots.append(Root(as_folder(path), as_folder(real), identity(signature)))
+    return roots
+
+
+class _Spelling(NamedTuple):
+    names: tuple[str, ...]
+    root: Root
+
+
+class Roots:
+    """A set of roots. Two that lead to the same folder count as the first."""
+
+    def __init__(self, roots: Sequence[Root], reader: Reader) -> None:
+        self._reader = reader
+        self._spellings: list[_Spelling] = []
+        by_real: dict[str, Root] = {}
+        for given in roots:
+            root = by_real.setdefault(given.real, given)
+            self._spellings += [_Spelling(names_of(given.shown), root), _Spelling(names_of(given.real), root)]
+        self.all = list(by_real.values())
+
+    def spellings(self) -> list[str]:
+        """Every known path of every root, without a last slash."""
+        return ["/" + "/".join(spelling.names) for spelling in self._spellings]
+
+    def around(self, real: str) -> Root | None:
+        """The innermost root at or above a real path."""
+        holders = (root for root in self.all if real.startswith(root.real))
+        return max(holders, key=lambda root: len(root.real), default=None)
+
+    def shown(self, real: str) -> str:
+        """A real path as results report it."""
+        root = self.around(real)
+        return to_native(root.shown + real[len(root.real) :] if root else real)
+
+    def locate(self, names: tuple[str, ...], preferred: Root | None = None) -> Location | None:
+        """Find the root that holds an absolute path."""
+        holders = [each for each in self._spellings if comparable(names[: len(each.names)]) == comparable(each.names)]
+        if holders:
+            best = max(holders, key=lambda holder: (holder.root == preferred, len(holder.names)))
+            return Location(best.root, names[len(best.names) :])
+        # A link above the root gives it yet another spelling, as in a shell's $PWD.
+        for depth in range(1, min(len(names), _MOST_ALIAS_DEPTH) + 1):
+            (real,) = self._reader.real_paths(["/" + "/".join(names[:depth])])
+            holder = self.around(as_folder(real)) if real else None
+            if real and holder:
+                return Location(holder, names_of(real[len(holder.real) :]) + names[depth:])
+        return None
+
+    def locate_typed(self, typed: str) -> list[Location]:
+        """Where an inner path is. A relative one is in every root. It raises `OutsideRootError`."""
+        found = []
+        for root in [None] if typed.startswith("/") else self.all:
+            absolute = posixpath.normpath(posixpath.join(root.shown if root else "", typed))
+            location = self.locate(names_of(absolute), root)
+            if location is None:
+                raise outside(native(typed))
+            found.append(location)
+        return list(dict.fromkeys(found))

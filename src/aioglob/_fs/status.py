@@ -1,0 +1,71 @@
+"""Signatures: what stat says about a file or folder, packed so that two can be compared at once."""
+
+import os
+import stat
+import struct
+import time
+from typing import NamedTuple
+
+_LAYOUT = struct.Struct("6Q")
+_SIGNED_LAYOUT = struct.Struct("6q")
+_SECOND = 1_000_000_000
+
+SIGNATURE_BYTES = _LAYOUT.size
+
+clock = time.time_ns
+"""The clock that file times are compared with."""
+
+
+class Status(NamedTuple):
+    """An unpacked signature. The times are in nanoseconds."""
+
+    device: int
+    inode: int
+    mode: int
+    size: int
+    mtime: int
+    ctime: int
+
+    @property
+    def is_folder(self) -> bool:
+        """Whether it describes a folder."""
+        return stat.S_ISDIR(self.mode)
+
+
+def signature_of(status: os.stat_result) -> bytes:
+    """Pack a status, as the C reader does."""
+    # On Windows the ctime is when the file was created, so only the mtime shows a change.
+    changed = status.st_mtime_ns if os.name == "nt" else status.st_ctime_ns
+    numbers = status.st_dev, status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns, changed
+    return _LAYOUT.pack(*[number % 2**64 for number in numbers])
+
+
+def unpack(signature: bytes) -> Status:
+    """Unpack a signature that is not empty."""
+    return Status._make(_SIGNED_LAYOUT.unpack(signature))
+
+
+def identity(signature: bytes) -> bytes:
+    """The device and inode, which tell one file or folder from another."""
+    return signature[:16]
+
+
+def is_folder(signature: bytes) -> bool:
+    """Whether stat succeeded and found a folder."""
+    return bool(signature) and unpack(signature).is_folder
+
+
+def stamp(inode: int, ctime: int) -> int:
+    """Mix an inode and a ctime into one number, as the C reader does. Checkpoints store it."""
+    return (inode * 0x9E3779B97F4A7C15 + ctime) % 2**63
+
+
+def is_settled(ctime: int, moment: int) -> bool:
+    """Whether a change after `moment` must give another ctime. One within the same clock tick need not."""
+    tick = 3 * _SECOND if ctime % _SECOND == 0 else _SECOND // 20
+    return ctime + tick < moment
+
+
+def are_settled(ctimes: list[int], moment: int) -> bool:
+    """Whether `is_settled` holds for each of many ctimes."""
+    return max(ctimes, default=0) + 3 * _SECOND < moment or all(is_settled(ctime, moment) for ctime in ctimes)

@@ -1,0 +1,98 @@
+"""The system's own threads and locks, and state that belongs to one process.
+
+gevent and eventlet replace the contents of `threading` and `_thread` with greenlets, before or after
+aioglob is imported. Disk reads need real threads, and a lock of one kind cannot wake a thread of the other.
+So aioglob takes both from a private copy of the built-in module, which nobody has patched.
+"""
+
+import os
+import time
+from collections.abc import Callable
+from importlib.machinery import BuiltinImporter
+from importlib.util import module_from_spec
+from types import BuiltinFunctionType
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+T = TypeVar("T")
+
+if TYPE_CHECKING:
+    import _thread
+else:
+    _thread = module_from_spec(BuiltinImporter.find_spec("_thread"))
+    BuiltinImporter.exec_module(_thread)
+
+Lock = _thread.LockType
+new_lock = _thread.allocate_lock
+
+
+def start_thread(function: Callable[[], None]) -> None:
+    """Start a thread that does not hold up the interpreter's exit. It raises `RuntimeError` if it cannot."""
+    _thread.start_new_thread(function, ())
+
+
+def block_for(seconds: float) -> None:
+    """Sleep without the GIL. Unlike `time.sleep`, this never switches to another greenlet."""
+    lock = new_lock()
+    lock.acquire()
+    lock.acquire(timeout=seconds)
+
+
+def let_others_run() -> None:
+    """Release the GIL for long enough that a waiting thread takes it, which a sleep of 0 need not be."""
+    block_for(1e-6)
+
+
+def uses_greenlets() -> bool:
+    """Whether the application has been patched, so that `time.sleep` lets its other greenlets run."""
+    return not isinstance(time.sleep, BuiltinFunctionType)
+
+
+class Signal:
+    """Happens once, and wakes the threads that wait for it."""
+
+    def __init__(self) -> None:
+        self._lock = new_lock()
+        self._lock.acquire()
+        self._unsent = [True]
+
+    def send(self) -> None:
+        """Wake the waiters. Any thread may call this, any number of times."""
+        try:
+            self._unsent.pop()
+        except IndexError:
+            return
+        self._lock.release()
+
+    def wait(self, seconds: float) -> bool:
+        """Block until the signal is sent or the time is up. True means that it was sent."""
+        is_sent = self._lock.acquire(timeout=max(0.0, seconds))
+        if is_sent:
+            self._lock.release()
+        return is_sent
+
+
+class PerProcess(Generic[T]):
+    """A value that is made on first use, and made anew in a forked child.
+
+    A child inherits locks that nobody will release and descriptors that its parent still reads. It is
+    recognised by its process id, because uWSGI forks without running Python's hooks. Two threads may both
+    make a value, but they get the same one, so making it must have no side effect.
+    """
+
+    def __init__(self, make: Callable[[], T]) -> None:
+        self._make = make
+        self._by_process: dict[int, T] = {}
+
+    def get(self) -> T:
+        """This process's value."""
+        process = os.getpid()
+        value = self._by_process.get(process)
+        if value is None:
+            value = self._by_process.setdefault(process, self._make())
+            for other in [other for other in list(self._by_process) if other != process]:
+                self._by_process.pop(other, None)
+        return value
+
+    def made(self) -> list[T]:
+        """The values that exist, without making one."""
+        return list(self._by_process.values())

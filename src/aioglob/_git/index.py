@@ -1,0 +1,221 @@
+"""Answers "does git track this path?" from the index file, which may be split or sparse.
+
+How it works: the paths in an index are sorted, so they are kept in numbered blocks, and a binary search
+finds the block that a path falls into. A large index of version 2 or 3 is searched in place, and only the
+blocks that a question falls into are parsed. Anything else, and anything that looks wrong, is parsed whole.
+
+Threads may share an index without a lock, since a race only repeats work.
+"""
+
+import errno
+import os
+import posixpath
+import re
+from bisect import bisect_right
+from contextlib import suppress
+from itertools import pairwise
+from typing import NamedTuple
+
+from aioglob._fs.page import FileRead
+from aioglob._fs.reader import SMALL_FILE_BYTES, Reader
+from aioglob._fs.status import unpack
+from aioglob._git import index_format
+from aioglob._git.index_format import HEADER_BYTES, LONGEST_PATH, IndexFault, as_fault, entries
+
+MAX_BYTES = 1024 * 2**20
+
+_WHOLE_UP_TO = 252 * 1024
+_BLOCK_BYTES = 2 * 1024
+_BLOCK_PATHS = 128
+_REMEMBERED_BLOCKS = 4096
+"""This keeps memory from growing with the index."""
+_WINDOW_BYTES = 256 * 1024
+"""The file is read in pieces this large, because in a busy process each read costs a wait for the GIL."""
+_WINDOW_OVERLAP = 16 * 1024
+_REMEMBERED_WINDOWS = 6
+
+_MODE_OFFSET = 24
+_MODE = re.compile(rb"\0\0(?:\x81[\xa4\xed]|[\xa0\xe0\x40]\0)")
+"""The mode of a file, a link, a submodule or a sparse folder."""
+
+
+class _Block(NamedTuple):
+    paths: bytes
+    """Each path stands between two NULs."""
+    following: bytes
+    """The first path of the next block."""
+
+
+class _Entry(NamedTuple):
+    offset: int
+    path: bytes
+
+
+def _joined(paths: list[bytes]) -> bytes:
+    return b"\0".join([b"", *paths, b""])
+
+
+def _read_whole(reader: Reader, path: str) -> bytes:
+    (file,) = reader.read_files([path], MAX_BYTES + 1)
+    if file.error or len(file.content) > MAX_BYTES:
+        raise OSError(file.error or errno.EFBIG, os.strerror(file.error or errno.EFBIG))
+    return file.content
+
+
+class Index:
+    """The paths of one index file. `start` is what a batch has read of it.
+
+    With `ignore_case`, questions must be in ASCII lower case. Every method may raise `IndexFault` or `OSError`.
+    """
+
+    def __init__(self, reader: Reader, path: str, start: FileRead, hash_name: str, ignore_case: bool = False) -> None:
+        self._reader = reader
+        self._path = path
+        self._hash_name = hash_name
+        self._ignore_case = ignore_case
+        self._blocks: _InPlace | _InMemory
+        if len(start.content) < SMALL_FILE_BYTES:
+            self._blocks = self._parse_whole(start.content)
+        else:
+            try:
+                if ignore_case:
+                    raise IndexFault("its order is of no use for a search that ignores case")
+                self._blocks = _InPlace(reader, path, start, index_format.hash_bytes(hash_name))
+            except IndexFault:
+                self._blocks = self._parse_whole(_read_whole(reader, path))
+        self.weight = self._blocks.weight
+        """About how many bytes it may come to hold."""
+
+    def _parse_whole(self, content: bytes) -> "_InMemory":
+        paths, link = index_format.parse(content, self._hash_name)
+        size = index_format.hash_bytes(self._hash_name)
+        if link and any(link[:size]):
+            shared_path = f"{posixpath.dirname(self._path)}/sharedindex.{link[:size].hex()}"
+            try:
+                shared, _ = index_format.parse(_read_whole(self._reader, shared_path), self._hash_name)
+            except FileNotFoundError:
+                raise IndexFault("its shared part is missing") from None
+            with as_fault():
+                deleted = set(index_format.set_bits(link[size:], len(shared))) if link[size:] else set()
+            # An entry that replaces a shared one has an empty path, and the shared one keeps its own.
+            paths = sorted([*(path for at, path in enumerate(shared) if at not in deleted), *filter(None, paths)])
+        if any(earlier > later for earlier, later in pairwise(paths)):
+            raise IndexFault("its entries are out of order")
+        return _InMemory(sorted(map(bytes.lower, paths)) if self._ignore_case else paths)
+
+    def has(self, path: bytes) -> bool:
+        """Whether exactly this path is an entry."""
+        return b"\0" + path + b"\0" in self._around(path).paths
+
+    def has_below(self, folder: bytes) -> bool:
+        """Whether any path starts with `folder`, which ends in a slash."""
+        block = self._around(folder)
+        return b"\0" + folder in block.paths or block.following.startswith(folder)
+
+    def is_in_sparse_folder(self, path: bytes) -> bool:
+        """Whether a path lies in a folder for which a sparse index holds one entry, instead of its files."""
+        paths = self._around(path).paths
+        return b"/\0" in paths and any(entry.endswith(b"/") and path.startswith(entry) for entry in paths.split(b"\0"))
+
+    def _around(self, path: bytes) -> _Block:
+        try:
+            return self._blocks.around(path)
+        except IndexFault:
+            self._blocks = self._parse_whole(_read_whole(self._reader, self._path))
+            return self._blocks.around(path)
+
+
+class _InMemory:
+    def __init__(self, paths: list[bytes]) -> None:
+        self._blocks = [_joined(paths[at : at + _BLOCK_PATHS]) for at in range(0, len(paths) or 1, _BLOCK_PATHS)]
+        self._firsts = paths[_BLOCK_PATHS::_BLOCK_PATHS]
+        self.weight = 1000 + sum(len(block) + 150 for block in self._blocks)
+
+    def around(self, path: bytes) -> _Block:
+        """The block that a path falls into."""
+        number = bisect_right(self._firsts, path)
+        return _Block(self._blocks[number], self._firsts[number] if number < len(self._firsts) else b"")
+
+
+class _InPlace:
+    """Block `n` holds the entries from the first one that is found at or after `n * _BLOCK_BYTES`.
+
+    That first entry is recognised by its alignment, mode and length. Parsing a block must end exactly at
+    the next block's first entry, which proves both right. No descriptor is kept open, because a cache may
+    hold the indexes of a thousand repositories.
+    """
+
+    def __init__(self, reader: Reader, path: str, start: FileRead, hash_size: int) -> None:
+        self._reader = reader
+        self._path = path
+        self._hash_size = hash_size
+        self._signature = start.signature
+        self._size = unpack(start.signature).size
+        if not _WHOLE_UP_TO < self._size <= MAX_BYTES or start.content[:8] not in (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3"):
+            raise IndexFault("it cannot be searched in place")
+        self._firsts: dict[int, _Entry | None] = {}
+        self._blocks: dict[int, bytes] = {}
+        self._windows: dict[int, bytes] = {}
+        self.weight = min(self._size, _REMEMBERED_BLOCKS * _BLOCK_BYTES) // 2
+        self.weight += min(self._size, _REMEMBERED_WINDOWS * _WINDOW_BYTES)
+        self.around(b"\xff" * LONGEST_PATH)  # This parses the last block, and so checks the extensions.
+
+    def around(self, path: bytes) -> _Block:
+        """The block that a path falls into."""
+        if len(self._firsts) > _REMEMBERED_BLOCKS:
+            self._firsts, self._blocks = {}, {}
+        firsts, blocks = self._firsts, self._blocks
+        number, start, beyond = 0, HEADER_BYTES, self._size // _BLOCK_BYTES + 1
+        following = None
+        while beyond - number > 1:
+            middle = (number + beyond) // 2
+            if middle not in firsts:
+                firsts[middle] = self._first_entry(HEADER_BYTES + middle * _BLOCK_BYTES)
+            first = firsts[middle]
+            if first and first.path <= path:
+                number, start = middle, first.offset
+            else:
+                beyond, following = middle, first
+        if number not in blocks:
+            data = self._read(start, (following.offset if following else self._size) - start)
+            blocks[number] = self._parse_block(data, is_last=following is None)
+        return _Block(blocks[number], following.path if following else b"")
+
+    def _read(self, start: int, size: int) -> bytes:
+        number, within = divmod(start, _WINDOW_BYTES)
+        if size > _WINDOW_OVERLAP:
+            return self._read_from_disk(start, size)
+        window = self._windows.get(number)
+        if window is None:
+            window = self._read_from_disk(number * _WINDOW_BYTES, _WINDOW_BYTES + _WINDOW_OVERLAP)
+            self._windows = dict(list(self._windows.items())[1 - _REMEMBERED_WINDOWS :]) | {number: window}
+        return window[within : within + size]
+
+    def _read_from_disk(self, start: int, size: int) -> bytes:
+        (file,) = self._reader.read_files([self._path], size, start=start)
+        if file.error or file.signature != self._signature:
+            raise IndexFault("it changed while it was read")
+        return file.content
+
+    def _first_entry(self, start: int) -> _Entry | None:
+        """The first entry at or after `start`. There is none past the last entry."""
+        data = self._read(start, 2 * LONGEST_PATH + 256)
+        for mode in _MODE.finditer(data, _MODE_OFFSET):
+            at = mode.start() - _MODE_OFFSET
+            if at % 8 == 0:
+                with suppress(IndexFault, IndexError, ValueError):
+                    (path,), _ = entries(data, at, 1, self._hash_size)
+                    if path:
+                        return _Entry(start + at, path)
+        return None
+
+    def _parse_block(self, data: bytes, is_last: bool) -> bytes:
+        with as_fault():
+            paths, at = entries(data, 0, 0 if is_last else len(data), self._hash_size)
+            while _MODE.match(data, at + _MODE_OFFSET):  # The last block runs into the extensions.
+                more, at = entries(data, at, 1, self._hash_size)
+                paths += more
+            is_sound = b"link" not in index_format.extensions(data, at, self._hash_size) if is_last else at == len(data)
+        if not is_sound:
+            raise IndexFault("it cannot be searched in place")
+        return _joined(paths)

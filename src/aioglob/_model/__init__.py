@@ -1,0 +1,1 @@
+"""Options, results and errors: the plain data that every other package shares."""

@@ -1,0 +1,106 @@
+"""Checks of single argument values. Each takes a name and a value, and returns the value to use or raises."""
+
+import math
+import os
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from typing import Any, cast, get_args
+
+Check = Callable[[str, Any], Any]
+
+
+def _refusal(error: type[Exception], name: str, wanted: str, value: object) -> Exception:
+    return error(f"{name} must be {wanted}, not {value!r:.200}")
+
+
+def flag(name: str, value: object) -> bool:
+    """Accept True or False."""
+    if not isinstance(value, bool):
+        raise _refusal(TypeError, name, "True or False", value)
+    return value
+
+
+def count(least: int) -> Callable[[str, object], int]:
+    """Make a check that accepts whole numbers from `least` up."""
+
+    def check(name: str, value: object) -> int:
+        if isinstance(value, bool) or not isinstance(value, int):
+            raise _refusal(TypeError, name, "a whole number", value)
+        if value < least:
+            raise _refusal(ValueError, name, f"at least {least}", value)
+        return value
+
+    return check
+
+
+def seconds(name: str, value: object) -> float:
+    """Accept a length of time that is not negative."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise _refusal(TypeError, name, "a number of seconds", value)
+    if value < 0 or math.isnan(value):
+        raise _refusal(ValueError, name, "0 seconds or more", value)
+    return value
+
+
+def interval(name: str, value: object) -> float:
+    """Accept a length of time above zero."""
+    length = seconds(name, value)
+    if not length:
+        raise _refusal(ValueError, name, "more than 0 seconds", value)
+    return length
+
+
+def moment(name: str, value: object) -> float:
+    """Accept a timestamp or a `datetime`, and return a timestamp. A `datetime` without a zone is local time."""
+    if isinstance(value, datetime):
+        return value.timestamp()
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise _refusal(TypeError, name, "a timestamp or a datetime", value)
+    if math.isnan(value):
+        raise _refusal(ValueError, name, "a timestamp or a datetime", value)
+    return float(value)
+
+
+def choice(literal: object) -> Check:
+    """Make a check that accepts the values of a `Literal` type."""
+
+    def check(name: str, value: object) -> object:
+        if value not in get_args(literal):
+            raise _refusal(ValueError, name, "one of " + ", ".join(map(repr, get_args(literal))), value)
+        return value
+
+    return check
+
+
+def strings(name: str, value: object) -> tuple[str, ...]:
+    """Accept one string or several, and return a tuple. A path counts as the string that it spells."""
+    given = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+    items = tuple(os.fspath(item) if isinstance(item, os.PathLike) else item for item in given)
+    if not all(isinstance(item, str) for item in items):
+        raise _refusal(TypeError, name, "a string or a sequence of strings", value)
+    return cast(tuple[str, ...], items)
+
+
+def plain_names(name: str, value: object) -> tuple[str, ...]:
+    """Accept one name of a file or folder, or several."""
+    items = strings(name, value)
+    for item in items:
+        if not item or "/" in item or "\0" in item:
+            raise _refusal(ValueError, name, "plain names without a slash", item)
+    return items
+
+
+def path_text(name: str, value: object) -> str:
+    """Accept a path, as a string or as an object, and return a string."""
+    text = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(text, str):
+        raise _refusal(TypeError, name, "a string or a path", value)
+    if "\0" in text:
+        raise _refusal(ValueError, name, "free of NUL characters", value)
+    return text
+
+
+def path_texts(name: str, value: object) -> tuple[str, ...]:
+    """Accept one path or several, and return a tuple of strings."""
+    given = value if isinstance(value, Iterable) and not isinstance(value, str | bytes) else (value,)
+    return tuple(path_text(name, item) for item in given)

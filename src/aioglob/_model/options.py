@@ -1,0 +1,107 @@
+"""Every query option, declared once with its type, its default and its check."""
+
+import os
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict, get_type_hints
+
+from aioglob._model.checks import Check, choice, count, flag, moment, path_texts, seconds, strings
+
+StrPath = str | os.PathLike[str]
+Paths = StrPath | Sequence[StrPath]
+Kind = Literal["file", "dir", "any"]
+Order = Literal["recent", "newest", "oldest", "largest", "path", "natural", "none"]
+
+ORDERS_BY_STAT = ("recent", "newest", "oldest", "largest")
+FILTERS = ("min_size", "max_size", "modified_after", "modified_before")
+
+
+class _Option(NamedTuple):
+    default: object
+    check: Check
+
+
+class SelectionOptions(TypedDict, total=False):
+    """The keyword arguments that choose files. `watch`, `scan` and `find` all take them."""
+
+    path: Annotated[Paths | None, _Option(None, path_texts)]
+    exclude: Annotated[Paths, _Option((), strings)]
+    case_sensitive: Annotated[bool, _Option(False, flag)]
+    hidden: Annotated[bool, _Option(True, flag)]
+    respect_git_ignore: Annotated[bool, _Option(True, flag)]
+    respect_skip_dirs: Annotated[bool, _Option(True, flag)]
+    kind: Annotated[Kind, _Option("file", choice(Kind))]
+    max_depth: Annotated[int | None, _Option(None, count(1))]
+    follow_symlinks: Annotated[bool, _Option(False, flag)]
+    min_size: Annotated[int | None, _Option(None, count(0))]
+    max_size: Annotated[int | None, _Option(None, count(0))]
+    modified_after: Annotated[float | datetime | None, _Option(None, moment)]
+    modified_before: Annotated[float | datetime | None, _Option(None, moment)]
+
+
+class QueryOptions(SelectionOptions, total=False):
+    """The keyword arguments of `scan`, which `find` takes too."""
+
+    limit: Annotated[int | None, _Option(None, count(0))]
+    timeout: Annotated[float | None, _Option(None, seconds)]
+    stat: Annotated[bool, _Option(False, flag)]
+
+
+class FindOptions(QueryOptions, total=False):
+    """The keyword arguments of `find` and `find_sync`."""
+
+    order: Annotated[Order, _Option("recent", choice(Order))]
+    recent_within: Annotated[float, _Option(24 * 3600.0, seconds)]
+    tally: Annotated[bool, _Option(False, flag)]
+
+
+class Options(NamedTuple):
+    """The options of one query, checked, with every default filled in. The manual says what each means."""
+
+    path: tuple[str, ...] | None
+    exclude: tuple[str, ...]
+    case_sensitive: bool
+    hidden: bool
+    respect_git_ignore: bool
+    respect_skip_dirs: bool
+    kind: Kind
+    max_depth: int | None
+    follow_symlinks: bool
+    min_size: int | None
+    max_size: int | None
+    modified_after: float | None
+    modified_before: float | None
+    limit: int | None
+    timeout: float | None
+    stat: bool
+    order: Order
+    recent_within: float
+    tally: bool
+
+    @property
+    def has_filters(self) -> bool:
+        """Whether a size or a time decides what matches."""
+        return any(getattr(self, name) is not None for name in FILTERS)
+
+    @property
+    def needs_stat(self) -> bool:
+        """Whether each match's size and time must be read."""
+        return self.stat or self.order in ORDERS_BY_STAT or self.has_filters
+
+
+_DECLARED: dict[str, _Option] = {
+    name: hint.__metadata__[0] for name, hint in get_type_hints(FindOptions, include_extras=True).items()
+}
+
+
+def checked_options(given: Mapping[str, object], accepted: type) -> Options:
+    """Check the options that a caller gave. `accepted` is the `TypedDict` of those that the call takes."""
+    values: dict[str, Any] = {name: option.default for name, option in _DECLARED.items()}
+    if "order" not in accepted.__annotations__:
+        values["order"] = "none"
+    for name, value in given.items():
+        if name not in accepted.__annotations__:
+            raise TypeError(f"unknown option {name!r}; the options are {', '.join(accepted.__annotations__)}")
+        if value is not None or values[name] is not None:
+            values[name] = _DECLARED[name].check(name, value)
+    return Options(**values)

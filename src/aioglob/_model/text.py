@@ -1,0 +1,29 @@
+"""Makes any name safe to show on one line and to encode as UTF-8."""
+
+_SHORT = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
+
+
+def _escaped(char: str) -> str:
+    code = ord(char)
+    if 0xDC80 <= code <= 0xDCFF:  # a byte that was not UTF-8
+        return f"\\x{code - 0xDC00:02x}"
+    if code < 0x80:
+        return _SHORT.get(char, f"\\x{code:02x}")
+    return f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"
+
+
+def _is_harmless(char: str) -> bool:
+    # Wide and no-break spaces and the joiners are part of ordinary names, and move no cursor.
+    return char.isprintable() or char in "\u00a0\u202f\u3000\u200c\u200d" or "\u2000" <= char <= "\u200a"
+
+
+def printable(text: str) -> str:
+    """Spell control characters, line breaks and undecodable bytes as backslash escapes."""
+    if text.isprintable():
+        return text
+    return "".join(char if _is_harmless(char) else _escaped(char) for char in text)
+
+
+def shortened(text: str, length: int = 200) -> str:
+    """Cut a text that is too long to quote in a message."""
+    return text if len(text) <= length else text[:length] + "..."

@@ -1,0 +1,53 @@
+"""What the operator has set for every query of a scanner, and what one query asks."""
+
+import posixpath
+from typing import NamedTuple
+
+from aioglob._ignore.skips import Skips
+from aioglob._model.options import Options
+
+DenyList = tuple[str, ...]
+"""The lines of one `deny` option."""
+
+
+class Narrowing(NamedTuple):
+    """One call of `Scanner.within` that named a folder."""
+
+    folder: str
+    """An inner path, absolute or relative to the roots before it."""
+    deny: tuple[DenyList, ...] = ()
+    """The rules that apply from that folder."""
+
+
+class Policy(NamedTuple):
+    """A scanner's settings."""
+
+    roots: tuple[str, ...]
+    """The outermost roots, as absolute inner paths."""
+    skips: Skips
+    deny: tuple[DenyList, ...] = ()
+    """The rules that apply from each of those roots. A `!` rule can undo only rules of its own list."""
+    ignore_files: tuple[str, ...] = ()
+    narrowings: tuple[Narrowing, ...] = ()
+
+    def denying(self, lists: tuple[DenyList, ...]) -> "Policy":
+        """The policy with more deny rules, which apply from its innermost roots."""
+        if not self.narrowings:
+            return self._replace(deny=self.deny + lists)
+        *outer, last = self.narrowings
+        return self._replace(narrowings=(*outer, last._replace(deny=last.deny + lists)))
+
+    def innermost_roots(self) -> tuple[str, ...]:
+        """The roots after every narrowing, as they are spelled. A relative folder may be in any of several."""
+        roots = self.roots
+        for narrowing in self.narrowings:
+            roots = tuple(dict.fromkeys(posixpath.normpath(posixpath.join(root, narrowing.folder)) for root in roots))
+        return roots
+
+
+class Query(NamedTuple):
+    """All that defines an answer."""
+
+    policy: Policy
+    patterns: tuple[str, ...]
+    options: Options
