@@ -20,7 +20,7 @@ across a call that can wait for a disk, and its holder takes no other lock.
 import errno
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum, auto
 from itertools import compress
 from typing import NamedTuple
@@ -207,7 +207,8 @@ class Subscription:
         self._wants_writes = wants_writes
         self.watches: dict[str, int] = {}
         self._folders: dict[int, str] = {}
-        self._children: dict[str, set[str]] = {}
+        self._by_parent: dict[str, set[str]] = {}
+        self._not_yet_by_parent: list[str] = []
         self._anchors: dict[str, bytes] = {}
         self._mounts: frozenset[Mount | None] | None = None
 
@@ -230,19 +231,26 @@ class Subscription:
         feed, watches = self.feed, self.watches
         reserved = sum(read.reserved for read in feed.pending if read.subscription is self)
         room = min(feed.room(), self._most - len(watches) - reserved)
-        rows = bytearray(len(folders))
-        for row, folder in enumerate(folders if room > 0 or watches else ()):
-            if folder in watches:
-                rows[row] = True  # Asking again shows whether the path still leads to the same folder.
-            elif room > 0 and (parent_of(folder) in watches or folder in self._anchors):
-                rows[row] = True
-                room -= 1
+        if room >= len(folders) and watches.keys() >= set(map(parent_of, folders)):
+            rows = b"\1" * len(folders)
+        else:
+            rows = bytes(self._choose(folders, room))
         inotify = feed.opened() if any(rows) else None
         mask = _BASIC_MASK | kernel.ADD_TO_MASK | (_WRITE_EVENTS if self._wants_writes else 0)
-        request = WatchRequest(inotify.descriptor, mask, bytes(rows)) if inotify else WatchRequest()
+        request = WatchRequest(inotify.descriptor, mask, rows) if inotify else WatchRequest()
         read = PendingRead(self, inotify, request)
         feed.pending.add(read)
         return read
+
+    def _choose(self, folders: Sequence[str], room: int) -> Iterator[bool]:
+        for folder in folders:
+            is_new = folder not in self.watches
+            is_wanted = not is_new or (room > 0 and self._may_watch(folder))
+            room -= is_new and is_wanted
+            yield is_wanted  # Asking again for a watch shows whether its path still leads to the same folder.
+
+    def _may_watch(self, folder: str) -> bool:
+        return parent_of(folder) in self.watches or folder in self._anchors
 
     def end_read(self, read: PendingRead, page: Page | None) -> None:
         """Register the watches that the reader added. `read.changed` then holds the folders that it may have missed.
@@ -256,38 +264,47 @@ class Subscription:
                 for folder in [folder for folder in page.folders if folder.startswith(replaced)]:
                     self._tell(Change(folder, Happening.ANYTHING))
             if read.inotify and read.inotify is feed.inotify:
-                self._register(compress(zip(page.folders, page.watches, strict=True), read.request.rows), replaced)
+                self._register(
+                    dict(compress(zip(page.folders, page.watches, strict=True), read.request.rows)), replaced
+                )
                 for event in read.events:
                     if event.watch in self._folders:
                         self.handle(event)
         feed.pending.discard(read)
 
-    def _register(self, added: Iterable[tuple[str, int]], replaced: tuple[str, ...]) -> None:
-        feed, watches, folders = self.feed, self.watches, self._folders
-        new: list[int] = []
-        strays: list[int] = []
-        for folder, watch in added:
-            if folder in watches:
-                if watches[folder] == watch:
-                    continue
-                self.feed.hold(new, self)
-                new = []
+    def _register(self, added: dict[str, int], replaced: tuple[str, ...]) -> None:
+        by_watch = dict(zip(added.values(), added, strict=True))
+        are_all_new = self.watches.keys().isdisjoint(added) and self._folders.keys().isdisjoint(by_watch)
+        if are_all_new and not replaced and len(by_watch) == len(added) and min(by_watch, default=0) > 0:
+            self._adopt(added, by_watch)
+            return
+        strays = []
+        for folder, watch in added.items():
+            if self.watches.get(folder, watch) != watch:
                 self.end(folder)
-            parent = parent_of(folder)
             if watch < 0:
-                feed.is_refused |= watch == -errno.ENOSPC
-            elif watch in folders:
-                pass  # It is the same folder by another path, through a bind mount or a fresh rename.
-            elif folder.startswith(replaced) or not (parent in watches or folder in self._anchors):
+                self.feed.is_refused |= watch == -errno.ENOSPC
+            elif watch in self._folders:
+                pass  # It is known, perhaps by another path: through a bind mount, or from before a rename.
+            elif folder.startswith(replaced) or not self._may_watch(folder):
                 strays.append(watch)
             else:
-                watches[folder], folders[watch] = watch, folder
-                self._children.setdefault(parent, set()).add(folder)
-                new.append(watch)
-        feed.hold(new, self)
-        feed.release([watch for watch in strays if watch not in folders], self)
-        if new:
-            logger.debug("watching %d more folders, such as %s", len(new), folders[new[0]])
+                self._adopt({folder: watch}, {watch: folder})
+        self.feed.release([watch for watch in strays if watch not in self._folders], self)
+
+    def _adopt(self, by_folder: dict[str, int], by_watch: dict[int, str]) -> None:
+        logger.debug("watching %d more folders, such as %s", len(by_folder), next(iter(by_folder)))
+        self.watches.update(by_folder)
+        self._folders.update(by_watch)
+        self._not_yet_by_parent += by_folder
+        self.feed.hold(list(by_watch), self)
+
+    def _children(self) -> dict[str, set[str]]:
+        """The watched folders by parent. This is put off until a change needs it, which keeps a first query fast."""
+        for folder in self._not_yet_by_parent:
+            self._by_parent.setdefault(parent_of(folder), set()).add(folder)
+        self._not_yet_by_parent = []
+        return self._by_parent
 
     def handle(self, event: Event) -> None:
         """Turn an event for one of this subscription's watches into changes."""
@@ -299,7 +316,7 @@ class Subscription:
         elif event.mask & kernel.ATTRIB and not event.name:
             # New permissions may bar the folder itself, or just the way through it.
             self._distrust_pending_reads(folder)
-            for affected in (folder, *self._children.get(folder, ())):
+            for affected in (folder, *self._children().get(folder, ())):
                 self._tell(Change(affected, Happening.ANYTHING))
         elif self._wants_writes or event.mask & _ENTRY_EVENTS:
             name, is_folder = os.fsdecode(event.name), bool(event.mask & kernel.IS_FOLDER)
@@ -322,14 +339,14 @@ class Subscription:
     def end(self, top: str) -> None:
         """End the watches at and below a folder."""
         self._distrust_pending_reads(top)
+        ending = [top] if top in self.watches else []
         if top == "/":
-            ending = list(self.watches)
-            self._children.clear()
-        else:
-            ending = [top] if top in self.watches else []
-            self._children.get(parent_of(top), set()).discard(top)
+            ending, self._by_parent, self._not_yet_by_parent = list(self.watches), {}, []
+        elif ending:
+            children = self._children()
+            children[parent_of(top)].discard(top)
             for folder in ending:
-                ending += self._children.pop(folder, ())
+                ending += children.pop(folder, ())
         ended = [self.watches.pop(folder) for folder in ending]
         for watch in ended:
             self._tell(Change(self._folders.pop(watch), Happening.ANYTHING))
@@ -355,7 +372,8 @@ class Subscription:
             self._most = 0
             self._listener = lambda change: None
             self._distrust_pending_reads("/")
-            folders, self._folders, self.watches, self._children = self._folders, {}, {}, {}
+            folders, self._folders, self.watches = self._folders, {}, {}
+            self._by_parent, self._not_yet_by_parent = {}, []
             is_last = len(feed.holders) == len(folders) and all(held == (self,) for held in feed.holders.values())
             if is_last and all(read.subscription is self for read in feed.pending):
                 # Closing the instance is quicker than removing each watch. It happens once the lock is released.

@@ -31,7 +31,8 @@ _REMEMBERED_BLOCKS = 4096
 """This keeps memory from growing with the index."""
 _WINDOW_BYTES = 256 * 1024
 """The file is read in pieces this large, because in a busy process each read costs a wait for the GIL."""
-_WINDOW_OVERLAP = 16 * 1024
+_BLOCKS_TO_SPOT_IN = 24
+_WINDOW_OVERLAP = 56 * 1024
 _REMEMBERED_WINDOWS = 6
 
 _MODE_OFFSET = 24
@@ -49,6 +50,13 @@ class _Block(NamedTuple):
 class _Entry(NamedTuple):
     offset: int
     path: bytes
+
+
+class _Span(NamedTuple):
+    first_block: int
+    start: int
+    following: _Entry | None
+    """The first entry after it, if there is one."""
 
 
 def _joined(paths: list[bytes]) -> bytes:
@@ -105,6 +113,10 @@ class Index:
 
     def has(self, path: bytes) -> bool:
         """Whether exactly this path is an entry."""
+        if isinstance(self._blocks, _InPlace):
+            with suppress(IndexFault):
+                if self._blocks.spots(path):
+                    return True
         return b"\0" + path + b"\0" in self._around(path).paths
 
     def has_below(self, folder: bytes) -> bool:
@@ -157,17 +169,35 @@ class _InPlace:
         self._blocks: dict[int, bytes] = {}
         self._windows: dict[int, bytes] = {}
         self.weight = min(self._size, _REMEMBERED_BLOCKS * _BLOCK_BYTES) // 2
-        self.weight += min(self._size, _REMEMBERED_WINDOWS * _WINDOW_BYTES)
+        self.weight += min(self._size, _REMEMBERED_WINDOWS * (_WINDOW_BYTES + _WINDOW_OVERLAP))
         self.around(b"\xff" * LONGEST_PATH)  # This parses the last block, and so checks the extensions.
 
     def around(self, path: bytes) -> _Block:
         """The block that a path falls into."""
+        number, start, following = self._search(path, blocks=1)
+        paths = self._blocks.get(number)
+        if paths is None:
+            data = self._read(start, (following.offset if following else self._size) - start)
+            paths = self._blocks[number] = self._parse_block(data, is_last=following is None)
+        return _Block(paths, following.path if following else b"")
+
+    def spots(self, path: bytes) -> bool:
+        """Look for a path's entry in the raw bytes, which needs no parsing. False means that it may still be there."""
+        _, start, following = self._search(path, _BLOCKS_TO_SPOT_IN)
+        if following is None or len(path) >= 0xFFF:
+            return False
+        data = self._read(start, following.offset - start)
+        flags = data.find(len(path).to_bytes(2) + path + b"\0")
+        return flags > 0 and bool(_MODE.match(data, max(0, flags - 40 - self._hash_size + _MODE_OFFSET)))
+
+    def _search(self, path: bytes, blocks: int) -> _Span:
+        """Narrow the place of a path down to so many blocks."""
         if len(self._firsts) > _REMEMBERED_BLOCKS:
             self._firsts, self._blocks = {}, {}
-        firsts, blocks = self._firsts, self._blocks
+        firsts = self._firsts
         number, start, beyond = 0, HEADER_BYTES, self._size // _BLOCK_BYTES + 1
         following = None
-        while beyond - number > 1:
+        while beyond - number > blocks:
             middle = (number + beyond) // 2
             if middle not in firsts:
                 firsts[middle] = self._first_entry(HEADER_BYTES + middle * _BLOCK_BYTES)
@@ -176,10 +206,7 @@ class _InPlace:
                 number, start = middle, first.offset
             else:
                 beyond, following = middle, first
-        if number not in blocks:
-            data = self._read(start, (following.offset if following else self._size) - start)
-            blocks[number] = self._parse_block(data, is_last=following is None)
-        return _Block(blocks[number], following.path if following else b"")
+        return _Span(number, start, following)
 
     def _read(self, start: int, size: int) -> bytes:
         number, within = divmod(start, _WINDOW_BYTES)

@@ -1,6 +1,7 @@
 """Picks the matching names out of many folders' sections at once."""
 
 import math
+import re
 from collections.abc import Callable, Collection, Sequence
 from itertools import compress
 from operator import or_
@@ -12,6 +13,8 @@ from aioglob._match.wildcard import Wildcard
 
 BETWEEN_FOLDERS = "\0"
 """What several sections are joined with. No name holds it, and in the joined text it looks like a name."""
+
+_MOST_ENDINGS = 16
 
 
 class Ruling(NamedTuple):
@@ -48,29 +51,26 @@ class Selector:
         """Takes any text of keys, framed as in a section. It is false only if none of them can match."""
         suffixes = {None if isinstance(pattern, str) else pattern.suffix for pattern in wanted}
         self.wants_all = "" in suffixes and not self._has_rulings
-        self._only_ending = f"{suffixes.pop()}/" if len(suffixes) == 1 and suffixes.isdisjoint((None, "")) else None
+        endings = [] if None in suffixes or "" in suffixes else [suffix for suffix in suffixes if suffix]
+        self._find_reversed = _reversed_search(endings, key) if 0 < len(endings) <= _MOST_ENDINGS else None
+        self._only_ending = f"{endings[0]}/" if len(endings) == 1 and not self._has_rulings else None
 
     def select(self, sections: Sequence[str]) -> Sequence[str]:
         """The matching names of each section."""
         if self.wants_all:
             return sections
         text = BETWEEN_FOLDERS.join(sections)
-        keyed = self._key(text)
-        selected = self._by_ending(text, keyed) or self._by_test(text, keyed)
+        if self._find_reversed and text.isascii():
+            selected = ("".join(self._find_reversed(text[::-1])) + "/")[::-1]
+        else:
+            selected = self._by_test(text, self._key(text))
         if self._has_rulings:
             selected = self._without_excluded(selected)
         return selected.split(BETWEEN_FOLDERS)
 
-    def _by_ending(self, text: str, keyed: str) -> str | None:
-        """For a pattern like `*.c`, split the text at that ending, which touches only the matches."""
-        ending = self._only_ending
-        if not ending or not text.isascii() or keyed.count(ending) != text.count(ending):
-            return None  # Some match may be spelled in another case or Unicode form.
-        # The marks between folders get the ending too, so that they survive.
-        mark, marked = BETWEEN_FOLDERS + "/", BETWEEN_FOLDERS + ending
-        *starts, _ = text.replace(mark, marked).split(ending)
-        stems = [start.rpartition("/")[2] for start in starts]
-        return "/" + ending.join([*stems, ""]).replace(marked, mark)
+    def count(self, sections: Sequence[str]) -> int | None:
+        """How many names `select` would give, if that can be told without selecting them, as for `*.c`."""
+        return self._key("".join(sections)).count(self._only_ending) if self._only_ending else None
 
     def _by_test(self, text: str, keyed: str) -> str:
         keys = names_in(keyed)
@@ -85,3 +85,13 @@ class Selector:
         is_kept[BETWEEN_FOLDERS] = True
         otherwise = not self._default.excludes
         return section_of(list(compress(names_in(text), [is_kept.get(key, otherwise) for key in names_in(keyed)])))
+
+
+def _reversed_search(endings: Sequence[str], key: Callable[[str], str]) -> Callable[[str], list[str]]:
+    """Finds, in reversed ASCII text, the names that have one of the endings and the marks between folders.
+
+    A regex finds a name by its start much faster than by its end, and it makes no object for the other names.
+    """
+    choices = "|".join(re.escape(ending[::-1]) for ending in (*endings, BETWEEN_FOLDERS))
+    ignores_case = key("A") == "a"
+    return re.compile(f"/(?{'ai' if ignores_case else ''}:{choices})[^/]*+").findall

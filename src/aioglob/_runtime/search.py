@@ -31,7 +31,7 @@ _FIRST_READS, _MOST_READS = 4, 512
 _FIRST_FOLDERS, _MOST_FOLDERS = 512, 8192
 _SECONDS_PER_SUBTREE = 0.0002
 """A guess, which only bears on the order of turns."""
-_FEW_DISK_CALLS = 512
+_FEW_DISK_CALLS = 32
 
 
 class Search(Job):

@@ -12,7 +12,7 @@ from aioglob._match.names import EMPTY, has_name, names_in, section_of
 from aioglob._match.selector import BETWEEN_FOLDERS
 from aioglob._model.log import logger
 from aioglob._model.options import Options
-from aioglob._walk.found import Found, Route
+from aioglob._walk.found import Found, Route, UnselectedFound
 from aioglob._walk.links import Link, Links
 from aioglob._walk.tree import Place, Tree
 from aioglob._walk.view import View, rows_with_names, runs_of
@@ -22,6 +22,8 @@ EFFORT_PER_SLICE = 96 * 1024
 """How many characters of names a slice matches, which takes a few milliseconds."""
 
 _EFFORT_PER_PART = 48 * 1024
+_EFFORT_PER_PAGE = 384 * 1024
+_MANY_ROWS = 8
 
 
 class Candidates(NamedTuple):
@@ -63,6 +65,9 @@ class FileMatcher:
         self._tree = tree
         self._options = options
         self._links = Links(tree, options)
+        self._may_need_only_a_count = options.order == "path" and not (
+            options.limit is None or options.needs_stat or options.tally
+        )
 
     def match(self, visit: Visit, view: View, state: State, rows: list[int] | None, out: Outcome) -> None:
         """Match the files and links of some rows, or of all if `rows` is None."""
@@ -77,6 +82,10 @@ class FileMatcher:
             keyed = view.keyed_files(state.key)
             sections = keyed.split(BETWEEN_FOLDERS) if selector.may_match(keyed) else ()
             hits = list(compress(range(len(sections)), map(selector.may_match, sections)))
+        if view.is_reused and len(hits) >= _MANY_ROWS and sum(map(len, view.files)) <= _EFFORT_PER_PAGE // state.effort:
+            doubtful = self._tree.viewer.rows_hiding_files(view)
+            self._match_visible(visit, view, state, [row for row in hits if row not in doubtful], out)
+            hits = [row for row in hits if row in doubtful]
         if hits:
             self._match_in_parts(self._candidates(visit, view, state, hits, are_links=False), out)
 
@@ -86,6 +95,17 @@ class FileMatcher:
             link_rows = link_rows if selector.may_match(keyed) or state.may_single_out(keyed) else []
         if link_rows:
             self._match_in_parts(self._candidates(visit, view, state, link_rows, are_links=True), out)
+
+    def _match_visible(self, visit: Visit, view: View, state: State, rows: list[int], out: Outcome) -> None:
+        """Match rows whose files are all visible. Where the matches can just be counted, selecting them is put off."""
+        folders, sections = list(map(visit.folders.__getitem__, rows)), list(map(view.files.__getitem__, rows))
+        count = state.files.count(sections) if self._may_need_only_a_count else None
+        if count is None:
+            found = Found(folders, state.files.select(sections), visit.route)
+        else:
+            found = UnselectedFound(folders, partial(state.files.select, sections), visit.route, count)
+        if found.count:
+            out.found.append(found)
 
     def _candidates(self, visit: Visit, view: View, state: State, rows: list[int], are_links: bool) -> Candidates:
         marks, column = view.page.marks, view.links if are_links else view.files

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from itertools import compress
 
 from aioglob._cache.source import HeldPage
-from aioglob._fs.page import FileRead, Page
+from aioglob._fs.page import FileRead, Marks, Page
 from aioglob._fs.paths import as_folder, home
 from aioglob._fs.reader import SMALL_FILE_BYTES
 from aioglob._fs.roots import Roots
 from aioglob._git.access import Access, text_weight
 from aioglob._git.repositories import IGNORE_FILE, WORKSPACE_MARKS, Repositories, misreading
 from aioglob._ignore.deny import Anchor, deny_rules, with_deny_file
-from aioglob._ignore.rules import MAX_FILE_BYTES, Rules
+from aioglob._ignore.rules import MAX_FILE_BYTES, Rules, may_concern_files
 from aioglob._ignore.scope import Git, Naming, Scope
 from aioglob._ignore.skips import ENVIRONMENT_MARK, has_manifest
-from aioglob._match.names import EMPTY
-from aioglob._walk.view import OwnScope, View
+from aioglob._match.names import EMPTY, names_in
+from aioglob._walk.view import OwnScope, View, rows_with_names, runs_of
 
 
 def marked_names(deny_files: Sequence[str]) -> tuple[str, ...]:
@@ -37,6 +37,14 @@ def _is_in_the_page(file: FileRead) -> bool:
     return not file.error and len(file.content) < SMALL_FILE_BYTES
 
 
+def _is_plain_ignore_file(file: FileRead) -> bool:
+    return _is_in_the_page(file) and misreading(file.content) is None
+
+
+def _has_only_a_plain_ignore_file(marks: Marks) -> bool:
+    return marks.keys() == {IGNORE_FILE} and _is_plain_ignore_file(marks[IGNORE_FILE])
+
+
 class Viewer:
     """Takes views of pages for one query. `bounds` are the outermost roots, where linked deny files may lie."""
 
@@ -50,8 +58,8 @@ class Viewer:
         page = held.page
         kept: View | None = held.view
         if kept and kept.inherited == scopes:
-            self._prefetch(page, list(kept.volatile))
-            if all(self._own_scope(page, row, scopes[row]) == own for row, own in kept.volatile.items()):
+            if not kept.volatile or self._are_still_right(page, scopes, kept.volatile):
+                kept.is_reused = True
                 return kept
         rows = list(compress(range(len(scopes)), page.marks))
         self._prefetch(page, rows)
@@ -59,6 +67,10 @@ class Viewer:
             rows = [0]  # A root or a named folder always comes in a page of its own.
         view = held.view = View(page, scopes, {row: self._own_scope(page, row, scopes[row]) for row in rows})
         return view
+
+    def _are_still_right(self, page: Page, scopes: list[Scope], volatile: dict[int, OwnScope]) -> bool:
+        self._prefetch(page, list(volatile))
+        return all(self._own_scope(page, row, scopes[row]) == own for row, own in volatile.items())
 
     def _prefetch(self, page: Page, rows: list[int]) -> None:
         tops = [page.folders[row] for row in rows if ".git" in (page.marks[row] or ())]
@@ -86,7 +98,7 @@ class Viewer:
         if IGNORE_FILE in marks and page.subfolders[row] != EMPTY:
             file = marks[IGNORE_FILE]
             scope = self._repositories.with_ignore_file(folder, scope, file)
-            is_volatile |= not _is_in_the_page(file) or misreading(file.content) is not None
+            is_volatile |= not _is_plain_ignore_file(file)
         if scope.naming is Naming.SEARCHED:
             scope = scope.without_blanket_rules(folder)
         return OwnScope(scope, is_volatile=is_volatile)
@@ -100,8 +112,29 @@ class Viewer:
         marks = page.marks[row]
         if not marks or IGNORE_FILE not in marks or page.subfolders[row] != EMPTY:
             return scope
-        scope = self._repositories.with_ignore_file(page.folders[row], scope, marks[IGNORE_FILE])
+        file = marks[IGNORE_FILE]
+        names = (view.files[row] + view.links[row]).lower()
+        if _is_plain_ignore_file(file) and not may_concern_files(file.content, names):
+            return scope
+        scope = self._repositories.with_ignore_file(page.folders[row], scope, file)
         return scope.without_blanket_rules(page.folders[row]) if scope.naming is Naming.SEARCHED else scope
+
+    def rows_hiding_files(self, view: View) -> set[int]:
+        """The rows whose files need to be put to git's rules. All other rows' files are visible."""
+        if view.rows_hiding_files is None:
+            rows, marks = rows_with_names(view.files), view.page.marks
+            doubtful = {row for row in rows if marks[row] and not _has_only_a_plain_ignore_file(marks[row] or {})}
+            rows = [row for row in rows if row not in doubtful]
+            scopes = {row: self.file_scope(view, row) for row in rows}
+            for scope, members in runs_of(rows, scopes):
+                mentioned = scope.mentioned_by_git("".join(map(view.files.__getitem__, members))) if scope.rules else ()
+                hidden = {name for name in mentioned if scope.rule_hiding_file(name)}
+                if hidden or scope.ignored_by:
+                    doubtful.update(
+                        row for row in members if scope.ignored_by or not hidden.isdisjoint(names_in(view.files[row]))
+                    )
+            view.rows_hiding_files = doubtful
+        return view.rows_hiding_files
 
     def check_for_absent_rules(self, view: View) -> None:
         """Report the ignore files of a page's folders that a sparse checkout left out."""

@@ -39,12 +39,12 @@ class Step:
 
     def run(self, visit: Visit, view: View, out: Outcome) -> None:
         """Find the matches in a page, and the subfolders that are worth entering."""
-        if self._repeats_as_searched(visit, view, out):
+        moves = visit.moves
+        only_move = moves[0] if moves.count(moves[0]) == len(moves) else None
+        if (not only_move or only_move.named_state) and self._repeats_as_searched(visit, view, out):
             return
         out.directories += view.listed
         out.entries += view.entries
-        moves = visit.moves
-        only_move = moves[0] if moves.count(moves[0]) == len(moves) else None
         if only_move and only_move.state:
             self._files.match(visit, view, only_move.state, None, out)
         else:
@@ -69,8 +69,8 @@ class Step:
 
     def _repeats_as_searched(self, visit: Visit, view: View, out: Outcome) -> bool:
         """Naming a folder lifts a rule that hides all it holds. Such a rule may show only once the folder is read."""
-        rows = [row for row, move in enumerate(visit.moves) if move.named_state] if _has_named_move(visit) else []
-        rows = [row for row in rows if self._naming_lifts_a_rule(visit, view, row)]
+        named = [row for row, move in enumerate(visit.moves) if move.named_state]
+        rows = [row for row in named if self._naming_lifts_a_rule(visit, view, row)]
         for row in rows:
             folder, scope, move = visit.folders[row], visit.scopes[row], visit.moves[row]
             self._go(folder, scope._replace(naming=Naming.SEARCHED), Move(move.named_state), visit.route, out)
@@ -181,7 +181,3 @@ def _state_in(visit: Visit, row: int) -> State:
     state = visit.moves[row].state
     assert state
     return state
-
-
-def _has_named_move(visit: Visit) -> bool:
-    return any(move.named_state for move in set(visit.moves))

@@ -9,7 +9,7 @@ What it guarantees: no denied name is in a view, and the step reads nothing but 
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import compress, groupby
 from typing import NamedTuple
 
@@ -49,7 +49,7 @@ class Run(NamedTuple):
     rows: list[int]
 
 
-def runs_of(rows: Sequence[int], scopes: Sequence[Scope]) -> Iterator[Run]:
+def runs_of(rows: Sequence[int], scopes: Sequence[Scope] | Mapping[int, Scope]) -> Iterator[Run]:
     """Group neighbouring rows by their scope."""
     return (Run(scope, list(members)) for scope, members in groupby(rows, scopes.__getitem__))
 
@@ -88,6 +88,10 @@ class View:
         self.ignored_folders: list[IgnoredFolder] = []
         for run in runs_of(rows_with_names(self.subfolders), self.scopes):
             self._sort_subfolders(run)
+        self.is_reused = False
+        """It comes from the cache, so it pays to work out more about it in advance."""
+        self.rows_hiding_files: set[int] | None = None
+        """The rows in which git's rules may hide a file, once that has been worked out."""
         self._keyed: tuple[object, str] = None, ""
 
     def _remove_denied(self, unlisted: list[int], runs: list[Run]) -> None:
