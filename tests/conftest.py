@@ -89,6 +89,21 @@ def scanner():
         each.close()
 
 
+@pytest.fixture(params=["scanner", "within", "within-twice"])
+def confined(request, scanner):
+    """Makes a scanner for a root: one of its own, or a view from a scanner whose root lies further up."""
+
+    def make(root, deny=(), ignore_files=(".mcpignore",), **options):
+        if request.param == "scanner":
+            return scanner(root, deny=deny, ignore_files=ignore_files, **options)
+        outer = scanner(root.parent, ignore_files=(), **options)
+        if request.param == "within":
+            return outer.within(root.name, deny=deny, ignore_files=ignore_files)
+        return outer.within(ignore_files=ignore_files).within(root).within(deny=deny)
+
+    return make
+
+
 @pytest.fixture(
     params=[
         pytest.param(("asyncio", {}), id="asyncio"),

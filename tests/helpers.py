@@ -2,9 +2,11 @@
 
 import os
 import subprocess
+import sys
+import textwrap
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import aioglob
@@ -75,6 +77,13 @@ def found(pattern, where, **options):
     return names(aioglob.find_sync(pattern, root=where, **options))
 
 
+def run_script(script, *arguments, **options):
+    command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", textwrap.dedent(script), *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60, **options)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.split()
+
+
 def eventually(condition, seconds=10):
     deadline = time.monotonic() + seconds
     while not condition():
@@ -93,6 +102,14 @@ def settled(value):
 
 def open_descriptors():
     return len(os.listdir("/proc/self/fd"))
+
+
+def watches_held():
+    texts = []
+    for fd in os.listdir("/proc/self/fdinfo"):
+        with suppress(FileNotFoundError):
+            texts.append(Path(f"/proc/self/fdinfo/{fd}").read_text())
+    return sum(text.count("inotify wd:") for text in texts)
 
 
 def reader_threads():

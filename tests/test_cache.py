@@ -1,5 +1,5 @@
-import contextlib
 import errno
+import gc
 import os
 import random
 import shutil
@@ -8,11 +8,24 @@ import struct
 import subprocess
 import threading
 import time
+import tracemalloc
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from helpers import eventually, found, git, make, make_wide, names, open_descriptors, repo, seeds, without_privileges
+from helpers import (
+    eventually,
+    found,
+    git,
+    make,
+    make_wide,
+    names,
+    open_descriptors,
+    repo,
+    seeds,
+    watches_held,
+    without_privileges,
+)
 
 import aioglob
 from aioglob._cache import mounts
@@ -36,14 +49,6 @@ def answer(scanner, pattern="**", **options):
     except OSError as error:
         return type(error)
     return replace(result, stats=replace(result.stats, seconds=0, cached_directories=0))
-
-
-def watches_held():
-    texts = []
-    for fd in os.listdir("/proc/self/fdinfo"):
-        with contextlib.suppress(FileNotFoundError):
-            texts.append(Path(f"/proc/self/fdinfo/{fd}").read_text())
-    return sum(text.count("inotify wd:") for text in texts)
 
 
 class Changes:
@@ -257,6 +262,33 @@ def test_a_new_mount(root, caching):
     assert found("**", shared) == ["d/covered"]
 
 
+def test_the_same_bind_mount_of_a_replaced_folder(root, base, caching):
+    shared = caching(make(root, "m/"))
+    for name in ("old", "new"):
+        make(base, f"source/{name}", f"source/sub/{name}")
+        if subprocess.run(["mount", "--bind", base / "source", root / "m"], capture_output=True).returncode:
+            pytest.skip("mounting is not allowed")
+        try:
+            let_times_settle()
+            assert found("**", shared) == found("**", shared) == [f"m/{name}", f"m/sub/{name}"]
+        finally:
+            subprocess.run(["umount", root / "m"], check=True)
+        (base / "source").rename(base / name)
+
+
+def test_pages_follow_the_queries_and_stay_right(root, scanner):
+    chance = random.Random(1)
+    make(root, *(f"d{outer}/e{inner}/f" for outer in range(30) for inner in range(20)))
+    cached, uncached = scanner(root), scanner(root, cache=False)
+    for _ in range(60):
+        outer, inner = chance.randrange(30), chance.randrange(25)
+        pattern = chance.choice(["**", f"d{outer}/**", f"*/e{inner}/*", f"d{outer}/e{inner}/*", "d?/**"])
+        make(root, f"d{outer}/e{inner}/{chance.random()}")
+        assert answer(cached, pattern) == answer(uncached, pattern)
+    cached.find_sync("**")
+    assert len(cached._source()._pages) < 20
+
+
 def test_coarse_timestamps(root, spy, scanner, monkeypatch):
     """Within one tick a change moves no time, so a listing from that tick must never be trusted, however old."""
     now = [1000 * 10**9 + 1]
@@ -369,6 +401,29 @@ def test_the_memory_bound(root, caching):
         assert result.total == 400
         assert 0 < shared._source().weight <= 50_000
     assert 0 < result.stats.cached_directories < 100
+
+
+@pytest.mark.parametrize("tree", ["folders", "repositories"])
+def test_the_memory_bound_covers_watches_and_rules(base, scanner, tree):
+    if tree == "folders":
+        make(base, *(f"d{outer}/e{inner}/file.txt" for outer in range(60) for inner in range(100)))
+    for number in range(300 if tree == "repositories" else 0):
+        rules = "".join(f"*.x{number}y{line}\n/build{line}/\n" for line in range(15)) + "*.txt"
+        make(
+            base / f"r{number}", {".git/HEAD": "ref: x", ".gitignore": rules}, ".git/refs/", ".git/objects/", "d/a.txt"
+        )
+    let_times_settle()
+    scanner(base, cache=False).find_sync("**")
+    tracemalloc.start()
+    try:
+        shared = scanner(base, cache_bytes=2**20)
+        for _ in range(3):
+            assert shared.find_sync("**", order="none").complete
+        gc.collect()
+        held = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert 2**20 / 3 < held < 1.5 * 2**20
 
 
 def test_close_releases_every_watch_and_descriptor(root):

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import make, make_wide, repo
+from helpers import eventually, make, make_wide, repo
 
 COMMAND = [sys.executable, "-m", "aioglob"]
 SLOW = """
@@ -15,7 +15,10 @@ from aioglob._cli.search import main
 from aioglob._fs.reader import chosen_reader
 calls = chosen_reader().calls
 real = calls.list_folders
-calls.list_folders = lambda folders, *rest: (time.sleep(60 * any("stuck" in f for f in folders)), real(folders, *rest))[1]
+def list_folders(folders, *rest):
+    time.sleep(60 * any("stuck" in folder for folder in folders))
+    return real(folders, *rest)
+calls.list_folders = list_folders
 main()
 """
 
@@ -40,6 +43,12 @@ def project(base):
         ("**/*.log -I", "lib/x.log"),
         ("** --kind dir --deny lib", "src"),
         ("** -d 1 --no-hidden", "./-n.md"),
+        ("-e py -e .md", "./-n.md lib/c.py src/B.PY src/a.py"),
+        ("-e py src", "src/B.PY src/a.py"),
+        ("*/?.* -e log -u", "lib/x.log"),
+        ("*.py --path lib --path src -s", "lib/c.py src/a.py"),
+        ("** --min-size 3 --max-size 0.004k --modified-after 1h --modified-before 2999-01-01", "src/a.py"),
+        ("**/*.py --order largest -n 1", "src/a.py"),
         ("**/*.py --order path --limit 2", "lib/c.py src/B.PY"),
     ],
 )
@@ -71,7 +80,19 @@ def test_why(project):
 
 
 @pytest.mark.parametrize(
-    "arguments", [[], [""], ["*", "gone"], ["../*"], ["*", "--limit", "-1"], ["*", "--kind", "x"]], ids=str
+    "arguments",
+    [
+        [],
+        [""],
+        ["*", "gone"],
+        ["../*", "."],
+        ["*", "--min-size", "big"],
+        ["*", "--settle", "1"],
+        ["*", "--watch", "-n", "1"],
+        ["*", "--limit", "-1"],
+        ["*", "--kind", "x"],
+    ],
+    ids=str,
 )
 def test_errors_take_one_line(project, arguments):
     status, output, errors = run(project, *arguments)
@@ -114,3 +135,44 @@ def test_accents_in_an_ascii_locale(base, monkeypatch):
     for name, value in {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}.items():
         monkeypatch.setenv(name, value)
     assert run(base, "*É") == (0, "café\n", "")
+
+
+def test_a_pattern_outside_the_current_folder_needs_no_root(project, home):
+    make(home, "data/h.csv")
+    assert run(project / "lib", "../src/a.*")[:2] == (0, "../src/a.py\n")
+    assert run(project / "lib", f"{project}/s*/a.*")[:2] == (0, f"{project}/src/a.py\n")
+    assert run(project / "lib", "~/data/*.csv")[:2] == (0, f"{home}/data/h.csv\n")
+    assert run(project / "lib", "../src/a.*", "--deny", "src/") == (1, "", "")
+
+
+def test_stat_shows_what_it_read(project, monkeypatch):
+    monkeypatch.setenv("TZ", "UTC")
+    os.utime(project / "src/a.py", (0, 86400))
+    assert run(project, "src/a.py", "--stat")[1] == "3\t1970-01-02T00:00:00\tsrc/a.py\n"
+
+
+def test_why_takes_several_paths(project):
+    status, output, _ = run(project, "--why", "src/a.py", "lib/x.log", "lib")
+    assert (status, [line.split()[2] for line in output.splitlines()]) == (1, ["visible", "ignored", "visible"])
+
+
+def test_an_answer_that_ignore_rules_emptied_says_so_in_a_pipe_too(project):
+    make(project, "node_modules/x/i.js")
+    assert "1 that git ignores; -I" in run(project, "**/*.log")[2]
+    assert "such as node_modules/x/i.js; -u" in run(project, "**/*.js")[2]
+    assert run(project, "**/*.zig") == (1, "", "")
+
+
+def test_watching_and_resuming(base):
+    root = make(base / "root", "a.csv", "b.csv")
+    command = [*COMMAND, "*.csv", "--watch", "--settle", "0", "--since", base / "state"]
+    for expected, change in (
+        ({"added\ta.csv", "added\tb.csv"}, (root / "a.csv").unlink),
+        ({"removed\ta.csv"}, lambda: None),
+    ):
+        with subprocess.Popen(command, cwd=root, stdout=subprocess.PIPE, text=True) as process:
+            assert {process.stdout.readline().strip() for _ in expected} == expected
+            eventually((base / "state").exists)
+            process.send_signal(signal.SIGINT)
+            assert process.wait() == 130
+        change()

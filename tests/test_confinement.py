@@ -34,28 +34,28 @@ import aioglob
         ("*", "/"),
     ],
 )
-def test_naming_the_outside_is_refused_whether_or_not_it_exists(root, base, pattern, path, name):
+def test_naming_the_outside_is_refused_whether_or_not_it_exists(root, base, confined, pattern, path, name):
     make(base, "outside/note", "root-outside/note")
     make(root, "a/b", links={"to-outside": "../outside", "to-absent": "../absent", "a/up": ".."})
     for follow in (False, True):
         with pytest.raises(aioglob.OutsideRootError) as raised:
             found(
                 pattern.format(name=name, base=base),
-                root,
+                confined(root),
                 path=path and path.format(name=name, base=base),
                 follow_symlinks=follow,
             )
         assert isinstance(raised.value, PermissionError)
 
 
-def test_leaving_and_coming_back_is_fine(root):
-    assert found("../root/*", make(root, "a")) == ["a"]
+def test_leaving_and_coming_back_is_fine(root, confined):
+    assert found("../root/*", confined(make(root, "a"))) == ["a"]
 
 
-def test_a_link_is_listed_as_itself(root, base):
+def test_a_link_is_listed_as_itself(root, base, confined):
     make(base, {"outside/note": "long content"})
     make(root, "d/a", links={"out": "../outside", "file": "../outside/note", "in": "d", "dangling": "x"})
-    result = aioglob.find_sync("**", root, order="path", stat=True)
+    result = confined(root).find_sync("**", order="path", stat=True)
     assert [(m.relative, m.kind, m.is_symlink, m.size) for m in result] == [
         ("d/a", "file", False, 0),
         ("dangling", "file", True, 1),
@@ -63,7 +63,7 @@ def test_a_link_is_listed_as_itself(root, base):
         ("in", "file", True, 1),
         ("out", "file", True, 10),
     ]
-    assert found("**", root, follow_symlinks=True) == ["d/a", "dangling", "file", "in/a", "out"]
+    assert found("**", confined(root), follow_symlinks=True) == ["d/a", "dangling", "file", "in/a", "out"]
     assert found("*", root, follow_symlinks=True, kind="dir") == ["d", "in"]
 
 
@@ -71,6 +71,46 @@ def test_a_named_link_is_followed_for_the_pattern_that_names_it(root):
     make(root, "store/a.md", "store/b.txt", links={"docs/latest": "../store"})
     assert found(["docs/latest/*.md", "**/*.txt"], root) == ["docs/latest/a.md", "store/b.txt"]
     assert [(m.kind, m.is_symlink) for m in aioglob.find_sync("docs/latest/", root)] == [("dir", True)]
+
+
+def test_a_wildcard_segment_enters_a_link_as_a_shell_does(root):
+    files = ["packages/a/package.json", "libs/b/package.json", "libs/b/deep/package.json", "out/c/package.json", "file"]
+    links = {"packages/b": "../libs/b", "packages/c": "../out/c", "packages/f": "../file", "packages/x": "gone"}
+    repo(root, {".gitignore": "out"}, *files, links=links)
+    result = aioglob.find_sync("packages/*/package.json", root)
+    assert (names(result), result.problems) == (["packages/a/package.json", "packages/b/package.json"], [])
+    assert result.ignored_dirs == [f"{root}/packages/c"]
+    assert found("packages/**/package.json", root) == ["packages/a/package.json"]
+    assert found("packages/?/**/deep/*", root) == found("*/b/deep/*", root)[1:] == ["packages/b/deep/package.json"]
+    assert found(["packages/b/*", "packages/*/*.json"], root) == names(result)
+    assert found("packages/*/", root) == ["packages/a", "packages/b"]
+    assert found("packages/*", root) == ["packages/b", "packages/c", "packages/f", "packages/x"]
+
+
+@pytest.mark.parametrize(("pattern", "follows"), [("*/note", False), ("**/note", True)])
+def test_a_link_that_leads_outside_is_a_problem_whether_or_not_its_target_exists(
+    root, base, confined, pattern, follows
+):
+    make(root, links={"link": "../outside"})
+    before = confined(root).find_sync(pattern, follow_symlinks=follows)
+    make(base, "outside/note")
+    after = confined(root).find_sync(pattern, follow_symlinks=follows)
+    assert (names(after), after.complete, after.problems) == ([], False, before.problems)
+    assert [problem.path for problem in after.problems] == [f"{root}/link"]
+    assert confined(root).find_sync("**/note").complete
+
+
+def test_a_followed_link_to_a_file_has_its_targets_size(root, base, confined):
+    make(base, {"outside": "1234567", "root/big": "x" * 5000, "root/denied": "123"})
+    os.utime(root / "big", (0, 1000))
+    make(root, links={"to-big": "big", "to-outside": "../outside", "to-nothing": "x", "to-denied": "denied"})
+    guarded = confined(root, deny="denied")
+    result = guarded.find_sync("to-*", follow_symlinks=True, order="largest")
+    assert [(match.relative, match.is_symlink, match.size, match.mtime) for match in result] == [
+        ("to-big", True, 5000, 1000),
+        *((name, True, None, None) for name in ("to-denied", "to-nothing", "to-outside")),
+    ]
+    assert found("to-*", guarded, follow_symlinks=True, max_size=9999) == ["to-big"]
 
 
 def test_a_link_as_path(root):
@@ -122,17 +162,17 @@ def test_special_files_are_neither_listed_nor_opened(root):
 
 @pytest.mark.parametrize("cache", [False, True])
 @pytest.mark.parametrize("moment", ["a/", "a/b/"])
-def test_a_folder_swapped_for_a_link_just_before_it_is_read(root, base, spy, scanner, moment, cache):
+def test_a_folder_swapped_for_a_link_just_before_it_is_read(root, base, spy, confined, moment, cache):
     make(root, "a/b/inside")
     make(base, "outside/b/secret", "outside/secret")
 
     def swap(folder):
-        if folder == f"{root}/{moment}":
+        if folder == f"{root}/{moment}" and not (base / "moved").exists():
             (root / "a").rename(base / "moved")
             (root / "a").symlink_to(base / "outside")
 
     spy.before = swap
-    assert found("**", scanner(root, cache=cache)) == []
+    assert found("**", confined(root, cache=cache)) == []
 
 
 def test_a_folder_swapped_between_listing_and_stat(root, base, spy):
@@ -159,10 +199,10 @@ for _ in range(3_000_000):
 
 
 @pytest.mark.parametrize("cache", [False, True])
-def test_another_process_keeps_swapping(root, base, scanner, cache):
+def test_another_process_keeps_swapping(root, base, confined, cache):
     make(root, "a/b/c/inside")
     make(base, "outside/secret", "outside/b/secret", "outside/b/c/secret", links={"link": base / "outside"})
-    shared = scanner(root, cache=cache)
+    shared = confined(root, cache=cache)
     with subprocess.Popen([sys.executable, "-c", SWAPPER, base], stdout=subprocess.PIPE) as swapper:
         try:
             swapper.stdout.readline()

@@ -12,7 +12,8 @@ import pytest
 from helpers import PROJECT, repo
 
 import aioglob
-from aioglob._cli import search, server
+from aioglob._cli import flags as search
+from aioglob._cli import server
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
 
@@ -61,14 +62,14 @@ def test_client_configurations_start_the_server(text):
 
 def test_every_name_option_and_flag_is_documented():
     manual = "\n".join(page.read_text() for page in PAGES)
-    flags = [action.option_strings for module in (search, server) for action in module._parser()._actions]
+    flags = [action.option_strings for parser in (search.make_parser(), server._parser()) for action in parser._actions]
     words = [*aioglob.__all__, *aioglob.FindOptions.__annotations__, *(names[-1] for names in flags if names)]
     words += [name for kind in (aioglob.Scanner, aioglob.GlobTool) for name in inspect.signature(kind).parameters]
     assert [word for word in words if not re.search(rf"`[^`\n]*{word}\b", manual)] == []
 
 
 def test_every_query_option_has_a_flag():
-    assert set(aioglob.QueryOptions.__annotations__) <= {action.dest for action in search._parser()._actions}
+    assert set(aioglob.QueryOptions.__annotations__) <= {action.dest for action in search.make_parser()._actions}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

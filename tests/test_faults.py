@@ -8,23 +8,14 @@ import os
 import resource
 import shutil
 import subprocess
-import sys
 import sysconfig
-import textwrap
 
 import anyio
 import pytest
 from anyio.to_thread import run_sync
-from helpers import found, make, make_wide, names, repo, settled, without_privileges
+from helpers import found, make, make_wide, names, repo, run_script, settled, watches_held, without_privileges
 
 import aioglob
-
-
-def run_script(script, *arguments, **options):
-    command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", textwrap.dedent(script), *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=60, **options)
-    assert (done.returncode, done.stderr) == (0, "")
-    return done.stdout.split()
 
 
 def test_an_unreadable_folder_is_a_problem_and_the_scan_goes_on(root):
@@ -80,6 +71,8 @@ def test_descriptors_exhausted(root, scanner, cache):
         assert names(result) == expected or any("Too many open files" in p.cause for p in result.problems)
         outcomes.add(names(result) == expected)
         assert found("**", shared) == expected
+        assert watches_held() == (4 if cache else 0)
+        shared.close()
     assert outcomes == {False, True}
 
 

@@ -1,10 +1,17 @@
 import asyncio
+import dataclasses
+import gc
+import itertools
+import json
+import logging
 import os
 import pickle
 import random
 import re
 import threading
 import time
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import anyio
@@ -48,6 +55,9 @@ async def test_the_default_root_is_the_current_folder(root, monkeypatch):
         ({"recent_within": 2 * 3600}, "dabc"),
         ({"order": "newest"}, "dbca"),
         ({"order": "path"}, "abcd"),
+        ({"order": "oldest"}, "acbd"),
+        ({"order": "oldest", "limit": 1, "modified_after": time.time() - 50 * 3600}, "c"),
+        ({"modified_before": datetime.now(UTC) - timedelta(hours=3)}, "bac"),
     ],
 )
 def test_orders(root, options, expected):
@@ -70,6 +80,118 @@ def test_a_limit_gives_the_true_first_matches(root, order):
         assert (result.total, result.truncated) == (2500, len(result) < 2500)
 
 
+def test_sizes_filter_before_the_limit_and_the_total(root):
+    make(root, {f"d{size % 3}/{size}": "x" * size for size in range(10)})
+    result = aioglob.find_sync("**", root, order="largest", min_size=2, max_size=7, limit=2, tally=True)
+    assert ([match.size for match in result], result.total, sum(result.tally.values())) == ([7, 6], 6, 6)
+    assert found("**", root, order="none", max_size=0, limit=1) == ["d0/0"]
+
+
+def test_natural_order(root):
+    expected = ["a/1", "a/02", "a/2", "part-2", "part-2b", "part-10", "v9/x", "v10/x", "v" + "9" * 30 + "/x"]
+    make(root, *expected)
+    for limit in (None, 4, 7):
+        assert [match.relative for match in aioglob.find_sync("**", root, order="natural", limit=limit)] == expected[
+            :limit
+        ]
+
+
+def test_the_deadline_cuts_times_before_names(root, spy):
+    real, calls = spy.stat_names, itertools.count()
+
+    def hang_after_a_while(*arguments):
+        if next(calls) > 2:
+            spy.release.wait()
+        return real(*arguments)
+
+    make_wide(root, 1500, 2)
+    whole = aioglob.find_sync("**", root, limit=3, timeout=60, tally=True)
+    assert (whole.total, sum(whole.tally.values()), whole.timed_out) == (3000, 3000, False)
+    assert whole.matches == aioglob.find_sync("**", root, limit=3).matches
+    spy.stat_names = hang_after_a_while
+    cut = aioglob.find_sync("**", root, limit=3, timeout=2)
+    assert (cut.total, cut.timed_out, cut.complete, [match.size for match in cut]) == (3000, True, False, [0, 0, 0])
+
+
+def test_results_behave_as_python_users_expect(root):
+    result = aioglob.find_sync("**", make(root, "b.tar.gz", "a/.env", "c"), order="path")
+    assert (result[-2].name, result[1].stem, result[1].suffix, result[0].suffix) == ("b.tar.gz", "b.tar", ".gz", "")
+    assert sorted(result[::-1]) == list(result) == result.matches == pickle.loads(pickle.dumps(result)).matches
+    assert list(result.as_dict()) == [field.name for field in dataclasses.fields(result)]
+    assert json.loads(json.dumps(result.as_dict()))["matches"][2] == result[2].as_dict()
+    assert dataclasses.asdict(result)["matches"] == list(result)
+    assert result.complete
+    assert re.search("complete=True.*ignored_files=0, 0 ignored_dirs", repr(result))
+    assert not aioglob.find_sync("**", root, limit=1).complete
+    with pytest.raises(IndexError):
+        result[3]
+
+
+@pytest.mark.parametrize("order", ["none", "path"])
+def test_an_index_makes_only_the_matches_near_it(root, order):
+    result = aioglob.find_sync("**", make_wide(root, 100, 200), order=order)
+    before = sum(type(each) is aioglob.Match for each in gc.get_objects())
+    picked = [result.matches[0], *result[15_000:15_003], result[-1]]
+    assert sum(type(each) is aioglob.Match for each in gc.get_objects()) - before < 14_000
+    everything = list(result)
+    assert picked == [everything[0], *everything[15_000:15_003], everything[-1]]
+
+
+def test_fastapi_routes_can_return_results(base):
+    from fastapi import FastAPI
+    from fastapi.testclient import TestClient
+
+    result = aioglob.find_sync("*", make(base, "a", "b"))
+    rows = [match.as_dict() for match in result]
+    for value, annotation, expected in [
+        (result, aioglob.Result, result.as_dict()),
+        (result.matches, Sequence[aioglob.Match], rows),
+        (result.matches, list[aioglob.Match], rows),
+        (result[0], aioglob.Match, rows[0]),
+    ]:
+        for model in (None, annotation):
+            app = FastAPI()
+            app.get("/", response_model=model)(returning(value))
+            assert TestClient(app).get("/").json() == expected
+            assert app.openapi()["paths"]
+
+
+def returning(value):
+    return lambda: value
+
+
+def test_the_home_folder(root, home, monkeypatch):
+    make(home, "data/a.csv")
+    monkeypatch.chdir(root)
+    assert found("*.csv", "~/data") == ["a.csv"]
+    assert (
+        found("~/data/*.csv", home) == found("*", home, path="~/data") == found(Path("data/*"), "~") == ["data/a.csv"]
+    )
+    for pattern, path in (("~/data/*.csv", None), ("*", "~/data")):
+        with pytest.raises(aioglob.OutsideRootError):
+            found(pattern, root, path=path)
+    make(root, "~/data/b.csv")
+    assert found("~/data/*.csv", root) == found("*", root, path="~/data") == ["~/data/b.csv"]
+    assert found("*", "~/data") == ["b.csv"]
+
+
+def test_several_paths(root):
+    make(root, "a/x", "a/b/y", "c/z", "d/w")
+    assert found("**", root, path=["a/b", "c", Path("a")]) == ["a/b/y", "a/x", "c/z"]
+    with pytest.raises(FileNotFoundError, match="gone"):
+        found("*", root, path=["a", "gone"])
+
+
+def test_debug_logging_says_what_was_skipped_watched_and_read_again(root, scanner, caplog):
+    shared = scanner(repo(root, {".gitignore": "out"}, "out/a", "src/b"))
+    with caplog.at_level(logging.DEBUG, "aioglob"):
+        shared.find_sync("**")
+        make(root, "src/c")
+        shared.find_sync("**")
+    for words in (f"{root}/out/ is not entered, because of 'out'", "watching", f"{root}/src/ has changed"):
+        assert words in caplog.text
+
+
 def test_sizes_and_times_come_only_when_asked_for(root):
     make(root, {"a": "xy"})
     assert aioglob.find_sync("a", root, order="path").matches[0].size is None
@@ -89,6 +211,7 @@ def test_without_an_order_the_limit_halts_the_walk(root):
 def test_the_tally_counts_every_match(root):
     make(root, "a", "d/b", "d/c")
     assert aioglob.find_sync("**", root, limit=1, tally=True).tally == {str(root): 1, str(root / "d"): 2}
+    assert sum(aioglob.find_sync("**", make_wide(root, 3, 9), order="none", limit=5, tally=True).tally.values()) == 5
 
 
 def test_a_folder_larger_than_a_slice(root):

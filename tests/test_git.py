@@ -35,14 +35,14 @@ def test_rules_match_as_gits_do(root, ignore_case):
         assert found("**", root) == git_view(root), rules
 
 
-def git_version():
-    return tuple(map(int, git(".", "version").split()[2].split(b".")[:2]))
+def needs_git(*version):
+    installed = tuple(map(int, git(".", "version").split()[2].split(b".")[:2]))
+    return pytest.mark.skipif(installed < version, reason=f"it needs git {'.'.join(map(str, version))}")
 
 
-@pytest.mark.parametrize("rule", ["di**/a", "/di**", "dir/s**/**/y.py", "/di**\\/a", "/a**/b", "x/d**/"])
-def test_a_globstar_after_a_literal_start(root, rule):
-    if git_version() >= (2, 52):
-        pytest.skip("later versions of git may read these stars as one")
+@needs_git(2, 52)
+@pytest.mark.parametrize("rule", ["di**/a", "/di**", "dir/s**/**/y.py", "/di**\\/a", "/a**/b", "x/d**/", "dir**/*.py"])
+def test_a_globstar_after_a_literal_start_is_one_star(root, rule):
     repo(root, *NAMES, {".gitignore": f"{rule}\n!*/\n"})
     assert found("**", root) == git_view(root)
 
@@ -141,6 +141,17 @@ def test_a_long_ignore_file_with_every_shape_of_rule(root):
         '[includeIf "hasconfig:remote.*.url:https://example.com/**"]\npath = more',
         '[includeIf "hasconfig:remote.*.url:https://example.org/**"]\npath = more',
         "",
+        *(
+            pytest.param(config, marks=needs_git(2, 56))
+            for config in (
+                "[core]\nexcludesFile = :(optional)~/rules",
+                "[core]\nexcludesFile = ~/other\nexcludesFile = :(optional)~/missing",
+                '[includeIf "worktree:{base}/"]\npath = more',
+                '[includeIf "worktree:root"]\npath = more',
+                '[includeIf "worktree:root/"]\npath = more',
+                '[includeIf "worktree/i:{base}/ROOT"]\npath = more',
+            )
+        ),
     ],
 )
 def test_configuration(root, base, home, config):
@@ -169,6 +180,84 @@ def test_configuration_from_the_environment(root, home, monkeypatch):
         for name, value in variables.items():
             monkeypatch.setenv(name, str(value))
         assert found("*", root) == git_view(root) == sorted(set("abcd") - {hidden})
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"GIT_CONFIG_PARAMETERS": "'a.b'='it'\\''s' 'Core.ExcludesFile'='~/rules'"},
+        {"GIT_CONFIG_PARAMETERS": "'core.excludesfile=~/capitals' 'core.ignorecase'"},
+        {"GIT_CONFIG_PARAMETERS": "'includeIf.onbranch:main.path'='~/more'"},
+        {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "include.path", "GIT_CONFIG_VALUE_0": "~/more"},
+        {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "includeIf.gitdir:Root/.path", "GIT_CONFIG_VALUE_0": "~/more"},
+    ],
+    ids=str,
+)
+def test_parameters_and_includes_from_the_environment(base, home, monkeypatch, variables):
+    root = repo(base / "Root", "a", "b")
+    make(home, {"rules": "a", "capitals": "A", "more": "[core]\nexcludesFile=~/rules"})
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert found("*", root) == git_view(root) == ["b"]
+
+
+def test_a_gitdir_condition_that_names_a_link(root, home, monkeypatch):
+    repo(root / "app", "a", "b")
+    config = '[includeIf "gitdir:~/code/"]\npath = more'
+    make(home, {"rules": "a", "more": "[core]\nexcludesFile=~/rules", ".gitconfig": config}, links={"code": root})
+    assert found("*", root / "app") == git_view(root / "app") == ["a", "b"]
+    assert found("*", home / "code/app") == ["b"]
+    monkeypatch.chdir(root / "app")
+    monkeypatch.setenv("PWD", f"{home}/code/app")
+    assert found("*", ".") == git_view(".") == ["b"]
+
+
+def test_a_tracked_path_in_another_case_on_disk(root):
+    repo(root, {".gitignore": "*.o\ngen"}, "Kept.o", "Gen/Api.py", "gen2/x.o", tracked=["Kept.o", "Gen/Api.py"])
+    (root / "Kept.o").rename(root / "kept.O")
+    (root / "Gen").rename(root / "gen")
+    git(root, "config", "core.ignoreCase", "true")
+    assert found("**/[!.]*", root) == ["gen/Api.py", "kept.O"]
+
+
+def test_precomposed_unicode(root):
+    """Only git for macOS applies this setting, so git is no oracle here."""
+    repo(root, {".gitignore": "r\u00e9sum\u00e9*"}, "r\u00e9sum\u00e9.kept", tracked=["r\u00e9sum\u00e9.kept"])
+    (root / "r\u00e9sum\u00e9.kept").rename(root / "re\u0301sume\u0301.kept")
+    make(root, "re\u0301sume\u0301.new")
+    assert len(found("r*", root)) == 2
+    git(root, "config", "core.precomposeUnicode", "true")
+    assert found("r*", root) == ["re\u0301sume\u0301.kept"]
+
+
+@pytest.mark.anyio
+async def test_what_a_sparse_checkout_left_out(root, scanner):
+    repo(root, {"out/.gitignore": "*.o"}, "in/a", "out/b", "out/b.key", "plain/c", tracked=["."])
+    git(root, "commit", "-m", "first")
+    git(root, "sparse-checkout", "set", "in")
+    shared = scanner(root, deny="*.key")
+    assert (await shared.find("**")).complete
+    causes = [(await shared.explain(path)).cause for path in ("out/b", "out/b.key", "out/never")]
+    assert causes == ["git tracks it, but it is outside the sparse checkout", None, None]
+    make(root, "out/sub/x.o", "plain/y.o")
+    assert "out/sub/x.o" not in git_view(root)
+    for result in (await shared.find("**"), await aioglob.find("*", root / "out/sub")):
+        assert [problem.path for problem in result.problems] == [f"{root}/out/.gitignore"]
+
+
+@needs_git(2, 45)
+def test_a_branch_condition_in_a_reftable_repository_is_a_problem(root, home):
+    repo(root, "a", init=["--ref-format=reftable"])
+    assert aioglob.find_sync("*", root).complete
+    make(home, {".gitconfig": '[includeIf "onbranch:main"]\npath = more'})
+    assert "reftable" in aioglob.find_sync("*", root).problems[0].cause
+
+
+def test_the_git_folder_that_a_git_file_points_to_is_not_listed(root):
+    repo(root, "a", init=["--separate-git-dir", root / ".bare"])
+    make(root, {".git": "gitdir: ./.bare\n"})
+    assert found("**", root, kind="any") == ["a"]
+    assert found(".bare/HEAD", root) == [".bare/HEAD"]
 
 
 def test_config_values_parse_as_gits_do(base):

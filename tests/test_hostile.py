@@ -56,6 +56,14 @@ def test_backtracking_as_a_pattern_and_as_a_rule(root, text):
     assert len(found("**", root)) == 5
 
 
+@pytest.mark.parametrize(
+    "text", ["+(a|aa)b", "*(*(*(a)))b", "!(*a)" * 40, "+(" * 60 + "a|?" + ")" * 60 + "[b]"], ids=len
+)
+def test_extglobs_that_would_make_a_regex_backtrack(root, text):
+    make(root, "a" * 250, "a" * 249 + "b" if text[-1] == "b" else "c" + "a" * 249, {".mcpignore": f"x{text}"})
+    assert under_a_memory_cap(text, root) == ("0" if text[-1] == "]" else "1")
+
+
 def test_a_tree_2000_folders_deep(root):
     make_deep(repo(root, {".gitignore": "**/a/" * 20 + "b"}), "a", 2000)
     assert under_a_memory_cap("**/a/" * 500 + "leaf", root) == "1"
@@ -95,6 +103,7 @@ def mutated(chance, data):
 
 
 SYNTAX = [*"ab/*?[]{},!^-\\.:$&~| \n", "**", "..", "[:alpha:]", "é", "\u0301", "İ", "\udcff", "\ud800", "1"]
+SYNTAX += ["(", ")", ")", "@(", "!(", "*(", "+(", "?("]
 
 
 def test_fuzz_patterns(base):

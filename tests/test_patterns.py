@@ -1,12 +1,17 @@
 import os
 import random
+import time
 import unicodedata
 
 import pytest
-from helpers import found, make, seeds
+from helpers import found, git, make, repo, seeds
 from wcmatch import glob
 
 import aioglob
+from aioglob._ignore.rules import Node
+from aioglob._match import automaton, index, selector
+from aioglob._match.names import names_in
+from aioglob._walk import marks
 
 TREE = [
     "a.py", "B.PY", ".dot.py", "notes.md", "src/a.py", "src/b.rs", "src/deep/c.py", "src/.cache/d.py", "docs/a.md",
@@ -41,6 +46,10 @@ TREE = [
         ("**/a.*", {"exclude": "./a.py"}, "docs/a.md src/a.py"),
         ("**/a.*", {"exclude": ["a.py"]}, "docs/a.md"),
         ("**/a.*", {"exclude": ["a.py/", "docs/"]}, "a.py src/a.py"),
+        ("**/*.py", {"exclude": ["src", "*.PY", "!src/deep/**", "!a.*"]}, "a.py src/a.py src/deep/c.py"),
+        ("src/**", {"exclude": ["**/src/**", "!*.py", "deep"]}, "src/.cache/d.py src/a.py"),
+        (["src/**", "!c.py"], {"exclude": ["*.*", "!*.py"]}, "src/.cache/d.py src/a.py"),
+        ("src/*", {"exclude": ["!*.py"]}, "src/b.rs"),
         ("**/*.py", {"exclude": "src/**"}, ".dot.py B.PY a.py"),
         ("**/*.py", {"max_depth": 2}, ".dot.py B.PY a.py src/a.py"),
         ("**/*.py", {"max_depth": 1, "path": "src"}, "src/a.py"),
@@ -75,7 +84,7 @@ def test_a_segment_matches_the_name_it_spells(root, name):
 
 def test_escape_matches_just_that_name(root):
     chance = random.Random(1)
-    odd = {"".join(chance.choices("a*?[]{},!\\$^-. \n", k=chance.randint(1, 5))) for _ in range(300)} - {
+    odd = {"".join(chance.choices("a*?[]{},!\\$^-. \n()|@+~", k=chance.randint(1, 5))) for _ in range(300)} - {
         ".",
         "..",
     }
@@ -142,6 +151,7 @@ def test_only_folders_that_could_hold_a_match_are_read(root, spy, pattern, optio
         ("{a,b}" * 9 + "x" * 200, "64 KiB"),
         ("{a," * 33 + "}" * 33, "32 levels"),
         ("{" * 4000, "32 levels"),
+        ("+(a)" * 65, "64 extglobs"),
         ("**/../x", "no definite folder"),
     ],
     ids=lambda value: str(value)[:20],
@@ -209,3 +219,61 @@ def test_a_pruned_walk_equals_listing_everything_and_then_matching(root, scanner
         options = {"exclude": excludes, "case_sensitive": is_exact, "hidden": hidden, "max_depth": depth}
         assert found(patterns, root, **options) == expected, (patterns, options)
         assert found(patterns, cached, **options) == expected, (patterns, options)
+
+
+@pytest.mark.parametrize("seed", seeds(40))
+def test_the_searches_that_rule_out_names_never_change_an_answer(root, scanner, monkeypatch, seed):
+    """Every search for a literal, and every shortcut for a cached page, against testing each name."""
+    chance = random.Random(seed)
+    stems, endings = (
+        ["a", "ab", "B", "é", "e\u0301", ".h", "x" * 20, "İ", "[a]"],
+        ["", ".c", ".C", ".c.o", ".é", "y" * 20],
+    )
+
+    def name():
+        return chance.choice(stems) + chance.choice(endings)
+
+    def glob():
+        return chance.choice(
+            [name(), f"*{chance.choice(endings)}", f"{chance.choice(stems)}*", f"*{name()[1:]}*", "?.c"]
+        )
+
+    def rules():
+        return "\n".join(
+            chance.choice(["", "", "!", "/", "**/"]) + glob() + chance.choice(["", "", " ", "\r"]) for _ in "ab"
+        )
+
+    folders = [f"{chance.choice(['d', 'D.c/d', 'd0/d'])}{number}" for number in range(40)]
+    files = [f"{folder}/{name()}" for folder in folders for _ in range(6)]
+    ignore_files = {f"{folder}/.gitignore": rules() for folder in chance.sample([*folders, ".", "."], 12)}
+    repo(root, *files, ignore_files, tracked=chance.sample(files, 5), links={"d1/link.c": "../d2"})
+    git(root, "config", "core.ignoreCase", str(seed % 2))
+    time.sleep(0.06)
+    queries = [
+        {
+            "pattern": [
+                chance.choice(["**/", "**/", "*/", "**/d?/"]) + glob() for _ in range(chance.choice([1, 1, 2, 7]))
+            ],
+            "case_sensitive": chance.random() < 0.5,
+            "hidden": chance.random() < 0.8,
+            "limit": chance.choice([None, 3]),
+            "order": "path",
+        }
+        for _ in range(40)
+    ]
+
+    def answers(where):
+        results = [where.find_sync(**query) for query in queries]
+        return [(list(result), result.total, result.ignored_files, result.ignored_dirs) for result in results]
+
+    cached = scanner(root)
+    cached.find_sync("**")
+    with_shortcuts = answers(scanner(root, cache=False)), answers(cached)
+    for module in (selector, automaton):
+        monkeypatch.setattr(module, "sieve", lambda needles: bool)
+    monkeypatch.setattr(selector, "_MOST_ENDINGS", 0)
+    monkeypatch.setattr(selector.Selector, "count", lambda self, sections: None)
+    monkeypatch.setattr(index.NameIndex, "matching", lambda self, text: list(filter(self.lookup, names_in(text))))
+    monkeypatch.setattr(Node, "may_mention", lambda self, keys: True)
+    monkeypatch.setattr(marks, "may_concern_files", lambda content, keys: True)
+    assert with_shortcuts == (answers(scanner(root, cache=False)),) * 2

@@ -1,13 +1,19 @@
 import threading
 import time
+from unittest import mock
 
 import anyio
 import pytest
 from anyio.to_thread import run_sync
-from helpers import eventually, make, make_wide, names, open_descriptors, reader_threads
+from helpers import eventually, found, make, make_wide, names, open_descriptors, reader_threads, repo
 
 import aioglob
-from aioglob._runtime import pool
+from aioglob._fs.reader import IMPLEMENTATIONS
+from aioglob._fs.threads import block_for
+from aioglob._runtime import pool, waiting
+from aioglob._runtime.errands import run_errand
+from aioglob._runtime.job import Owner
+from aioglob._runtime.pool import shared_pool
 from aioglob._runtime.throttle import WINDOW, Throttle
 
 pytestmark = pytest.mark.anyio
@@ -32,7 +38,7 @@ def test_slow_reads_fan_out(root, spy, scanner):
     reading, most = set(), []
     spy.before = lambda folder: reading.add(folder) or most.append(len(reading)) or time.sleep(0.01)
     spy.after = reading.discard
-    assert scanner(make_wide(root, 200, 1), workers=6).find_sync("**").total == 200
+    assert scanner(make_wide(root, 400, 1), workers=6).find_sync("**").total == 200
     assert max(most) == 6
 
 
@@ -84,3 +90,60 @@ async def test_cancelled_queries_and_close_leave_nothing_behind(root):
                 await shared.find("**")
         assert reader_threads() <= max(threads, 3)
     await run_sync(eventually, lambda: open_descriptors() <= descriptors)
+
+
+@pytest.mark.parametrize("cache", [False, True])
+def test_a_query_makes_only_a_few_calls_for_each_page(base, reader, scanner, monkeypatch, cache):
+    """In a busy process each call into the C reader costs one wait for the GIL, so they must be few."""
+    repo(make_wide(base, 600, 1), {f"d{number:04}/.gitignore": "*.o" for number in range(600)})
+    time.sleep(0.06)
+    calls = mock.Mock(wraps=IMPLEMENTATIONS[reader])
+    calls.list_folders.side_effect = lambda *arguments: (*calls._mock_wraps.list_folders(*arguments)[:2], 0.001)
+    monkeypatch.setitem(IMPLEMENTATIONS, reader, calls)
+    shared = scanner(base, cache=cache)
+    for _ in range(2):
+        calls.reset_mock()
+        assert shared.find_sync("**/*.txt", order="path").total == 600
+        assert len(calls.mock_calls) < 20
+
+
+async def test_a_loop_that_never_rests_lends_the_gil(base, monkeypatch):
+    loans = []
+    monkeypatch.setattr(waiting, "block_for", lambda seconds: loans.append(seconds) or block_for(seconds))
+
+    async def never_rest():
+        while True:
+            sum(range(20_000))
+            await anyio.lowlevel.checkpoint()
+
+    async def wait_for_a_slow_job():
+        await run_errand(shared_pool(), Owner(2, 2), lambda out: time.sleep(0.1))
+
+    await wait_for_a_slow_job()
+    assert len(loans) <= 1
+    async with anyio.create_task_group() as group:
+        group.start_soon(never_rest)
+        assert (await aioglob.find("**", make_wide(base, 300, 1))).total == 300
+        with anyio.fail_after(30):
+            while len(loans) < 3:
+                await wait_for_a_slow_job()
+        group.cancel_scope.cancel()
+
+
+def test_a_blocked_rule_file_holds_up_no_other_scanner(root, spy, scanner):
+    repo(root / "slow"), make(root, "quick/a")
+    real = spy.read_files
+
+    def read_files(paths, *rest):
+        if f"{root}/slow/.git/config" in paths:
+            spy.hanging.set()
+            spy.release.wait()
+        return real(paths, *rest)
+
+    spy.read_files = read_files
+    blocked = threading.Thread(target=scanner(root / "slow").find_sync, args=("**",))
+    blocked.start()
+    spy.hanging.wait()
+    assert found("**", scanner(root / "quick"), timeout=30) == ["a"]
+    spy.release.set()
+    blocked.join()

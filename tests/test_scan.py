@@ -8,6 +8,7 @@ from anyio.to_thread import run_sync
 from helpers import make, make_wide, names, repo, settled
 
 import aioglob
+from aioglob._runtime.pool import shared_pool
 
 pytestmark = pytest.mark.anyio
 
@@ -71,7 +72,7 @@ async def test_a_timeout_yields_what_there_is_and_then_raises(root, spy, scanner
 async def test_a_kept_scan_reads_a_bounded_way_ahead_and_can_go_on(wide, spy, pattern):
     stream = aioglob.scan(pattern, wide)
     await anext(stream)
-    assert await folders_read(spy) < FOLDERS * 0.6
+    assert await folders_read(spy) * (6 if pattern == "**" else 1) < 1400
     assert len([match async for match in stream]) + 1 == stream.total
     assert len(spy.read) == FOLDERS + 1
 
@@ -123,6 +124,8 @@ async def test_stopping_with_every_queue_full(wide, spy, scanner, stop):
     kept = await stop(lambda: shared.scan("**"), lambda: folders_read(spy))
     before = len(spy.read)
     assert await folders_read(spy) == before < FOLDERS
+    # A full queue pauses the reading too, so only the job itself shows that it was stopped.
+    assert all(job.is_stopped for job in list(shared_pool()._jobs) if job.owner is shared._owner)
     assert kept is None or (kept.truncated and [match async for match in kept] == [])
     assert (await shared.find("d0001/*")).total == 6
 
@@ -193,3 +196,25 @@ async def test_closing_from_another_task_wakes_the_consumer(root, spy, scanner):
     async with anyio.create_task_group() as group:
         group.start_soon(close_soon)
         assert [match async for match in stream] == []
+
+
+async def test_a_scope_that_is_already_cancelled_gets_no_match(wide, reader):
+    for stream in (aioglob.scan("**", wide), aioglob.iglob("*/*", root_dir=wide)):
+        after = 0
+        with anyio.CancelScope() as scope:
+            async for _ in stream:
+                after += scope.cancel_called
+                scope.cancel()
+        assert (after, scope.cancelled_caught) == (0, True)
+
+
+async def test_a_scan_keeps_the_folder_that_it_was_made_in_and_runs_once(root, monkeypatch):
+    monkeypatch.chdir(make(root, "first/a", "second/b") / "first")
+    stream = aioglob.scan("*")
+    monkeypatch.chdir("../second")
+    assert not stream.complete
+    assert [match.relative async for match in stream] == ["a"]
+    assert stream.complete
+    for again in (stream, stream.batches()):
+        with pytest.raises(RuntimeError, match="again"):
+            [match async for match in again]

@@ -1,10 +1,11 @@
 """The five layers: denied, tracked, named, ignored, skipped."""
 
 import os
+import re
 from dataclasses import replace
 
 import pytest
-from helpers import found, make, names, repo, without_privileges
+from helpers import found, git, git_view, make, names, repo, without_privileges
 
 import aioglob
 
@@ -71,12 +72,71 @@ def test_ignored_folders_are_never_read(root, spy):
     assert spy.read_below(root) == [".", "src"]
 
 
-def test_outside_a_repository_some_names_are_skipped_only_at_the_top(root, scanner):
-    make(root, "dist/a", "pkg/dist/b", "pkg/__pycache__/c", "pkg/vendor", "tmp/d")
-    assert found("**", root) == ["pkg/dist/b", "pkg/vendor", "tmp/d"]
+def test_outside_a_repository_some_names_are_skipped_only_at_the_top_of_a_project(root, scanner):
+    make(root, "dist/a", "pkg/dist/b", "pkg/__pycache__/c", "pkg/vendor", "tmp/d", "target/e", ".tox/f")
+    assert found("**/?", root) == [".tox/f", "dist/a", "pkg/dist/b", "target/e", "tmp/d"]
+    make(root, "Cargo.toml")
+    assert found("**", root) == ["Cargo.toml", "pkg/dist/b", "pkg/vendor", "tmp/d"]
     assert found("**", root, path="pkg") == ["pkg/dist/b", "pkg/vendor"]
-    assert found("**/?", scanner(root, skip_dirs=["tmp"])) == ["dist/a", "pkg/__pycache__/c", "pkg/dist/b"]
-    assert len(found("**", scanner(root, skip_dirs=()))) == 5
+    assert found("**/[a-d]", scanner(root, skip_dirs=["tmp"])) == ["dist/a", "pkg/__pycache__/c", "pkg/dist/b"]
+    assert len(found("**", scanner(root, skip_dirs=()))) == 8
+
+
+@pytest.mark.anyio
+async def test_a_virtual_environment_is_skipped_whatever_it_is_called(root, scanner):
+    files = ["app/py311/pyvenv.cfg", "app/py311/lib/x.py", "app/main.py", "both/pyvenv.cfg", "both/setup.py"]
+    repo(root, *files, "kept/pyvenv.cfg", "kept/k.py", "kept/other.py", tracked=["kept/k.py"])
+    shared = scanner(root)
+    for _ in range(2):
+        result = await shared.find("**/*.py")
+        assert names(result) == ["app/main.py", "both/setup.py", "kept/k.py"]
+        assert f"{root}/app/py311" in result.ignored_dirs
+        assert names(await shared.find(["app/py311/**/*.py", "**/*.cfg"])) == ["app/py311/lib/x.py", "both/pyvenv.cfg"]
+        assert names(await shared.find("**/")) == ["app", "both", "kept"]
+    assert names(await shared.find("**/*.py", path="app/py311/lib")) == ["app/py311/lib/x.py"]
+    assert names(await aioglob.find("**/*.py", root / "app/py311")) == ["lib/x.py"]
+    assert names(await shared.find("**/x.py", respect_skip_dirs=False)) == ["app/py311/lib/x.py"]
+    assert names(await scanner(root, skip_dirs=()).find("**/x.py")) == ["app/py311/lib/x.py"]
+    why = await shared.explain("app/py311/lib/x.py")
+    assert (why.reason, why.rule, why.at) == ("skipped", "pyvenv.cfg", f"{root}/app/py311")
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {".gitignore": "data/*\n!data/.gitkeep"},
+        {".gitignore": "/data/**\r\n"},
+        {".gitignore": "**/data/**/*"},
+        {"data/.gitignore": "*\n!.gitignore"},
+        {"data/.gitignore": "/*"},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("subfolders", [["data/2026/feb.csv"], []])
+def test_naming_a_folder_lifts_a_blanket_rule_and_no_other(root, scanner, rules, subfolders):
+    repo(root, rules, {".git/info/exclude": ".env"}, "data/jan.csv", "data/.env", "data/n.md", *subfolders)
+    everything = sorted(["data/jan.csv", *subfolders])
+    for where in (root, scanner(root)):
+        assert found("**/*.csv", where) == found("d?ta/*.csv", where) == []
+        assert found("data/**/*.csv", where) == found("**/*.csv", where, path="data") == everything
+        assert found(["data/*.csv", "**/*.md"], where) == ["data/jan.csv"]
+        assert found("data/.e*", where) == []
+        assert found("**", where) == git_view(root)
+    assert found("*.csv", root / "data") == ["jan.csv"]
+
+
+def test_a_whitelist_repository_keeps_gits_view(root):
+    repo(root, {".gitignore": "*\n!*/\n!*.py"}, "a.py", "a.o", "src/b.py", "src/b.o", "src/deep/c.o")
+    assert found("**", root) == git_view(root) == ["a.py", "src/b.py"]
+    assert found("src/**", root) == found("**", root, path="src") == ["src/b.py"]
+    assert found("**", root / "src") == ["b.py"]
+
+
+@pytest.mark.parametrize("mark", [".jj", ".sl"])
+def test_a_jujutsu_or_sapling_workspace_follows_its_ignore_files(root, mark):
+    make(root, f"{mark}/repo/store", {".gitignore": "/target\n*.o"}, "src/a.rs", "src/a.o", "target/b.rs")
+    assert found("**", root) == [".gitignore", "src/a.rs"]
+    assert found("**", root / "src") == ["a.rs"]
 
 
 def test_gits_own_folder_is_not_part_of_gits_view(root, scanner):
@@ -86,9 +146,9 @@ def test_gits_own_folder_is_not_part_of_gits_view(root, scanner):
 
 
 def test_a_root_that_an_outer_repository_ignores(root):
-    files = ["p/main.py", "p/a.log", "p/kept.log", "p/dist/b.py", "p/sub/dist/c.py"]
+    files = ["p/main.py", "p/a.log", "p/kept.log", "p/dist/b.py", "p/sub/dist/c.py", "p/setup.py"]
     repo(root, {".gitignore": "*", "p/.gitignore": "*.log\n.gitignore"}, *files, tracked=["p/kept.log"])
-    assert found("**", root / "p") == ["kept.log", "main.py", "sub/dist/c.py"]
+    assert found("**", root / "p") == ["kept.log", "main.py", "setup.py", "sub/dist/c.py"]
     assert "dist/b.py" not in found("**", root / "p", respect_git_ignore=False)
 
 
@@ -102,11 +162,11 @@ QUERIES = [
 
 
 @pytest.mark.parametrize("how", ["deny", "file"])
-def test_what_is_denied_looks_missing(root, scanner, how):
+def test_what_is_denied_looks_missing(root, confined, how):
     rules = ["SECRET/", "*.key", "/src/résumé.txt"]
     repo(root, {".gitignore": "out\n*.KEY"}, "src/a.txt", "out/c.txt", links={"alias": "secret"})
     make(root, {".mcpignore": "\n".join(rules) if how == "file" else "!secret\n!*.key"})
-    guarded = scanner(root, deny=rules if how == "deny" else (), cache=False)
+    guarded = confined(root, deny=rules if how == "deny" else (), cache=False)
 
     def answers():
         results = [guarded.find_sync(pattern, order="path", **options) for pattern, options in QUERIES]
@@ -130,15 +190,55 @@ def test_what_is_denied_looks_missing(root, scanner, how):
         "résumé\n*.pem".encode("cp1252"),
     ],
 )
-def test_deny_files_as_people_save_them(root, content):
+def test_deny_files_as_people_save_them(root, confined, content):
     make(root, {".mcpignore": content}, "résumé", "k.pem", "fine")
-    assert found("[!.]*", root) == ["fine"]
+    assert found("[!.]*", confined(root)) == ["fine"]
 
 
-def test_deeper_deny_files_may_undo_their_namesakes_only(root, scanner):
+@pytest.mark.parametrize(
+    ("rule", "hidden"),
+    [
+        ("./secrets", "secrets/a"),
+        (".//secrets/", "secrets/a"),
+        ("app/../secrets/*", "secrets/a"),
+        ("*.{pem,key}", "app/k.key k.pem"),
+        ("{secrets,app/secrets}/**", "app/secrets/b secrets/a"),
+        ("*.@(pem|key)", "app/k.key k.pem"),
+        ("k.+(pem|key)", "app/k.key k.pem"),
+        ("k.{1..9999}{1..9999}*", "app/k.key k.pem"),
+        ("{root}/secrets", "secrets/a"),
+        ("{root}/app/*.{key,crt}", "app/k.key"),
+        ("~/root/secrets/", "secrets/a"),
+        ("[id]/", "[id]/c"),
+        ("{root}", ""),
+        ("*.pem\n*.key\n!./k.pem\n!*.{key,x}", "app/k.key k.pem"),
+    ],
+)
+def test_a_deny_rule_hides_what_it_spells(root, base, confined, monkeypatch, rule, hidden):
+    monkeypatch.setenv("HOME", str(base))
+    files = ["secrets/a", "app/secrets/b", "k.pem", "app/k.key", "[id]/c"]
+    make(root, *files)
+    rule, visible = rule.replace("{root}", str(root)), sorted(set(files) - set(hidden.split()))
+    assert found("**", root, deny=rule) == found("**", confined(root, deny=rule)) == visible
+    make(root, {".mcpignore": rule})
+    assert found("**", confined(root), exclude=".mcpignore") == visible
+
+
+def test_a_denied_name_appears_in_no_problem(root, confined):
+    utf16 = "x".encode("utf-16")
+    repo(root, {"vault/broken": "[oops", "vault/rules": utf16, "d/.gitignore": utf16}, "d/a", links={"alias": "vault"})
+    git(root, "config", "core.excludesFile", f"{root}/vault/rules")
+    git(root, "config", "include.path", "../alias/broken")
+    assert len(aioglob.find_sync("**", root).problems) == 3
+    result = confined(root, deny=["vault", ".gitignore"]).find_sync("**")
+    assert not result.complete
+    assert not re.search("vault|broken|rules|gitignore", str(result.problems))
+
+
+def test_deeper_deny_files_may_undo_their_namesakes_only(root, confined):
     make(root, {".mcpignore": "*.a", ".aiignore": "*.b", "d/.mcpignore": "!*.a\n!*.b"}, "x.a", "d/x.a", "d/x.b")
-    assert found("**/x*", scanner(root, ignore_files=[".mcpignore", ".aiignore"])) == ["d/x.a"]
-    assert found("**/x*", scanner(root, ignore_files=())) == ["d/x.a", "d/x.b", "x.a"]
+    assert found("**/x*", confined(root, ignore_files=[".mcpignore", ".aiignore"])) == ["d/x.a"]
+    assert found("**/x*", confined(root, ignore_files=())) == ["d/x.a", "d/x.b", "x.a"]
 
 
 def test_deny_applies_from_every_root_that_holds_the_file(root, scanner):
@@ -148,9 +248,9 @@ def test_deny_applies_from_every_root_that_holds_the_file(root, scanner):
         assert [match.path for match in result] == [f"{root}/in/d"]
 
 
-def test_deny_applies_as_typed_and_as_resolved(root, scanner):
+def test_deny_applies_as_typed_and_as_resolved(root, confined):
     make(root, "store/a", "store/b", "store/c", links={"docs/latest": "../store", "shut": "store"})
-    guarded = scanner(root, deny=["/docs/latest/a", "/store/b", "shut/"])
+    guarded = confined(root, deny=["/docs/latest/a", "/store/b", "shut/"])
     assert found("{docs/latest,shut}/*", guarded) == ["docs/latest/c"]
     assert found("*", guarded, path="docs/latest") == ["docs/latest/c"]
     assert found("**/?", guarded, follow_symlinks=True) == ["docs/latest/c", "store/a", "store/c"]
@@ -168,18 +268,18 @@ def test_a_linked_deny_file_inside_the_root_counts(root):
         lambda path: path.write_text("x", encoding="utf-16"),
         lambda path: path.write_text("#" * (10 * 2**20 + 1)),
         lambda path: path.symlink_to("missing"),
-        lambda path: path.symlink_to(path.parents[2] / "outside"),
+        lambda path: path.symlink_to("/etc/hostname"),
         os.mkfifo,
         os.mkdir,
     ],
     ids=["forbidden", "utf-16", "oversized", "dangling", "outside", "fifo", "folder"],
 )
-def test_a_folder_whose_deny_file_cannot_be_read_is_not_listed(root, spoil):
-    make(root, "a", "d/b", "d/sub/c", "../outside")
+def test_a_folder_whose_deny_file_cannot_be_read_is_not_listed(root, confined, spoil):
+    make(root, "a", "d/b", "d/sub/c")
     spoil(root / "d/.mcpignore")
     with without_privileges():
         for options, expected in (({}, ["a"]), ({"path": "d/sub"}, [])):
-            result = aioglob.find_sync("**", root, **options)
+            result = confined(root).find_sync("**", **options)
             assert (names(result), [p.path for p in result.problems]) == (expected, [f"{root}/d/.mcpignore"])
 
 

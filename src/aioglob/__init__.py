@@ -3,15 +3,18 @@
 from aioglob._match.patterns import escape
 from aioglob._model.errors import GlobError, OutsideRootError, PatternError, ScannerClosedError
 from aioglob._model.match import Match
-from aioglob._model.options import FindOptions, QueryOptions
+from aioglob._model.options import FindOptions, QueryOptions, SelectionOptions
 from aioglob._model.results import Explanation, Problem, Result, Stats
-from aioglob._one_shot import find, find_sync, scan
+from aioglob._one_shot import find, find_sync, scan, watch
 from aioglob._runtime.stream import Scan
 from aioglob._scanner import Scanner
+from aioglob._stdlib import glob, iglob
 from aioglob._tool.answer import ToolAnswer
 from aioglob._tool.tool import GlobTool
+from aioglob._watch.stream import Changes, Watch
 
 __all__ = [
+    "Changes",
     "Explanation",
     "FindOptions",
     "GlobError",
@@ -25,10 +28,15 @@ __all__ = [
     "Scan",
     "Scanner",
     "ScannerClosedError",
+    "SelectionOptions",
     "Stats",
     "ToolAnswer",
+    "Watch",
     "escape",
     "find",
     "find_sync",
+    "glob",
+    "iglob",
     "scan",
+    "watch",
 ]

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any, TypeVar, Unpack, overload
 
 from aioglob._model.match import Match
-from aioglob._model.options import FindOptions, Paths, QueryOptions
+from aioglob._model.options import FindOptions, Paths, QueryOptions, SelectionOptions
 from aioglob._model.results import Result
 from aioglob._runtime.stream import Scan
 from aioglob._scanner import Scanner
+from aioglob._watch.stream import Watch
 
 T = TypeVar("T")
 
@@ -49,3 +50,19 @@ def scan(
 ) -> Scan[Any]:
     """Stream the matches under `root`, less what `deny` hides. `Scanner.scan` lists the options."""
     return Scanner(root, cache=False, deny=deny).scan(pattern, transform=transform, **options)
+
+
+def watch(
+    pattern: Paths,
+    root: Paths = ".",
+    *,
+    deny: Paths = (),
+    initial: bool = True,
+    since: bytes | None = None,
+    settle: float = 2.0,
+    poll_interval: float = 1.0,
+    **options: Unpack[SelectionOptions],
+) -> Watch:
+    """Report the changes to the matches under `root`, less what `deny` hides. `Scanner.watch` lists the options."""
+    scanner = Scanner(root, cache=False, deny=deny)
+    return scanner.watch(pattern, initial=initial, since=since, settle=settle, poll_interval=poll_interval, **options)

@@ -226,11 +226,23 @@ class Subscription:
             self.end("/")
         return has_changed
 
+    def _room(self) -> int:
+        reserved = sum(read.reserved for read in self.feed.pending if read.subscription is self)
+        return min(self.feed.room(), self._most - len(self.watches) - reserved)
+
+    def has_room(self) -> bool:
+        """Whether another folder could be watched."""
+        return self._room() > 0
+
+    def with_watched_rows(self, page: Page) -> Page:
+        """After `end_read`, the page with `watches` true in just the rows that events keep current."""
+        pairs = zip(map(self.watches.get, page.folders), page.watches, strict=True)
+        return page._replace(watches=[held == watch for held, watch in pairs])
+
     def begin_read(self, folders: Sequence[str]) -> PendingRead:
         """Decide which of the folders the reader is to watch. `end_read` must follow."""
         feed, watches = self.feed, self.watches
-        reserved = sum(read.reserved for read in feed.pending if read.subscription is self)
-        room = min(feed.room(), self._most - len(watches) - reserved)
+        room = self._room()
         if room >= len(folders) and watches.keys() >= set(map(parent_of, folders)):
             rows = b"\1" * len(folders)
         else:
@@ -253,10 +265,7 @@ class Subscription:
         return parent_of(folder) in self.watches or folder in self._anchors
 
     def end_read(self, read: PendingRead, page: Page | None) -> None:
-        """Register the watches that the reader added. `read.changed` then holds the folders that it may have missed.
-
-        Afterwards a folder's row is kept current by events only if its watch is the one in `watches`.
-        """
+        """Register the watches that the reader added. `read.changed` then has the folders whose rows may be old."""
         feed = self.feed
         if page:
             replaced = tuple(read.replaced)
@@ -374,12 +383,14 @@ class Subscription:
             self._distrust_pending_reads("/")
             folders, self._folders, self.watches = self._folders, {}, {}
             self._by_parent, self._not_yet_by_parent = {}, []
+            inotify = feed.inotify
             is_last = len(feed.holders) == len(folders) and all(held == (self,) for held in feed.holders.values())
             if is_last and all(read.subscription is self for read in feed.pending):
-                # Closing the instance is quicker than removing each watch. It happens once the lock is released.
-                _closing, feed.inotify, feed.holders = feed.inotify, None, {}
+                # The instance closes when this method returns, which is quicker than removing each watch.
+                feed.inotify, feed.holders = None, {}
+                if inotify and folders:
+                    inotify.remove_watch(next(iter(folders)))  # This wakes a thread that is waiting on it.
                 return
-            inotify = feed.inotify
         watches = list(folders)
         for start in range(0, len(watches), _REMOVALS_AT_ONCE):
             with feed.lock:

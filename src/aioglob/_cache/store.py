@@ -260,9 +260,7 @@ class Cache(Source):
                     subscription.end_read(read, None)
         with self._lock:
             subscription.end_read(read, fresh)
-            # From here on, a row's `watches` says whether events keep it current.
-            pairs = zip(map(subscription.watches.get, missing), fresh.watches, strict=True)
-            fresh = fresh._replace(watches=[held == watch for held, watch in pairs])
+            fresh = subscription.with_watched_rows(fresh)
             provable = set(missing) - read.changed - _unprovable(fresh, began)
             may_keep = marked_names is self._marked_names and not self._is_closed
             pages = [lookup.exact or self._assemble(lookup, fresh, provable, may_keep) for lookup in lookups]

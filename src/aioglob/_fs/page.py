@@ -51,7 +51,7 @@ class Page(NamedTuple):
     """Each folder's signature from just before it was read."""
     ctimes: list[int]
     watches: list[int]
-    """A watch descriptor, 0 where none was asked for, or a negative errno."""
+    """A watch descriptor, 0 where none was asked for, or a negative errno. Once the page is in use, it is 1 or 0."""
     marks: list[Marks | None]
 
     def part(self, start: int, stop: int) -> "Page":

@@ -52,12 +52,16 @@ def native(path: str) -> str:
     return path.replace("/", "\\")
 
 
+def current_folder() -> str:
+    """The current folder, in the system's spelling. It is answered from memory, so an event loop may ask."""
+    return os.fsdecode(os.getcwdb())
+
+
 def absolute(path: str) -> str:
     """Turn any path of the system into an absolute inner one, without `.`, `..` or a last slash."""
     if IS_WINDOWS:
         return inner(os.path.abspath(path)).rstrip("/")
-    # The kernel answers `getcwdb` from memory, so it is safe on an event loop.
-    return "/" + os.path.normpath(path if path[0] == "/" else f"{os.fsdecode(os.getcwdb())}/{path}").strip("/")
+    return "/" + os.path.normpath(path if path[0] == "/" else f"{current_folder()}/{path}").strip("/")
 
 
 def comparable(names: tuple[str, ...]) -> tuple[str, ...]:

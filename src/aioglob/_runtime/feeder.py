@@ -56,7 +56,7 @@ class Feeder(Search):
     def has_work(self) -> bool:
         """There is work only while the consumer waits for it or is not far behind."""
         is_wanted = self.waiter is not None or self._slices_ahead < _SLICES_AHEAD
-        expected = self._running * self._slice_size()[0] * self._matches_per_folder
+        expected = len(self._running) * self._slice_size()[0] * self._matches_per_folder
         is_waiting_idly = self.waiter is not None and not self._ready_count
         return (
             is_wanted

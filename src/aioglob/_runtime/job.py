@@ -6,7 +6,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple
 
+from aioglob._fs.reader import CPUS
 from aioglob._walk.lanes import Lane
+
+DEFAULT_WORKERS = min(32, max(8, 2 * CPUS))
 
 Commit = Callable[[], None]
 """Records the outcome of a slice in its job. It runs under the pool's lock."""

@@ -6,7 +6,6 @@ slices would only mean more waiting.
 
 import time
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
@@ -34,6 +33,15 @@ _SECONDS_PER_SUBTREE = 0.0002
 _FEW_DISK_CALLS = 32
 
 
+class _Task:
+    """The work of a slice that is running."""
+
+    def __init__(self, work: Chore | list[Visit]) -> None:
+        self.work = work
+        self.lane = work.lane if isinstance(work, Chore) else work[0].route.lane
+        self.can_wait = isinstance(work, Chore) and work.can_wait
+
+
 class Search(Job):
     """Runs a walk until it ends, or until it has `halt_at` matches."""
 
@@ -47,9 +55,7 @@ class Search(Job):
         self._frontier.add((), walk.next_round())
         self._most_reads = _FIRST_READS
         self._most_folders = _FIRST_FOLDERS
-        self._running_lanes: Counter[Lane] = Counter()
-        self._running = 0
-        self._running_urgent = 0
+        self._running: list[_Task] = []
         self._is_in_memory = False
         self._sum = Outcome()
         self._ended: float | None = None
@@ -78,15 +84,13 @@ class Search(Job):
         work = self._frontier.take(is_open, self.walk.cut, *self._slice_size())
         if work is None:
             return None
-        lane = work.lane if isinstance(work, Chore) else work[0].route.lane
-        self._running += 1
-        self._running_urgent += not _can_wait(work)
-        self._running_lanes[lane] += 1
-        self._is_in_memory &= not lane.is_remote
-        return Slice(lane, partial(self._run, work, lane))
+        task = _Task(work)
+        self._running.append(task)
+        self._is_in_memory &= not task.lane.is_remote
+        return Slice(task.lane, partial(self._run, task))
 
-    def _run(self, work: Chore | list[Visit], lane: Lane) -> Commit:
-        cpu_before = time.thread_time()
+    def _run(self, task: _Task) -> Commit:
+        work, cpu_before = task.work, time.thread_time()
         out = self.walk.run_chore(work) if isinstance(work, Chore) else self.walk.run_visits(work)
         wanted = sum([found.count for found in out.found])
         granted = 0 if self.is_stopped else self._quota.claim(wanted)
@@ -96,7 +100,7 @@ class Search(Job):
             self._resize(out, cpu)
         if not out.disk_calls and cpu > _PYTHON_SECONDS / 4 and has_gil():
             let_others_run()  # No system call has given the event loop its chance.
-        return partial(self._commit, work, lane, out, granted, hand_over)
+        return partial(self._commit, task, out, granted, hand_over)
 
     def _resize(self, out: Outcome, cpu: float) -> None:
         """Let the next slices grow or shrink towards the time that one should take."""
@@ -108,29 +112,29 @@ class Search(Job):
             fitting = int(out.cached_directories * _PYTHON_SECONDS / max(cpu, 1e-6))
             self._most_folders = max(_FIRST_FOLDERS // 2, min(fitting, 2 * self._most_folders, _MOST_FOLDERS))
 
-    def _commit(self, work: Chore | list[Visit], lane: Lane, out: Outcome, granted: int, hand_over: Commit) -> None:
-        if self.is_stopped or self.is_done:
+    def _commit(self, task: _Task, out: Outcome, granted: int, hand_over: Commit) -> None:
+        if self.is_stopped or self.is_done or task not in self._running:
             return
+        self._running.remove(task)
         hand_over()
         self.count += granted + sum(map(len, out.counted)) - sum(map(len, out.recounted))
         self._frontier.add(out.visits, out.chores)
         self._sum.add_counts(out)
-        self._running -= 1
-        self._running_urgent -= not _can_wait(work)
-        self._running_lanes[lane] -= 1
-        if not isinstance(work, Chore) or out.disk_calls:
-            self._is_in_memory = (
-                not out.listed and out.disk_calls < _FEW_DISK_CALLS and not lane.is_remote and has_gil()
-            )
+        if out.disk_calls or not isinstance(task.work, Chore):
+            has_used_the_disk = out.listed or out.disk_calls >= _FEW_DISK_CALLS or task.lane.is_remote
+            self._is_in_memory = not has_used_the_disk and has_gil()
         if self.count == self._halt_at:
             self.finish()
             return
-        if not (self._running_urgent or self._frontier.urgent) and self.walk.is_in_last_round():
-            self.has_total = True
+        if not self._frontier.urgent and all(other.can_wait for other in self._running):
+            self.has_total |= self.walk.is_in_last_round()
         if not (self._running or self._frontier):
-            self._frontier.add((), self.walk.next_round())
-            if not self._frontier:
-                self.finish()
+            self._end_round()
+
+    def _end_round(self) -> None:
+        self._frontier.add((), self.walk.next_round())
+        if not self._frontier:
+            self.finish()
 
     def finish(self, error: BaseException | None = None) -> None:
         """Mark the search as done, and stop its clock."""
@@ -145,10 +149,23 @@ class Search(Job):
     def blame_silent_mounts(self) -> None:
         """After a timeout, add a problem for each mount that the search was still waiting for."""
         with self.pool.lock:
-            waited_for = self.pool.silent_lanes().intersection([*self._frontier.lanes(), *+self._running_lanes])
+            waited_for = self.pool.silent_lanes() & self._lanes_with_work()
         for lane in waited_for:
-            cause = "The mount did not answer in time, so its files are missing"
-            self.walk.problems.report(self.walk.shown_mount(lane), cause)
+            self.walk.give_up_on(lane)
+
+    def give_up_on_silent_mounts(self) -> None:
+        """Let the search go on to its end, if all that is left of this round is on mounts that do not answer."""
+        with self.pool.lock:
+            lanes = self._lanes_with_work()
+            if self.is_done or not (lanes and lanes <= self.pool.silent_lanes()):
+                return
+            for lane in lanes:
+                self.walk.give_up_on(lane)
+            self._frontier, self._running = Frontier(), []
+            self._end_round()
+
+    def _lanes_with_work(self) -> set[Lane]:
+        return {*self._frontier.lanes(), *(task.lane for task in self._running)}
 
     @property
     def total(self) -> int | None:
@@ -180,7 +197,3 @@ class Search(Job):
             seconds=(self._ended or time.monotonic()) - self.began,
             reader=self.walk.source.reader.name,
         )
-
-
-def _can_wait(work: Chore | list[Visit]) -> bool:
-    return isinstance(work, Chore) and work.can_wait

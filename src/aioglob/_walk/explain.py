@@ -11,8 +11,9 @@ from aioglob._ignore.scope import Naming, Scope
 from aioglob._ignore.skips import ENVIRONMENT_MARK, is_skip, skip_rule
 from aioglob._match.names import compose, has_name, names_in
 from aioglob._model.results import Explanation, Reason
-from aioglob._walk.tree import Place, Tree, Unreadable
+from aioglob._walk.tree import Tree, Unreadable
 from aioglob._walk.view import View
+from aioglob._walk.work import Place
 
 OUTSIDE_SPARSE_CHECKOUT = "git tracks it, but it is outside the sparse checkout"
 

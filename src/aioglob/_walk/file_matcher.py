@@ -14,9 +14,9 @@ from aioglob._model.log import logger
 from aioglob._model.options import Options
 from aioglob._walk.found import Found, Route, UnselectedFound
 from aioglob._walk.links import Link, Links
-from aioglob._walk.tree import Place, Tree
+from aioglob._walk.tree import Tree
 from aioglob._walk.view import View, rows_with_names, runs_of
-from aioglob._walk.work import Chore, Outcome, Visit
+from aioglob._walk.work import Chore, Outcome, Place, Visit
 
 EFFORT_PER_SLICE = 96 * 1024
 """How many characters of names a slice matches, which takes a few milliseconds."""

@@ -21,8 +21,8 @@ from aioglob._model.match import UNKNOWN, Facts
 from aioglob._model.options import Options
 from aioglob._walk.found import FactColumns, Found
 from aioglob._walk.lanes import Lane
-from aioglob._walk.tree import Place, Tree, Unreadable
-from aioglob._walk.work import Chore, Outcome, Visit
+from aioglob._walk.tree import Tree, Unreadable
+from aioglob._walk.work import Chore, Outcome, Place, Visit
 
 MOST_PASSES = 16
 """How often one link is entered. Folders that link to each other give factorially many paths."""
@@ -100,7 +100,7 @@ class Links:
     def _resolve(self, links: list[Link], select_as_file: SelectAsFile, out: Outcome) -> None:
         targets = self._tree.reader.real_paths([link.path for link in links])
         for link, real in zip(links, targets, strict=True):
-            out.link_folders.append(link.holder.folder)
+            out.link_holders.append(link.holder)
             target = as_folder(real) if real else ""
             facts: Facts | None = UNKNOWN
             try:

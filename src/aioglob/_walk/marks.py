@@ -57,10 +57,9 @@ class Viewer:
         """The view of a page. The one that is attached to the page is reused if it is still right."""
         page = held.page
         kept: View | None = held.view
-        if kept and kept.inherited == scopes:
-            if not kept.volatile or self._are_still_right(page, scopes, kept.volatile):
-                kept.is_reused = True
-                return kept
+        if kept and kept.inherited == scopes and (not kept.volatile or self._is_still_right(kept)):
+            kept.is_reused = True
+            return kept
         rows = list(compress(range(len(scopes)), page.marks))
         self._prefetch(page, rows)
         if scopes[0].top_skips or scopes[0].naming is not Naming.NONE:
@@ -68,9 +67,9 @@ class Viewer:
         view = held.view = View(page, scopes, {row: self._own_scope(page, row, scopes[row]) for row in rows})
         return view
 
-    def _are_still_right(self, page: Page, scopes: list[Scope], volatile: dict[int, OwnScope]) -> bool:
-        self._prefetch(page, list(volatile))
-        return all(self._own_scope(page, row, scopes[row]) == own for row, own in volatile.items())
+    def _is_still_right(self, view: View) -> bool:
+        self._prefetch(view.page, list(view.volatile))
+        return all(self._own_scope(view.page, row, view.inherited[row]) == own for row, own in view.volatile.items())
 
     def _prefetch(self, page: Page, rows: list[int]) -> None:
         tops = [page.folders[row] for row in rows if ".git" in (page.marks[row] or ())]

@@ -30,18 +30,10 @@ from aioglob._walk.marks import Viewer, anchor_at, marked_names
 from aioglob._walk.policy import DenyList, Narrowing, Policy
 from aioglob._walk.problems import Faults, Problems
 from aioglob._walk.view import View
-from aioglob._walk.work import Outcome
+from aioglob._walk.work import Outcome, Place
 
 _operator_rules = lru_cache(maxsize=1024)(deny_rules)
 """Getting the same objects for each query keeps the cached views valid."""
-
-
-class Place(NamedTuple):
-    """A folder that the query has a way to."""
-
-    folder: str
-    scope: Scope
-    route: Route
 
 
 class Unreadable(Exception):
@@ -148,6 +140,10 @@ class Tree:
         if kept is None:
             raise Unreadable
         return kept
+
+    def opened_folders(self) -> set[str]:
+        """The folders that `open` has been asked for."""
+        return {folder for folder, _ in self._views}
 
     def root_place(self, root: Root) -> Place:
         """The place of a root. It raises `FileNotFoundError` for one that a root around it denies."""

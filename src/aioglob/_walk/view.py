@@ -74,6 +74,8 @@ class View:
             self.scopes[row] = own.scope
         self.subfolders, self.files, self.links, self.others = page.subfolders, page.files, page.links, page.others
         unlisted = [row for row, own in special.items() if not own.is_listed]
+        self.unreadable = [row for row in unlisted if row not in self.environments]
+        """The rows that are not listed because their deny rules cannot be known."""
         runs = list(runs_of(range(len(inherited)), self.scopes))
         self._remove_denied(unlisted, [run for run in runs if run.scope.denials])
         self.has_sparse_checkout = any(run.scope.repository and run.scope.repository.is_sparse for run in runs)

@@ -39,7 +39,10 @@ from aioglob._walk.work import Chore, Outcome, Visit
 
 
 class Walk:
-    """The work of one query. Making it does nothing yet: the first round comes from `next_round`."""
+    """The work of one query. Making it does nothing yet: the first round comes from `next_round`.
+
+    A watch's survey extends `_make_plan`, `_run_page` and `_report_failure`.
+    """
 
     _tree: Tree
     _step: Step
@@ -52,7 +55,7 @@ class Walk:
         self.problems = Problems()
         self.postpones_facts = False
         """Set this to have matches counted first, and their sizes and times read when nothing else is left."""
-        self._began = status.clock()
+        self.began = status.clock()
         self._needs_stat = query.options.needs_stat
         self._rounds: deque[list[Chore]] = deque([[Chore(NO_LANE, self._begin)]])
         self._repeats: Repeats | None = None
@@ -72,7 +75,11 @@ class Walk:
         """How many of a visit's folders should form the next page. This never blocks."""
         return self._tree.source_for(visit.route.lane).cut(visit.folders, most_reads)
 
-    def shown_mount(self, lane: Lane) -> str:
+    def give_up_on(self, lane: Lane) -> None:
+        """Report that the work in a remote lane will not be done."""
+        self.problems.report(self._shown_mount(lane), "The mount did not answer in time, so its files are missing")
+
+    def _shown_mount(self, lane: Lane) -> str:
         """The path by which a problem may name a remote lane. Nothing outside the roots is named."""
         if self._plan is None:
             return to_native(self.query.policy.innermost_roots()[0])
@@ -122,7 +129,7 @@ class Walk:
         options = self.query.options
         self._tree = Tree(self.query.policy, ground, options.respect_git_ignore, options.respect_skip_dirs)
         self._step = Step(self._tree, options)
-        self._ledger = Ledger(self._tree, self._began)
+        self._ledger = Ledger(self._tree, self.began)
         plan = Plan(self._tree, self.query, globs)
         starts = [Chore(plan.lane(start), partial(self._start, plan, start)) for start in plan.starts]
         if plan.has_overlaps():

@@ -10,6 +10,14 @@ from aioglob._walk.found import Found, Route
 from aioglob._walk.lanes import Lane
 
 
+class Place(NamedTuple):
+    """A folder that the query has a way to."""
+
+    folder: str
+    scope: Scope
+    route: Route
+
+
 class Visit(NamedTuple):
     """Folders that are still to be read. The three lists run in step."""
 
@@ -52,7 +60,7 @@ class Outcome:
         """The matches that git's rules hid."""
         self.ignored_files = 0
         self.ignored_dirs: list[str] = []
-        self.link_folders: list[str] = []
+        self.link_holders: list[Place] = []
         """The folders with a link whose target bears on the answer."""
         self.visits: list[Visit] = []
         self.chores: list[Chore] = []

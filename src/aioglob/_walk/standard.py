@@ -1,0 +1,177 @@
+"""The walk behind `aioglob.glob`, which reads a pattern exactly as the standard library's `glob` does.
+
+It shares the reader, the pages and the selector with the ordinary walk, but has no roots and no rules. It
+keeps each path as the pattern spells it, follows links, resolves `..` on the disk, and ignores errors.
+"""
+
+import fnmatch
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from aioglob._fs.page import PAGE_FOLDERS, Page
+from aioglob._fs.paths import IS_WINDOWS, as_folder, inner
+from aioglob._fs.reader import Reader, WatchRequest
+from aioglob._fs.status import is_folder
+from aioglob._match.names import names_in
+from aioglob._match.selector import FINAL_EXCLUSION, NO_RULING, Selector
+from aioglob._match.wildcard import Wildcard
+
+_MAGIC = re.compile(r"[*?[]")
+
+
+class Spot(NamedTuple):
+    """A folder that the pattern has reached."""
+
+    spelled: str
+    """Its path as results spell it, with a last separator. It is empty for the folder where the search starts."""
+    real: str
+    link_folders: tuple[str, ...] = ()
+    """The real folders that hold the links which were passed on the way."""
+
+
+class Task(NamedTuple):
+    """Folders to which one segment of the pattern is still to be applied."""
+
+    segment: int
+    spots: list[Spot]
+
+
+class Progress(NamedTuple):
+    """What a task brought in."""
+
+    paths: list[str]
+    tasks: list[Task]
+
+
+def _selector(segment: str, include_hidden: bool) -> Selector:
+    key = str.lower if IS_WINDOWS else str
+    if segment[0] == "*" and not _MAGIC.search(segment.lstrip("*")):
+        wanted = Wildcard(["", key(segment.lstrip("*"))])
+    else:
+        wanted = Wildcard(["", ""], lambda: re.compile(fnmatch.translate(key(segment))).match)
+    hides_dots = not include_hidden and segment[0] != "."
+    return Selector([wanted], [(Wildcard([".", ""]), FINAL_EXCLUSION)] * hides_dots, NO_RULING, key)
+
+
+class StandardWalk:
+    """One call's work, in tasks that threads may run at once. `base` is the absolute folder that it starts from."""
+
+    def __init__(self, pattern: str, base: str, recursive: bool, include_hidden: bool, reader: Reader) -> None:
+        self._reader = reader
+        self._start = pattern
+        self._segments: list[str] = []
+        while _MAGIC.search(self._start) and os.path.dirname(self._start) != self._start:
+            self._start, segment = os.path.split(self._start)
+            self._segments.insert(0, segment)
+        self.top = os.path.join(base, self._start)
+        """The absolute path of the part of the pattern that has no wildcard."""
+        self._selectors = {each: _selector(each, include_hidden) for each in self._segments if _MAGIC.search(each)}
+        self._globstars = {number for number, each in enumerate(self._segments) if recursive and each == "**"}
+        # Two `**` can lead to one folder in many ways, which would repeat matches and multiply the work.
+        self._seen: dict[tuple[int, str], object] | None = {} if len(self._globstars) > 1 else None
+
+    def begin(self) -> Progress:
+        """Do the first task, which resolves the part of the pattern that has no wildcard."""
+        progress, path = Progress([], []), self.top
+        if not self._segments:
+            if self._start and os.path.lexists(path):
+                progress.paths.append(self._start)
+            return progress
+        spots = self._folders_among([Spot(self._start and os.path.join(self._start, ""), inner(path))])
+        self._arrive(0, spots, progress)
+        return progress
+
+    def run(self, task: Task) -> Progress:
+        """Do a task."""
+        progress = Progress([], [])
+        self._apply(task.segment, task.spots, None, progress)
+        return progress
+
+    def _arrive(self, number: int, spots: list[Spot], progress: Progress) -> None:
+        """Queue folders that a segment is to start in."""
+        self._match_nothing(number, spots, progress)
+        self._queue(number, spots, progress)
+
+    def _match_nothing(self, number: int, spots: list[Spot], progress: Progress) -> None:
+        """A last `**` also matches the folder that it starts in."""
+        if number in self._globstars and number + 1 == len(self._segments):
+            self._report([spot.spelled for spot in spots], progress)
+
+    def _queue(self, number: int, spots: list[Spot], progress: Progress) -> None:
+        starts = range(0, len(spots), PAGE_FOLDERS)
+        progress.tasks.extend(Task(number, spots[start : start + PAGE_FOLDERS]) for start in starts)
+
+    def _is_new(self, number: int, path: str) -> bool:
+        mine = object()
+        return self._seen is None or self._seen.setdefault((number, path), mine) is mine
+
+    def _report(self, paths: list[str], progress: Progress) -> None:
+        progress.paths.extend(filter(None, paths if self._seen is None else filter(partial(self._is_new, -1), paths)))
+
+    def _apply(self, number: int, spots: list[Spot], page: Page | None, progress: Progress) -> None:
+        """Apply a segment. `page` has the listings of the spots, if they have been read."""
+        segment, is_last = self._segments[number], number + 1 == len(self._segments)
+        if self._seen is not None:
+            rows = [row for row, spot in enumerate(spots) if self._is_new(number, spot.spelled)]
+            spots, page = [spots[row] for row in rows], page and page.only(rows)
+        if not spots:
+            return
+        if segment not in self._selectors:
+            self._apply_name(number, spots, progress)
+            return
+        page = page or self._reader.list_folders([spot.real for spot in spots], (), WatchRequest()).page
+        selector = self._selectors[segment]
+        if is_last:
+            for column in (page.subfolders, page.files, page.links, page.others):
+                pairs = zip(spots, selector.select(column), strict=True)
+                self._report([spot.spelled + name for spot, section in pairs for name in names_in(section)], progress)
+        if number in self._globstars:
+            self._queue(number, self._children(spots, page, selector, cuts_loops=True), progress)
+            if not is_last:
+                self._match_nothing(number + 1, spots, progress)
+                self._apply(number + 1, spots, page, progress)
+        elif not is_last:
+            self._arrive(number + 1, self._children(spots, page, selector, cuts_loops=False), progress)
+
+    def _apply_name(self, number: int, spots: list[Spot], progress: Progress) -> None:
+        """A plain name is looked up, which needs no permission to read the folder."""
+        name = self._segments[number]
+        if not name:
+            self._report([spot.spelled for spot in spots], progress)
+        elif number + 1 == len(self._segments):
+            sizes = self._reader.stat_names([spot.real for spot in spots], [f"/{name}/"] * len(spots)).sizes
+            self._report([spot.spelled + name for spot, size in zip(spots, sizes, strict=True) if size >= 0], progress)
+        else:
+            self._arrive(number + 1, self._folders_among([_below(spot, name) for spot in spots]), progress)
+
+    def _children(self, spots: list[Spot], page: Page, selector: Selector, cuts_loops: bool) -> list[Spot]:
+        links = [
+            link._replace(link_folders=(*spot.link_folders, spot.real))
+            for spot, link in _entries(spots, selector.select(page.links))
+        ]
+        linked = [
+            spot
+            for spot in self._folders_among(links)
+            if not (cuts_loops and any(folder.startswith(spot.real) for folder in spot.link_folders))
+        ]
+        return [child for _, child in _entries(spots, selector.select(page.subfolders))] + linked
+
+    def _folders_among(self, spots: list[Spot]) -> list[Spot]:
+        """Those that lead to a folder, with their links and `..` resolved."""
+        signatures = self._reader.stat_paths([spot.real for spot in spots])
+        folders = [spot for spot, signature in zip(spots, signatures, strict=True) if is_folder(signature)]
+        pairs = zip(folders, self._reader.real_paths([spot.real for spot in folders]), strict=True)
+        return [spot._replace(real=as_folder(real)) for spot, real in pairs if real]
+
+
+def _below(spot: Spot, name: str) -> Spot:
+    return Spot(f"{spot.spelled}{name}{os.sep}", f"{spot.real}{name}/", spot.link_folders)
+
+
+def _entries(spots: list[Spot], sections: Sequence[str]) -> Iterator[tuple[Spot, Spot]]:
+    for spot, section in zip(spots, sections, strict=True):
+        for name in names_in(section):
+            yield spot, _below(spot, name)
