@@ -61,7 +61,7 @@ def test_backtracking_as_a_pattern_and_as_a_rule(root, text):
 )
 def test_extglobs_that_would_make_a_regex_backtrack(root, text):
     make(root, "a" * 250, "a" * 249 + "b" if text[-1] == "b" else "c" + "a" * 249, {".mcpignore": f"x{text}"})
-    assert under_a_memory_cap(text, root) == ("0" if text[-1] == "]" else "1")
+    assert under_a_memory_cap(text, root) == ("1" if text[:3] in ("+(a", "!(*") else "0")
 
 
 def test_a_tree_2000_folders_deep(root):

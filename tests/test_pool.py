@@ -38,7 +38,7 @@ def test_slow_reads_fan_out(root, spy, scanner):
     reading, most = set(), []
     spy.before = lambda folder: reading.add(folder) or most.append(len(reading)) or time.sleep(0.01)
     spy.after = reading.discard
-    assert scanner(make_wide(root, 400, 1), workers=6).find_sync("**").total == 200
+    assert scanner(make_wide(root, 400, 1), workers=6).find_sync("**").total == 400
     assert max(most) == 6
 
 

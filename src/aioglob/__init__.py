@@ -1,17 +1,18 @@
 """Find files by glob pattern without blocking the event loop."""
 
-from aioglob._match.patterns import escape
 from aioglob._model.errors import GlobError, OutsideRootError, PatternError, ScannerClosedError
 from aioglob._model.match import Match
 from aioglob._model.options import FindOptions, QueryOptions, SelectionOptions
 from aioglob._model.results import Explanation, Problem, Result, Stats
-from aioglob._one_shot import find, find_sync, scan, watch
+from aioglob._one_shot import escape, find, find_sync, scan, watch
 from aioglob._runtime.stream import Scan
 from aioglob._scanner import Scanner
 from aioglob._stdlib import glob, iglob
 from aioglob._tool.answer import ToolAnswer
 from aioglob._tool.tool import GlobTool
 from aioglob._watch.stream import Changes, Watch
+
+__version__ = "0.2.0"
 
 __all__ = [
     "Changes",

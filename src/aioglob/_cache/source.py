@@ -49,6 +49,8 @@ class Source:
 
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
+        self.memos_dropped = 0
+        """How many parsed files it has let go, or not taken, for lack of room."""
 
     def begin(self, roots: Sequence[Root], mounts: Mounts, marked_names: Sequence[str]) -> None:
         """Start a query. From here on, every change that has finished must show."""

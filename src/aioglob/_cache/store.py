@@ -345,6 +345,8 @@ class Cache(Source):
                 self._memos[key] = _Memo(version, value, weight)
                 self._weight += weight - (memo.weight if memo else 0)
                 self._evict()
+            else:
+                self.memos_dropped += 1
         return value
 
     def _admits(self, weight: int) -> bool:
@@ -357,11 +359,13 @@ class Cache(Source):
         """Drop a random tenth. Walks come round in the same order, so dropping the oldest would never hit."""
         while self.weight > self._max_bytes and (self._pages or self._memos):
             logger.debug("the cache is over its bound of %d bytes, and drops a tenth", self._max_bytes)
+            had_memos = bool(self._memos)
             for cached in self._chance.sample(list(self._pages), (len(self._pages) + 9) // 10):
                 self._forget_page(cached)
             for key in self._chance.sample(list(self._memos), (len(self._memos) + 9) // 10):
                 self._weight -= self._memos.pop(key).weight
-            for cached in self._pages:
+                self.memos_dropped += 1
+            for cached in self._pages if had_memos else ():
                 cached.view = None  # It may hold rules that are no longer counted.
 
     def close(self) -> None:

@@ -8,8 +8,8 @@ from datetime import datetime
 from typing import Any, NamedTuple, get_args
 
 from aioglob._cli.terminal import Parser, new_parser
-from aioglob._match.patterns import escape
 from aioglob._model.options import FindOptions, Kind, Order
+from aioglob._one_shot import escape
 
 _EXAMPLES = """\
 examples (quote patterns, or the shell expands them):

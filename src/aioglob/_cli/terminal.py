@@ -8,6 +8,7 @@ import sys
 from collections.abc import Coroutine
 from typing import Any, NoReturn, TypeVar
 
+import aioglob
 from aioglob._model.text import printable
 
 T = TypeVar("T")
@@ -29,20 +30,10 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {printable(str(error))}\n")
 
 
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        from importlib.metadata import version  # slow to import
-
-        print(parser.prog, version("aioglob"))
-        parser.exit()
-
-
 def new_parser(prog: str, description: str, epilog: str) -> Parser:
     """Make a parser that knows `--version`."""
     parser = Parser(prog, description=description, epilog=epilog, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument(
-        "--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="show the version and exit"
-    )
+    parser.add_argument("--version", action="version", version=f"{prog} {aioglob.__version__}")
     return parser
 
 

@@ -52,6 +52,11 @@ def native(path: str) -> str:
     return path.replace("/", "\\")
 
 
+def is_above_the_drives(path: str) -> bool:
+    """Whether an absolute inner path on Windows is on no drive and no share, so that it names nothing."""
+    return IS_WINDOWS and not re.match(r"/[A-Z]:(/|$)|/UNC/[^/]+/[^/]", path)
+
+
 def current_folder() -> str:
     """The current folder, in the system's spelling. It is answered from memory, so an event loop may ask."""
     return os.fsdecode(os.getcwdb())

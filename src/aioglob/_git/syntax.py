@@ -4,6 +4,8 @@ import os
 import re
 from typing import NamedTuple
 
+from aioglob._match.segments import spelling
+
 _BLANK = re.compile(r"(?:[ \t\r\n]+|[#;][^\n]*)*+")
 _SECTION = re.compile(r'\[([A-Za-z0-9.-]*+)(?:[ \t\r]++"((?:\\[^\n]|[^"\\\n])*+)")?\]')
 _KEY = re.compile(r"([A-Za-z][A-Za-z0-9-]*+)[ \t]*+(=|\n)")
@@ -37,7 +39,7 @@ def parse(content: bytes) -> list[Setting]:
         if header:
             section = header[1].lower() + "."
             if header[2] is not None:
-                section += re.sub(r"\\(.)", r"\1", header[2]) + "."
+                section += spelling(header[2]) + "."
             if len(section) > 4096:  # Every key repeats it, so a long one would multiply the file's size.
                 raise _bad_line(text, at)
             at = header.end()
@@ -94,7 +96,7 @@ def _full_key(typed: str) -> str:
 
 
 def _unquoted(text: str) -> str:
-    return re.sub(r"'([^']*)'|\\(.)", r"\1\2", text)
+    return re.sub(r"'([^']*)'|\\(.)", lambda part: part[1] or part[2] or "", text)
 
 
 def from_environment() -> list[Setting]:

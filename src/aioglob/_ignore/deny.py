@@ -41,6 +41,8 @@ class Anchor(NamedTuple):
     """Its absolute paths, each with a last slash. One may start with `~/`."""
     below: str = ""
     """The way to it from the folder in which the rules are put in force, if that is another."""
+    is_on_windows: bool = False
+    """A rule may then also be meant as a path with backslashes or a drive letter."""
 
 
 def deny_rules(lines: Iterable[str], file: str | None, level: int, anchor: Anchor) -> Rules:
@@ -55,12 +57,22 @@ def deny_rules(lines: Iterable[str], file: str | None, level: int, anchor: Ancho
         # A byte that was not UTF-8 stands for any character, since hiding too much is better than a leak.
         key = fold(line).replace("\ufffd", "?")
         readings = {key}
-        if key[0] != "!" and len(key) <= MAX_LENGTH and _OPTIONAL_SYNTAX.search(key):
-            readings.update(_other_readings(key, spellings, _MOST_EXPANSIONS if room > 0 else 0))
-            room -= sum(map(len, readings))
+        if key[0] != "!" and anchor.is_on_windows:
+            readings.add(_as_windows_path(key))
+        for text in [text for text in readings if text[0] != "!" and len(text) <= MAX_LENGTH]:
+            if _OPTIONAL_SYNTAX.search(text):
+                readings.update(_other_readings(text, spellings, _MOST_EXPANSIONS if room > 0 else 0))
+                room -= sum(map(len, readings))
         for reading in readings:
             ignore.add_line(start, reading, Rule(level, number, line, file, line[0] != "!", reading[-1] == "/"), folder)
     return start.in_force()
+
+
+def _as_windows_path(line: str) -> str:
+    path = line.replace("\\", "/")
+    if path.startswith("//"):
+        return "/unc" + path[1:]
+    return "/" + path if path[1:3] == ":/" else path
 
 
 def _other_readings(line: str, spellings: Sequence[str], most: int) -> Iterator[str]:

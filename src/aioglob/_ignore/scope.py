@@ -4,7 +4,6 @@ A folder's listing and its scope together decide what can be seen in it, whateve
 subfolders have a name that no rule mentions, and all of those share the scope that `usual_below` gives.
 """
 
-import re
 from enum import Enum, auto
 from itertools import compress
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from aioglob._ignore.deny import Denial, denials_inside
 from aioglob._ignore.rules import Rule, Rules
 from aioglob._ignore.skips import skip_rule
 from aioglob._match.names import compose, fold, names_in
+from aioglob._match.segments import spelling
 
 
 class Repository(NamedTuple):
@@ -135,7 +135,7 @@ class Scope(NamedTuple):
                 segments.pop()
             if not segments:
                 return rule.file == folder + ".gitignore"
-            return fold(re.sub(r"\\(.)", r"\1", segments[-1])) == name
+            return fold(spelling(segments[-1])) == name
 
         return self._replace(rules=tuple(node.without(is_anchored_here) for node in self.rules))
 

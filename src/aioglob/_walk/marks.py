@@ -4,9 +4,9 @@ import errno
 from collections.abc import Sequence
 from itertools import compress
 
-from aioglob._cache.source import HeldPage
+from aioglob._cache.source import HeldPage, Source
 from aioglob._fs.page import FileRead, Marks, Page
-from aioglob._fs.paths import as_folder, home
+from aioglob._fs.paths import IS_WINDOWS, as_folder, home
 from aioglob._fs.reader import SMALL_FILE_BYTES
 from aioglob._fs.roots import Roots
 from aioglob._git.access import Access, text_weight
@@ -29,7 +29,7 @@ def anchor_at(folder: str, roots: Roots, below: str = "") -> Anchor:
     spellings = {folder, *(root.shown + folder[len(root.real) :] for root in roots.all if folder.startswith(root.real))}
     user = as_folder(home())
     spellings |= {"~/" + spelling[len(user) :] for spelling in spellings if spelling.startswith(user)}
-    return Anchor(tuple(sorted(spellings - {"/"})), below)
+    return Anchor(tuple(sorted(spellings - {"/"})), below, IS_WINDOWS)
 
 
 def _is_in_the_page(file: FileRead) -> bool:
@@ -48,7 +48,9 @@ def _has_only_a_plain_ignore_file(marks: Marks) -> bool:
 class Viewer:
     """Takes views of pages for one query. `bounds` are the outermost roots, where linked deny files may lie."""
 
-    def __init__(self, access: Access, repositories: Repositories, bounds: Roots) -> None:
+    def __init__(self, access: Access, repositories: Repositories, bounds: Roots, source: Source) -> None:
+        self._source = source
+        self._memos_dropped = source.memos_dropped
         self._access = access
         self._repositories = repositories
         self._bounds = bounds
@@ -64,7 +66,9 @@ class Viewer:
         self._prefetch(page, rows)
         if scopes[0].top_skips or scopes[0].naming is not Naming.NONE:
             rows = [0]  # A root or a named folder always comes in a page of its own.
-        view = held.view = View(page, scopes, {row: self._own_scope(page, row, scopes[row]) for row in rows})
+        view = View(page, scopes, {row: self._own_scope(page, row, scopes[row]) for row in rows})
+        # A view holds on to its rules, so it is not kept if the cache may have stopped counting some of them.
+        held.view = view if self._source.memos_dropped == self._memos_dropped else None
         return view
 
     def _is_still_right(self, view: View) -> bool:

@@ -5,6 +5,7 @@ Workers share one `Tree` without a lock. It only remembers things, so a race rep
 
 import errno
 import os
+import posixpath
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -73,7 +74,7 @@ class Tree:
         access = Access(self.files, self.source.memo, self.mounts.is_local, self._faults.note)
         self.tracking = Tracking(access)
         self._repositories = Repositories(access, self.tracking, self.roots.all)
-        self.viewer = Viewer(access, self._repositories, self._bounds)
+        self.viewer = Viewer(access, self._repositories, self._bounds, self.source)
         skips = policy.skips if respects_skips else Skips()
         git = Git.ON if respects_git else Git.OFF
         self._outermost = Scope(git, policy.ignore_files, skips.anywhere, skips.environments, skips.in_a_project)
@@ -239,7 +240,7 @@ class Tree:
         folder, _, name = path.rstrip("/").rpartition("/")
         real_folder = self.files.real_path(folder or "/") or folder
         real = f"{as_folder(real_folder)}{name}" + ("/" if path.endswith("/") else "")
-        for spelling in dict.fromkeys([os.path.normpath(path).replace(os.sep, "/") + "/" * path.endswith("/"), real]):
+        for spelling in dict.fromkeys([posixpath.normpath(path) + "/" * path.endswith("/"), real]):
             root = self.roots.around(spelling)
             if root:
                 undenied = self._undenied_part(spelling, root)

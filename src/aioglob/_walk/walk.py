@@ -20,6 +20,7 @@ from aioglob._fs import status
 from aioglob._fs.page import VANISHED
 from aioglob._fs.paths import as_folder, inner
 from aioglob._fs.roots import Location, os_error, resolve_roots, to_native
+from aioglob._fs.spelling import inner_pattern
 from aioglob._fs.status import identity, is_folder
 from aioglob._match import patterns
 from aioglob._match.patterns import Context, Glob
@@ -50,7 +51,8 @@ class Walk:
     _plan: Plan | None = None
 
     def __init__(self, query: Query, source: Source) -> None:
-        self.query = query
+        options = query.options._replace(exclude=tuple(map(inner_pattern, query.options.exclude)))
+        self.query = Query(query.policy, tuple(map(inner_pattern, query.patterns)), options)
         self.source = source
         self.problems = Problems()
         self.postpones_facts = False

@@ -13,7 +13,7 @@ from collections.abc import Iterable
 
 from aioglob._cache.mounts import read_mounts
 from aioglob._fs import status
-from aioglob._fs.paths import as_folder, inner, parent_of
+from aioglob._fs.paths import as_folder, inner, native, parent_of
 from aioglob._fs.reader import Reader
 from aioglob._model.log import logger
 from aioglob._model.results import Problem
@@ -77,7 +77,7 @@ class Tracker:
         """Note that a survey could not be made, as when a root is gone. Nothing counts as removed."""
         self._footing, self._is_way_watched = None, False
         self._territory.is_being_surveyed = False
-        path = error.filename or self.query.policy.innermost_roots()[0]
+        path = error.filename or native(self.query.policy.innermost_roots()[0])
         self.problems = {path: Problem(path, f"{error.strerror or error}; the watch goes on once it is back")}
 
     def conclude(self, survey: Survey, reports: bool = True) -> Difference:
