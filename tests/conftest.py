@@ -6,12 +6,17 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from blockbuster import blockbuster_ctx
-from helpers import Spy
+import wine
+from helpers import IS_WINDOWS, IS_WINE, Spy, needs_linux
 
 import aioglob
 from aioglob._cache import mounts
 from aioglob._fs.reader import IMPLEMENTATIONS
+
+if IS_WINE:
+    tempfile.tempdir = os.environ["WINE_TEST_SCRATCH"]
+    # These need pydantic or other packages that do not run under Wine.
+    collect_ignore = ["test_examples.py", "test_mcp.py"]
 
 
 @pytest.fixture(autouse=True)
@@ -22,6 +27,7 @@ def home(monkeypatch):
     for name in [name for name in os.environ if name.startswith(("GIT_", "XDG_CONFIG", "AIOGLOB_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("USERPROFILE", str(folder))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     yield folder
     shutil.rmtree(folder)
@@ -33,11 +39,16 @@ def base():
     folder = Path(tempfile.mkdtemp()).resolve()
     folder.chmod(0o755)
     yield folder
-    subprocess.run(["chmod", "-R", "u+rwx", folder], check=True)
-    subprocess.run(["rm", "-rf", folder], check=True)
+    if IS_WINE:
+        wine.run_on_linux(["rm", "-rf", folder], folder.parent)
+    elif IS_WINDOWS:
+        shutil.rmtree(folder, ignore_errors=True)
+    else:
+        subprocess.run(["chmod", "-R", "u+rwx", folder], check=True)
+        subprocess.run(["rm", "-rf", folder], check=True)
 
 
-@pytest.fixture(params=["native", "scandir"])
+@pytest.fixture(params=["scandir"] if IS_WINDOWS else ["native", "scandir"])
 def reader(request, monkeypatch, home):
     if request.param not in IMPLEMENTATIONS:
         assert not os.environ.get("CI"), "the C reader was not built"
@@ -64,6 +75,7 @@ def spy(reader, monkeypatch):
 @pytest.fixture
 def pretend_mount(home, monkeypatch):
     """Adds a line to the mount table as aioglob sees it."""
+    needs_linux()
     table = home / "mountinfo"
     table.write_text(Path(mounts.TABLE_FILE).read_text())
     monkeypatch.setattr(mounts, "TABLE_FILE", str(table))
@@ -109,7 +121,7 @@ def confined(request, scanner):
         pytest.param(("asyncio", {}), id="asyncio"),
         pytest.param(("asyncio", {"use_uvloop": True}), id="uvloop"),
         pytest.param(("trio", {}), id="trio"),
-    ]
+    ][: 1 if IS_WINDOWS else None]
 )
 def anyio_backend(request):
     return request.param
@@ -118,8 +130,10 @@ def anyio_backend(request):
 @pytest.fixture(autouse=True)
 def no_blocking_calls(request):
     """Fails an async test if aioglob makes a blocking call on the loop."""
-    if not inspect.iscoroutinefunction(request.function):
+    if IS_WINE or not inspect.iscoroutinefunction(request.function):
         yield
         return
+    from blockbuster import blockbuster_ctx
+
     with blockbuster_ctx(scanned_modules=[aioglob]):
         yield

@@ -1,6 +1,7 @@
 """Builds trees, asks git, and gets between a query and its reader."""
 
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -9,6 +10,9 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import pytest
+import wine
+
 import aioglob
 from aioglob._fs.files import Files
 from aioglob._fs.reader import chosen_reader
@@ -16,6 +20,11 @@ from aioglob._git.index import Index
 from aioglob._runtime.pool import shared_pool
 
 PROJECT = Path(__file__).parent.parent
+IS_WINDOWS = sys.platform == "win32"
+IS_WINE = IS_WINDOWS and wine.ERRANDS in os.environ
+
+posix_only = pytest.mark.skipif(IS_WINDOWS, reason="it needs POSIX, or spells paths as POSIX does")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it needs inotify, /proc or the cache")
 
 
 def seeds(share):
@@ -29,14 +38,26 @@ def make(root, *names, links=None):
     root.mkdir(parents=True, exist_ok=True)
     for item in names:
         for name, content in item.items() if isinstance(item, dict) else [(item, "")]:
+            skip_if_impossible(name)
             path = root / name
             (path if name.endswith("/") else path.parent).mkdir(parents=True, exist_ok=True)
             if not name.endswith("/"):
                 path.write_bytes(os.fsencode(content))
     for name, target in (links or {}).items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).symlink_to(target)
+        if IS_WINE:
+            wine.run_on_linux(["ln", "-s", target, root / name], root)
+        else:
+            (root / name).symlink_to(target, target_is_directory=((root / name).parent / target).is_dir())
     return root
+
+
+def skip_if_impossible(name):
+    """Skip a test that needs a name which this system's usual file system does not allow."""
+    if sys.platform != "linux" and re.search("[\udc80-\udcff]", name):
+        pytest.skip("names must be Unicode here")
+    if IS_WINDOWS and re.search(r'[\x00-\x1f"*:<>?|\\]|[^./][. ]+(/|$)', name):
+        pytest.skip("Windows does not allow such a name")
 
 
 def make_wide(root, folders, files):
@@ -46,6 +67,8 @@ def make_wide(root, folders, files):
 
 def git(root, *arguments, **options):
     command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", *map(str, arguments)]
+    if IS_WINE:
+        return wine.run_on_linux(command, root, options.get("input", b""))
     return subprocess.run(command, cwd=root, check=True, capture_output=True, **options).stdout
 
 
@@ -100,11 +123,18 @@ def settled(value):
             return before
 
 
+def needs_linux():
+    if sys.platform != "linux":
+        pytest.skip("it needs /proc")
+
+
 def open_descriptors():
+    needs_linux()
     return len(os.listdir("/proc/self/fd"))
 
 
 def watches_held():
+    needs_linux()
     texts = []
     for fd in os.listdir("/proc/self/fdinfo"):
         with suppress(FileNotFoundError):
@@ -118,6 +148,8 @@ def reader_threads():
 
 @contextmanager
 def without_privileges():
+    if IS_WINDOWS:
+        pytest.skip("it needs the permissions of POSIX")
     was_root = os.geteuid() == 0
     if was_root:
         os.seteuid(65534)

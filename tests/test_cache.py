@@ -17,6 +17,7 @@ from helpers import (
     eventually,
     found,
     git,
+    linux_only,
     make,
     make_wide,
     names,
@@ -30,6 +31,8 @@ from helpers import (
 import aioglob
 from aioglob._cache import mounts
 from aioglob._fs import status
+
+pytestmark = linux_only
 
 
 @pytest.fixture(params=["inotify", "stat", "few-watches"])

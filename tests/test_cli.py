@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import signal
 import subprocess
 import sys
@@ -120,7 +119,7 @@ def test_a_closed_or_full_pipe(base, interrupts, status):
 
 def test_a_terminal_gets_a_progress_line_and_no_raw_escapes(base):
     make(base, "a\x1b[31m", "stuck/b")
-    screen, terminal = pty.openpty()
+    screen, terminal = pytest.importorskip("pty").openpty()
     with subprocess.Popen([sys.executable, "-c", SLOW, "**"], cwd=base, stdout=terminal, stderr=terminal) as process:
         shown = b""
         while b"matches" not in shown:

@@ -16,12 +16,14 @@ from aioglob._cli import flags as search
 from aioglob._cli import server
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
+RUN_ELSEWHERE = [PROJECT / "docs/frameworks.md"]
 
 
 def blocks(language):
     return [
         pytest.param(block, id=f"{page.stem}-{number}")
         for page in PAGES
+        if page not in RUN_ELSEWHERE
         for number, block in enumerate(re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S))
     ]
 

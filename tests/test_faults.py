@@ -5,7 +5,6 @@ import contextlib
 import errno
 import gc
 import os
-import resource
 import shutil
 import subprocess
 import sysconfig
@@ -50,6 +49,7 @@ def test_an_unreadable_git_file_is_a_problem(root, name):
 @pytest.mark.parametrize("cache", [False, True])
 def test_descriptors_exhausted(root, scanner, cache):
     repo(root, {".gitignore": "*.o", "d/.mcpignore": "secret"}, "d/a.o", "d/secret", "e/f/b", tracked=["d/a.o"])
+    resource = pytest.importorskip("resource")
     expected = found("**", root)
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     outcomes = set()

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import anyio
 import pytest
-from helpers import found, make, make_wide, names, repo
+from helpers import found, make, make_wide, names, posix_only, repo
 
 import aioglob
 
@@ -96,6 +96,7 @@ def test_natural_order(root):
         ]
 
 
+@posix_only
 def test_the_deadline_cuts_times_before_names(root, spy):
     real, calls = spy.stat_names, itertools.count()
 
@@ -138,6 +139,7 @@ def test_an_index_makes_only_the_matches_near_it(root, order):
 
 
 def test_fastapi_routes_can_return_results(base):
+    pytest.importorskip("fastapi")
     from fastapi import FastAPI
     from fastapi.testclient import TestClient
 
@@ -182,6 +184,7 @@ def test_several_paths(root):
         found("*", root, path=["a", "gone"])
 
 
+@posix_only
 def test_debug_logging_says_what_was_skipped_watched_and_read_again(root, scanner, caplog):
     shared = scanner(repo(root, {".gitignore": "out"}, "out/a", "src/b"))
     with caplog.at_level(logging.DEBUG, "aioglob"):
@@ -257,11 +260,12 @@ def test_overlapping_roots_give_no_duplicates(root):
     )
     roots = [root, root / "sub", root / "out", root.parent / "alias", root]
     result = aioglob.find_sync("**/*.{py,log}", roots, order="path")
-    assert [match.path for match in result] == [f"{root}/{name}" for name in ("a.py", "out/d.py", "sub/b.py")]
-    assert (result.total, result.ignored_files, result.ignored_dirs) == (3, 1, [f"{root}/.git"])
+    assert [match.path for match in result] == [str(root / name) for name in ("a.py", "out/d.py", "sub/b.py")]
+    assert (result.total, result.ignored_files, result.ignored_dirs) == (3, 1, [str(root / ".git")])
     assert found("*.py", roots) == ["a.py", "b.py", "d.py"]
 
 
+@posix_only
 def test_a_scanner_is_shared_by_threads_and_loops(root, scanner):
     shared = scanner(make_wide(root, 50, 3), workers=2)
     totals = []

@@ -6,9 +6,11 @@ import sys
 from types import SimpleNamespace
 
 import pytest
-from helpers import eventually, found, make, make_wide, names, reader_threads
+from helpers import eventually, found, linux_only, make, make_wide, names, reader_threads
 
 import aioglob
+
+pytestmark = linux_only
 
 SERVER = """
 import errno, os, stat, sys, time

@@ -1,0 +1,119 @@
+"""What is particular to Windows."""
+
+import os
+
+import pytest
+from helpers import IS_WINDOWS, IS_WINE, found, git_view, make, names, repo
+
+import aioglob
+from aioglob._fs import paths
+
+on_windows = pytest.mark.skipif(not IS_WINDOWS, reason="it needs Windows")
+
+
+@pytest.mark.parametrize(
+    ("typed", "inner", "native"),
+    [
+        ("c:\\code\\app", "/C:/code/app", "C:\\code\\app"),
+        ("C:/", "/C:/", "C:\\"),
+        ("\\\\?\\D:\\long", "/D:/long", "D:\\long"),
+        ("\\\\server\\share\\a", "/UNC/server/share/a", "\\\\server\\share\\a"),
+        ("\\\\?\\UNC\\server\\share", "/UNC/server/share", "\\\\server\\share"),
+        ("src\\lib", "src/lib", "src\\lib"),
+    ],
+)
+def test_drives_and_shares_as_inner_paths(monkeypatch, typed, inner, native):
+    monkeypatch.setattr(paths, "IS_WINDOWS", True)
+    assert (paths.inner(typed), paths.native(inner)) == (inner, native)
+
+
+@on_windows
+def test_paths_are_the_systems_and_relative_ones_have_slashes(root):
+    repo(root, {".gitignore": "out"}, "src/lib/a.py", "out/b.py")
+    result = aioglob.find_sync("**/*.py", root, tally=True)
+    assert (result[0].path, result[0].relative, result[0].root) == (
+        f"{root}\\src\\lib\\a.py",
+        "src/lib/a.py",
+        str(root),
+    )
+    assert (result.ignored_dirs, result.tally) == ([f"{root}\\.git", f"{root}\\out"], {f"{root}\\src\\lib": 1})
+
+
+@on_windows
+def test_backslashes_drives_and_the_case_of_a_root(root):
+    make(root, "src/lib/a.py", "src/lib/b.py", "top.py")
+    for pattern in (
+        "src\\**\\a.py",
+        f"{root}\\src\\*\\a.py",
+        f"{root}/src/*/a.py".upper(),
+        f"{root}\\src\\**\\a*".lower(),
+    ):
+        assert found(pattern, root) == ["src/lib/a.py"]
+    assert found(["**", "!lib\\b*"], str(root).upper(), path=f"{root}\\src".lower()) == ["src/lib/a.py"]
+    assert found("**", root, exclude=f"{root}\\src") == found("..\\*", root, path=".\\src") == ["top.py"]
+    assert len(found("**", [root, str(root).upper()])) == 3
+    assert names(aioglob.find_sync(f"{root}\\*", root.anchor)) == [root.relative_to(root.anchor).as_posix() + "/top.py"]
+    for outside in ("Q:\\*", "\\*", "..\\*", "\\\\server\\share\\*", f"{root.parent}\\*"):
+        with pytest.raises(aioglob.OutsideRootError):
+            found(outside, root)
+
+
+@on_windows
+@pytest.mark.parametrize("name", ["[id]", "{a,b}", "!(x)", "~", "a[", "@(a)"])
+def test_escape(root, name):
+    make(root, f"{name}/{name}", "i/i", "a/a")
+    assert found(aioglob.escape(f"{name}\\{name}"), root) == [f"{name}/{name}"]
+    assert found(aioglob.escape(str(root / name)) + "\\*", root) == [f"{name}/{name}"]
+
+
+@on_windows
+@pytest.mark.parametrize("rule", ["app\\secrets", ".\\app\\secrets\\", "{root}\\app\\secrets", "APP/*/*.{{key,pem}}"])
+def test_deny_rules_may_be_spelled_as_windows_paths(root, rule):
+    make(root, "app/secrets/k.key", "app/main.py")
+    assert found("**", root, deny=rule.format(root=root)) == ["app/main.py"]
+
+
+@on_windows
+def test_links_and_junctions_lead_nowhere_outside(root, base):
+    make(base, "outside/secret")
+    make(root, "d/a", links={"link": base / "outside", "inside": root / "d"})
+    if not IS_WINE:
+        pytest.importorskip("_winapi").CreateJunction(str(base / "outside"), str(root / "junction"))
+    assert found("**/[sa]*", root, follow_symlinks=True) == found("*/*", root) == ["d/a", "inside/a"]
+    for name in ["link"] + ["junction"] * (not IS_WINE):
+        assert aioglob.find_sync(name, root)[0].is_symlink
+        with pytest.raises(aioglob.OutsideRootError):
+            found("*", root, path=name)
+
+
+@on_windows
+def test_a_folder_swapped_for_a_link_is_not_listed(root, base, spy):
+    make(root, "a/inside"), make(base, "outside/secret")
+
+    def swap(folder):
+        if folder.endswith("/a/") and not (base / "moved").exists():
+            (root / "a").rename(base / "moved")
+            make(root, links={"a": base / "outside"})
+
+    spy.before = swap
+    assert found("**", root) == []
+
+
+@on_windows
+def test_gits_configuration_is_found_in_the_users_profile(root, home, monkeypatch):
+    repo(root, "a", "b")
+    make(home, {".gitconfig": "[core]\nexcludesFile = ~/rules", "rules": "a"})
+    assert found("*", root) == git_view(root) == ["b"]
+    monkeypatch.delenv("HOME")
+    make(home, {".gitconfig": f'[includeIf "gitdir/i:{root.as_posix()}/"]\npath = more'})
+    make(home, {"more": f"[core]\nexcludesFile = {(home / 'rules').as_posix()}"})
+    assert found("*", root) == ["b"]
+
+
+@on_windows
+def test_a_path_longer_than_260_characters(root):
+    deep = "\\\\?\\" + os.path.join(root, *["long" * 20] * 5)
+    os.makedirs(deep)
+    open(os.path.join(deep, "leaf"), "w").close()
+    result = aioglob.find_sync("**", root)
+    assert ([match.name for match in result], result.problems) == (["leaf"], [])
