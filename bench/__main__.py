@@ -6,7 +6,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from bench import busy, limits, load, speed, trees, web
+from bench import busy, limits, load, speed, tenants, trees, watching, web
 
 SECTIONS = {
     "first": speed.first_queries,
@@ -17,6 +17,10 @@ SECTIONS = {
     "workers": speed.workers_and_latency,
     "cold": speed.cold_disk,
     "scale": speed.scaling,
+    "glob": speed.standard_glob,
+    "watch": watching.beside_peers,
+    "watch-scale": watching.growth,
+    "tenants": tenants.tenants,
     "tool": load.tool_overhead,
     "lag": load.loop_lag,
     "soak": load.soak,

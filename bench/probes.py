@@ -81,6 +81,15 @@ def with_glob(tree, glob):
     return timed(lambda: standard(f"**/{glob}", root_dir=tree, recursive=True, include_hidden=True))()
 
 
+def with_aioglob_glob(tree, glob):
+    async def main():
+        began = time.perf_counter()
+        paths = await aioglob.glob(f"**/{glob}", root_dir=tree, recursive=True, include_hidden=True)
+        return time.perf_counter() - began, paths
+
+    return asyncio.run(main())
+
+
 def _relative(tree, measured):
     seconds, paths = measured
     return seconds, [os.path.relpath(path, tree) for path in paths if not os.path.isdir(path)]

@@ -109,6 +109,14 @@ def warm_queries(job):
     print(f"\nMemory that the cache adds to the process: {probe('cache_size', tree, f'**/*.{job.rare}'):.1f} MB")
 
 
+def standard_glob(job):
+    glob = peers.name_glob(job.common)
+    contenders = {
+        name: partial(probe, f"with_{name.replace('.', '_')}", job.tree, glob) for name in ("aioglob.glob", "glob")
+    }
+    race(f"The standard library's glob: **/{glob}", contenders, job.runs, against="glob")
+
+
 def streaming(job):
     pattern = f"**/*.{job.common}"
     first, whole = map(
@@ -166,7 +174,7 @@ def scaling(job):
     print("\nGenerated monorepos\n\n| files | first query, ms | cache, MB | peak of an uncached stream, MB |")
     print("|--:|--:|--:|--:|")
     for files in (100_000, 1_000_000):
-        tree = trees.monorepo(job.scratch / str(files), files)
+        tree = trees.shared_monorepo(job.scratch, files)
         seconds = statistics.median(probe("first_query", tree, "**/*.rs")[0] for _ in range(job.runs))
         cache, stream = probe("cache_size", tree, "**/*.rs"), probe("stream_peak", tree)
         print(f"| {files:,} | {seconds * 1000:.0f} | {cache:.1f} | {stream:.1f} |")

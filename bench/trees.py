@@ -36,3 +36,9 @@ def monorepo(root, files):
     subprocess.run(["git", "add", "."], cwd=root, check=True)
     subprocess.run(["git", "add", "-f", "group0/package0"], cwd=root, check=True)
     return root
+
+
+def shared_monorepo(scratch, files):
+    """A monorepo that several sections of one run use."""
+    root = scratch / f"monorepo-{files}"
+    return root if root.exists() else monorepo(root, files)

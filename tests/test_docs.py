@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,7 @@ import aioglob
 from aioglob._cli import flags as search
 from aioglob._cli import server
 
-PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
+PAGES = [PROJECT / "README.md", PROJECT / "CONTRIBUTING.md", *sorted((PROJECT / "docs").glob("*.md"))]
 RUN_ELSEWHERE = [PROJECT / "docs/frameworks.md"]
 
 
@@ -24,7 +25,7 @@ def blocks(language):
         pytest.param(block, id=f"{page.stem}-{number}")
         for page in PAGES
         if page not in RUN_ELSEWHERE
-        for number, block in enumerate(re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S))
+        for number, block in enumerate(re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
     ]
 
 
@@ -62,12 +63,49 @@ def test_client_configurations_start_the_server(text):
     assert "url" in entry or server._parser().parse_args(entry["args"]).roots
 
 
+def command_flags():
+    parsers = (search.make_parser(), server._parser())
+    return {flag for parser in parsers for action in parser._actions for flag in action.option_strings}
+
+
+def keywords_of(*callables):
+    return {name for each in callables for name in inspect.signature(each).parameters} - {"self", "options"}
+
+
+KEYWORDS = {
+    *aioglob.FindOptions.__annotations__,
+    *keywords_of(aioglob.Scanner, aioglob.GlobTool, aioglob.Scanner.scan, aioglob.Scanner.watch, aioglob.glob),
+}
+
+
 def test_every_name_option_and_flag_is_documented():
-    manual = "\n".join(page.read_text() for page in PAGES)
-    flags = [action.option_strings for parser in (search.make_parser(), server._parser()) for action in parser._actions]
-    words = [*aioglob.__all__, *aioglob.FindOptions.__annotations__, *(names[-1] for names in flags if names)]
-    words += [name for kind in (aioglob.Scanner, aioglob.GlobTool) for name in inspect.signature(kind).parameters]
-    assert [word for word in words if not re.search(rf"`[^`\n]*{word}\b", manual)] == []
+    code = " ".join(re.findall(r"`([^`\n]+)`", "\n".join(page.read_text("utf-8") for page in PAGES)))
+    words = set(re.findall(r"[\w-]+", code))
+    assert {*aioglob.__all__, *KEYWORDS, *command_flags()} - words - {"-h"} == set()
+
+
+def test_every_documented_option_and_flag_exists():
+    """An option is documented in the first column of a table whose second column is its default."""
+    manual = "\n".join(page.read_text("utf-8") for page in PAGES)
+    tables = re.findall(r"^\|[^|\n]*\| Default \|.*\n((?:\|.*\n)+)", manual, re.MULTILINE)
+    cells = [row.split("|")[1] for table in tables for row in table.splitlines()]
+    options = {name for cell in cells for name in re.findall(r"`(\w+)`", cell)}
+    assert len(options) > 30
+    assert options - KEYWORDS == set()
+    pages = [PROJECT / "docs/command-line.md", PROJECT / "docs/agent-tool.md"]
+    flags = {flag for page in pages for flag in re.findall(r"`(--?[\w-]+)", page.read_text("utf-8"))}
+    assert flags - command_flags() == set()
+    for page in PAGES:
+        if page not in RUN_ELSEWHERE and page.name != "performance.md":
+            assigned = set(re.findall(r"`(\w+)=[^`]*`", page.read_text("utf-8")))
+            assert assigned - KEYWORDS - {"AIOGLOB_READER", "host_authenticates", "strict", "offset"} == set()
+
+
+def test_the_lowest_versions_that_are_tested_are_the_bounds():
+    project = tomllib.loads((PROJECT / "pyproject.toml").read_text("utf-8"))["project"]
+    requirements = project["dependencies"] + project["optional-dependencies"]["mcp"]
+    bounds = {re.match(r"[\w-]+>=[\d.]+", each)[0].replace(">=", "==") for each in requirements}
+    assert bounds == set((PROJECT / "tests/lowest.txt").read_text("utf-8").splitlines()[1:])
 
 
 def test_every_query_option_has_a_flag():
@@ -76,5 +114,5 @@ def test_every_query_option_has_a_flag():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
+    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []

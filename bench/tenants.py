@@ -1,0 +1,58 @@
+"""Many tenants in one process."""
+
+import asyncio
+import os
+import statistics
+import time
+from functools import partial
+
+import aioglob
+from bench import trees
+from bench.load import watching_lag
+from bench.measure import probe, race, timed
+
+TOOLS = 300
+
+
+def many_tools(base):
+    """Runs in a new process."""
+
+    async def main():
+        tools = [aioglob.GlobTool(f"{base}/w{number}") for number in range(TOOLS)]
+        threads, began = 0, time.perf_counter()
+        async with watching_lag() as lags:
+            await asyncio.sleep(0.002)
+            calls = asyncio.gather(*(tool.call({"pattern": "**/*.py"}) for tool in tools))
+            while not calls.done():
+                threads = max(threads, len(os.listdir("/proc/self/task")))
+                await asyncio.sleep(0.005)
+        seconds = time.perf_counter() - began
+        right = sum(answer.data["total"] == 20 for answer in calls.result())
+        instances = sum("inotify" in os.path.realpath(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd"))
+        return seconds * 1000, right, threads, instances, max(lags)
+
+    return asyncio.run(main())
+
+
+def tenants(job):
+    base = job.scratch / "tenants"
+    for number in range(TOOLS):
+        for folder in range(5):
+            trees.touch_all(base / f"w{number}/d{folder}", [f"{word}.py" for word in trees.WORDS[:4]])
+    rounds = [probe("tenants.many_tools", base) for _ in range(job.runs)]
+    milliseconds, right, threads, instances, lags = zip(*rounds, strict=True)
+    print(
+        f"\n{TOOLS} tools called at once: {statistics.median(milliseconds):.0f} ms, at least {min(right)} right answers,"
+        f" at most {max(threads)} threads with the loop's, {max(instances)} inotify instance,"
+        f" longest stall {max(lags):.0f} ms"
+    )
+    with aioglob.Scanner(job.tree) as scanner:
+
+        def paths(ask):
+            return [match.path for match in ask()]
+
+        contenders = {
+            "within": timed(partial(paths, lambda: scanner.within(job.narrow).find_sync("**"))),
+            "path=": timed(partial(paths, lambda: scanner.find_sync("**", path=job.narrow))),
+        }
+        race(f"Warm, everything in {job.narrow}", contenders, 30 * job.runs, against="path=")
