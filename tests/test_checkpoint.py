@@ -1,5 +1,4 @@
 import hashlib
-import os
 import random
 
 import pytest
@@ -21,7 +20,7 @@ async def first_batch(pattern, root, **options):
 
 
 async def test_a_checkpoint_holds_the_state_after_its_own_batch(root):
-    odd = ["line\nbreak", os.fsdecode(b"\xff"), "é"]
+    odd = ["line\nbreak", "\udcff", "é"]
     make(root, "same", "edited", "d/deleted", *odd)
     async with aioglob.watch("**", root, settle=0) as changes:
         first = await anext(changes)

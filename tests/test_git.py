@@ -1,6 +1,5 @@
 """Git's view, with real git as the oracle."""
 
-import os
 import random
 
 import pytest
@@ -11,7 +10,7 @@ from aioglob._git import syntax
 
 NAMES = [
     "a", "b", "A", "ab", "abc", "a.log", "B.LOG", "keep.log", "é", "a b", "a ", "#a", "!a", "[a]", "a*", "a\\b", "-",
-    "]", "1", "\t", "a\n", os.fsdecode(b"\xff"), "dir/a", "dir/keep", "dir/x.py", "dir/sub/a", "dir/sub/y.py",
+    "]", "1", "\t", "a\n", "\udcff", "dir/a", "dir/keep", "dir/x.py", "dir/sub/a", "dir/sub/y.py",
     "x/dir/a", "Dir2/a.log",
 ]  # fmt: skip
 
@@ -331,3 +330,10 @@ def test_an_ignore_file_that_git_misreads_is_named(root, content, cause):
     result = aioglob.find_sync("**", repo(root, {".gitignore": content}, "a"))
     assert names(result) == git_view(root) == [".gitignore", "a"]
     assert cause in result.problems[0].cause
+
+
+def test_files_of_gits_that_are_not_utf8(root, home):
+    repo(root, {".gitignore": "# résumé\nété\nb".encode("cp1252")}, "a", "b")
+    make(home, {".gitconfig": "[user]\nname = André".encode("cp1252")})
+    result = aioglob.find_sync("?", root)
+    assert (names(result), result.problems) == (["a"], [])

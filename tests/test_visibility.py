@@ -269,7 +269,7 @@ def test_a_linked_deny_file_inside_the_root_counts(root):
         lambda path: path.write_text("#" * (10 * 2**20 + 1)),
         lambda path: path.symlink_to("missing"),
         lambda path: path.symlink_to("/etc/hostname"),
-        os.mkfifo,
+        getattr(os, "mkfifo", None),
         os.mkdir,
     ],
     ids=["forbidden", "utf-16", "oversized", "dangling", "outside", "fifo", "folder"],

@@ -5,6 +5,7 @@ import re
 from typing import NamedTuple
 
 from aioglob._match.segments import spelling
+from aioglob._model.text import decoded
 
 _BLANK = re.compile(r"(?:[ \t\r\n]+|[#;][^\n]*)*+")
 _SECTION = re.compile(r'\[([A-Za-z0-9.-]*+)(?:[ \t\r]++"((?:\\[^\n]|[^"\\\n])*+)")?\]')
@@ -30,7 +31,7 @@ class ConfigFault(Exception):
 
 def parse(content: bytes) -> list[Setting]:
     """Read a configuration file. It raises `ConfigFault`."""
-    text = os.fsdecode(content.removeprefix(b"\xef\xbb\xbf")).replace("\r\n", "\n") + "\n\n"
+    text = decoded(content.removeprefix(b"\xef\xbb\xbf")).replace("\r\n", "\n") + "\n\n"
     settings: list[Setting] = []
     section = ""
     at = _after_blanks(text, 0)

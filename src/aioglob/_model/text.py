@@ -1,4 +1,6 @@
-"""Makes any name safe to show on one line and to encode as UTF-8."""
+"""Turns bytes into text, and makes any name safe to show on one line and to encode as UTF-8."""
+
+import sys
 
 _SHORT = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
@@ -27,3 +29,8 @@ def printable(text: str) -> str:
 def shortened(text: str, length: int = 200) -> str:
     """Cut a text that is too long to quote in a message."""
     return text if len(text) <= length else text[:length] + "..."
+
+
+def decoded(raw: bytes) -> str:
+    """Read the bytes of one of git's files as paths are read. Unlike `os.fsdecode` on Windows, this never fails."""
+    return raw.decode(sys.getfilesystemencoding(), "surrogateescape")
