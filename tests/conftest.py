@@ -19,6 +19,17 @@ if IS_WINE:
     collect_ignore = ["test_examples.py", "test_mcp.py"]
 
 
+def remove(folder):
+    """`rm` can remove a tree that is too deep for shutil."""
+    if IS_WINE:
+        wine.run_on_linux(["rm", "-rf", folder], folder.parent)
+    elif IS_WINDOWS:
+        shutil.rmtree(folder, ignore_errors=True)
+    else:
+        subprocess.run(["chmod", "-R", "u+rwx", folder], check=True)
+        subprocess.run(["rm", "-rf", folder], check=True)
+
+
 @pytest.fixture(autouse=True)
 def home(monkeypatch):
     """Git's settings are the test's own, for git and for aioglob alike."""
@@ -30,22 +41,16 @@ def home(monkeypatch):
     monkeypatch.setenv("USERPROFILE", str(folder))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     yield folder
-    shutil.rmtree(folder)
+    remove(folder)
 
 
 @pytest.fixture
 def base():
-    """An empty folder that any user may enter. `rm` can remove a tree too deep for shutil."""
+    """An empty folder that any user may enter."""
     folder = Path(tempfile.mkdtemp()).resolve()
     folder.chmod(0o755)
     yield folder
-    if IS_WINE:
-        wine.run_on_linux(["rm", "-rf", folder], folder.parent)
-    elif IS_WINDOWS:
-        shutil.rmtree(folder, ignore_errors=True)
-    else:
-        subprocess.run(["chmod", "-R", "u+rwx", folder], check=True)
-        subprocess.run(["rm", "-rf", folder], check=True)
+    remove(folder)
 
 
 @pytest.fixture(params=["scandir"] if IS_WINDOWS else ["native", "scandir"])

@@ -15,6 +15,7 @@ import wine
 
 import aioglob
 from aioglob._fs.files import Files
+from aioglob._fs.paths import native
 from aioglob._fs.reader import chosen_reader
 from aioglob._git.index import Index
 from aioglob._runtime.pool import shared_pool
@@ -196,4 +197,4 @@ class Spy:
         return columns, marks, time.monotonic() - began
 
     def read_below(self, root):
-        return sorted(os.path.relpath(folder, root) for folder in self.read)
+        return sorted(os.path.relpath(native(folder), root).replace(os.sep, "/") for folder in self.read)

@@ -2,7 +2,7 @@ import hashlib
 import random
 
 import pytest
-from helpers import PROJECT, make, names
+from helpers import PROJECT, make, names, posix_only
 
 import aioglob
 
@@ -45,6 +45,7 @@ async def test_a_folder_with_more_names_than_a_line_holds(base):
     assert not await first_batch("*", base, since=saved)
 
 
+@posix_only
 async def test_the_sample_of_format_1_still_opens():
     """Every later version must pass this test with the sample as it is. Its folder exists on no machine."""
     saved = (PROJECT / "tests/checkpoint_1.txt").read_bytes()

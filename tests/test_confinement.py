@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import found, make, names, repo
+from helpers import found, make, names, posix_only, repo
 
 import aioglob
 
@@ -52,6 +52,7 @@ def test_leaving_and_coming_back_is_fine(root, confined):
     assert found("../root/*", confined(make(root, "a"))) == ["a"]
 
 
+@posix_only
 def test_a_link_is_listed_as_itself(root, base, confined):
     make(base, {"outside/note": "long content"})
     make(root, "d/a", links={"out": "../outside", "file": "../outside/note", "in": "d", "dangling": "x"})
@@ -79,7 +80,7 @@ def test_a_wildcard_segment_enters_a_link_as_a_shell_does(root):
     repo(root, {".gitignore": "out"}, *files, links=links)
     result = aioglob.find_sync("packages/*/package.json", root)
     assert (names(result), result.problems) == (["packages/a/package.json", "packages/b/package.json"], [])
-    assert result.ignored_dirs == [f"{root}/packages/c"]
+    assert result.ignored_dirs == [str(root / "packages/c")]
     assert found("packages/**/package.json", root) == ["packages/a/package.json"]
     assert found("packages/?/**/deep/*", root) == found("*/b/deep/*", root)[1:] == ["packages/b/deep/package.json"]
     assert found(["packages/b/*", "packages/*/*.json"], root) == names(result)
@@ -96,10 +97,11 @@ def test_a_link_that_leads_outside_is_a_problem_whether_or_not_its_target_exists
     make(base, "outside/note")
     after = confined(root).find_sync(pattern, follow_symlinks=follows)
     assert (names(after), after.complete, after.problems) == ([], False, before.problems)
-    assert [problem.path for problem in after.problems] == [f"{root}/link"]
+    assert [problem.path for problem in after.problems] == [str(root / "link")]
     assert confined(root).find_sync("**/note").complete
 
 
+@posix_only
 def test_a_followed_link_to_a_file_has_its_targets_size(root, base, confined):
     make(base, {"outside": "1234567", "root/big": "x" * 5000, "root/denied": "123"})
     os.utime(root / "big", (0, 1000))
@@ -148,9 +150,10 @@ def test_a_root_may_be_a_link(root, base):
     make(root, "d/a")
     link = make(base, links={"link": "root", "other": "."}) / "link"
     for pattern in ("d/*", f"{link}/d/*", f"{root}/d/*", f"{base}/other/root/d/*"):
-        assert [match.path for match in aioglob.find_sync(pattern, link)] == [f"{link}/d/a"]
+        assert [match.path for match in aioglob.find_sync(pattern, link)] == [str(link / "d/a")]
 
 
+@posix_only
 def test_special_files_are_neither_listed_nor_opened(root):
     repo(root, "a", "d/b")
     for name in ("pipe", ".gitignore", "d/.git", ".git/index"):
@@ -162,6 +165,7 @@ def test_special_files_are_neither_listed_nor_opened(root):
 
 @pytest.mark.parametrize("cache", [False, True])
 @pytest.mark.parametrize("moment", ["a/", "a/b/"])
+@posix_only
 def test_a_folder_swapped_for_a_link_just_before_it_is_read(root, base, spy, confined, moment, cache):
     make(root, "a/b/inside")
     make(base, "outside/b/secret", "outside/secret")
@@ -175,6 +179,7 @@ def test_a_folder_swapped_for_a_link_just_before_it_is_read(root, base, spy, con
     assert found("**", confined(root, cache=cache)) == []
 
 
+@posix_only
 def test_a_folder_swapped_between_listing_and_stat(root, base, spy):
     make(root, "a/file")
     make(base, {"outside/file": "its size would leak"})
@@ -199,6 +204,7 @@ for _ in range(3_000_000):
 
 
 @pytest.mark.parametrize("cache", [False, True])
+@posix_only
 def test_another_process_keeps_swapping(root, base, confined, cache):
     make(root, "a/b/c/inside")
     make(base, "outside/secret", "outside/b/secret", "outside/b/c/secret", links={"link": base / "outside"})

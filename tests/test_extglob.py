@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from helpers import found, make, seeds
+from helpers import found, make, posix_only, seeds
 
 import aioglob
 
@@ -30,6 +30,7 @@ def random_segment(chance, depth=0):
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="there is no bash")
 @pytest.mark.parametrize("seed", seeds(40))
+@posix_only
 def test_random_patterns_match_as_in_bash(base, seed):
     chance = random.Random(seed)
     make(base, *NAMES[::2], *(f"{folder}/{name}" for folder in NAMES[1::4] for name in NAMES))

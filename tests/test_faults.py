@@ -12,7 +12,19 @@ import sysconfig
 import anyio
 import pytest
 from anyio.to_thread import run_sync
-from helpers import found, make, make_wide, names, repo, run_script, settled, watches_held, without_privileges
+from helpers import (
+    found,
+    linux_only,
+    make,
+    make_wide,
+    names,
+    posix_only,
+    repo,
+    run_script,
+    settled,
+    watches_held,
+    without_privileges,
+)
 
 import aioglob
 
@@ -24,7 +36,7 @@ def test_an_unreadable_folder_is_a_problem_and_the_scan_goes_on(root):
         result = aioglob.find_sync("**", root)
         below = aioglob.find_sync("*", root, path="shut/sub")
     assert names(result) == ["a", "open/c"]
-    assert result.problems == below.problems == [aioglob.Problem(f"{root}/shut", "Permission denied")]
+    assert result.problems == below.problems == [aioglob.Problem(str(root / "shut"), "Permission denied")]
 
 
 def test_a_file_that_can_be_listed_but_not_examined(root):
@@ -33,7 +45,7 @@ def test_a_file_that_can_be_listed_but_not_examined(root):
     with without_privileges():
         result = aioglob.find_sync("**", root)
     assert [(match.relative, match.size) for match in result] == [("b", 0), ("d/a", None)]
-    assert [problem.path for problem in result.problems] == [f"{root}/d"]
+    assert [problem.path for problem in result.problems] == [str(root / "d")]
 
 
 @pytest.mark.parametrize("name", [".gitignore", ".git/index", ".git/config"])
@@ -108,6 +120,7 @@ long intercepted(long number, long a, long b, long c, long d, long e, long f) {
 """
 
 
+@linux_only
 def test_an_io_error_in_mid_listing(root, base):
     compiler = shutil.which("cc") or shutil.which(sysconfig.get_config_var("CC").split()[0])
     if not compiler:
@@ -127,6 +140,7 @@ def test_an_io_error_in_mid_listing(root, base):
 
 
 @pytest.mark.parametrize("cache", [False, True])
+@posix_only
 def test_a_tree_rewritten_during_a_scan(root, spy, scanner, cache):
     make(root, "stays/a", "goes/sub/b", "becomes-a-file/c", "is-rewritten/old")
 
@@ -139,7 +153,7 @@ def test_a_tree_rewritten_during_a_scan(root, spy, scanner, cache):
     spy.after = rewrite
     result = scanner(root, cache=cache).find_sync("**")
     assert names(result) == ["is-rewritten/new", "stays/a"]
-    assert [problem.path for problem in result.problems] == [f"{root}/becomes-a-file", f"{root}/goes"]
+    assert [problem.path for problem in result.problems] == [str(root / "becomes-a-file"), str(root / "goes")]
 
 
 def test_a_root_deleted_as_the_scan_starts(root, spy):
@@ -195,6 +209,7 @@ def test_a_loop_closed_under_a_scan(root, spy, scanner):
     gc.collect()
 
 
+@linux_only
 def test_fork(root):
     script = """
         import aioglob, asyncio, os, sys

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import anyio
 import pytest
-from helpers import found, make, make_wide, names, posix_only, repo
+from helpers import found, linux_only, make, make_wide, names, posix_only, repo
 
 import aioglob
 
@@ -184,7 +184,7 @@ def test_several_paths(root):
         found("*", root, path=["a", "gone"])
 
 
-@posix_only
+@linux_only
 def test_debug_logging_says_what_was_skipped_watched_and_read_again(root, scanner, caplog):
     shared = scanner(repo(root, {".gitignore": "out"}, "out/a", "src/b"))
     with caplog.at_level(logging.DEBUG, "aioglob"):

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from helpers import found, git, git_view, make, names, repo, seeds
+from helpers import found, git, git_view, make, names, posix_only, repo, seeds
 
 import aioglob
 from aioglob._git import syntax
@@ -200,6 +200,7 @@ def test_parameters_and_includes_from_the_environment(base, home, monkeypatch, v
     assert found("*", root) == git_view(root) == ["b"]
 
 
+@posix_only
 def test_a_gitdir_condition_that_names_a_link(root, home, monkeypatch):
     repo(root / "app", "a", "b")
     config = '[includeIf "gitdir:~/code/"]\npath = more'
@@ -211,6 +212,7 @@ def test_a_gitdir_condition_that_names_a_link(root, home, monkeypatch):
     assert found("*", ".") == git_view(".") == ["b"]
 
 
+@posix_only
 def test_a_tracked_path_in_another_case_on_disk(root):
     repo(root, {".gitignore": "*.o\ngen"}, "Kept.o", "Gen/Api.py", "gen2/x.o", tracked=["Kept.o", "Gen/Api.py"])
     (root / "Kept.o").rename(root / "kept.O")
@@ -241,7 +243,7 @@ async def test_what_a_sparse_checkout_left_out(root, scanner):
     make(root, "out/sub/x.o", "plain/y.o")
     assert "out/sub/x.o" not in git_view(root)
     for result in (await shared.find("**"), await aioglob.find("*", root / "out/sub")):
-        assert [problem.path for problem in result.problems] == [f"{root}/out/.gitignore"]
+        assert [problem.path for problem in result.problems] == [str(root / "out/.gitignore")]
 
 
 @needs_git(2, 45)
@@ -321,7 +323,7 @@ def test_a_linked_gitignore_is_not_followed(root):
 def test_an_oversized_ignore_file_is_refused_by_name(root):
     repo(root, {".gitignore": "#" * (10 * 2**20 + 1)}, "a")
     (problem,) = aioglob.find_sync("a*", root).problems
-    assert problem.path == f"{root}/.gitignore"
+    assert problem.path == str(root / ".gitignore")
     assert "10 MiB" in problem.cause
 
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import found, git, make, open_index, repo
+from helpers import found, git, make, needs_linux, open_index, posix_only, repo
 
 import aioglob
 from aioglob._git import syntax
@@ -35,11 +35,13 @@ STALLERS = [
 
 
 def under_a_memory_cap(pattern, root):
+    needs_linux()
     command = [sys.executable, "-c", CAPPED, pattern, root]
     return subprocess.run(command, capture_output=True, text=True, timeout=60, check=True).stdout.strip()
 
 
 def make_deep(root, name, depth):
+    needs_linux()
     fd = os.open(root, os.O_RDONLY)
     for _ in range(depth):
         os.mkdir(name, dir_fd=fd)
@@ -74,11 +76,13 @@ def test_a_path_too_long_to_open_is_a_problem(root):
     assert under_a_memory_cap("**", root) == "0 File name too long"
 
 
+@posix_only
 def test_folders_that_all_link_to_each_other(root):
     make(root, links={f"d{a}/to{b}": f"../d{b}" for a in range(12) for b in range(12)})
     assert "the limit is 16" in under_a_memory_cap("**/none", root)
 
 
+@posix_only
 def test_a_chain_of_links_too_long_to_resolve(root):
     make(root, links={f"link{n}": f"link{n + 1}" for n in range(1500)})
     assert found("link0/*", root) == []

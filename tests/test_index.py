@@ -71,7 +71,7 @@ def test_a_sparse_index(root):
     assert (names(result), result.problems) == ([".gitignore", "in/a.o"], [])
     make(root, "out/unknown.o")
     problems = aioglob.find_sync("**", root).problems
-    assert [problem.path for problem in problems] == [f"{root}/out/.gitignore", f"{root}/out/unknown.o"]
+    assert [problem.path for problem in problems] == [str(root / "out/.gitignore"), str(root / "out/unknown.o")]
 
 
 def with_checksum(body):

@@ -50,7 +50,7 @@ def test_a_folder_moved_to_where_the_walk_has_been_is_a_problem(root, spy, scann
 
     once_after(spy, 2, move_up)
     result = scanner(root, deny="denied", **options).find_sync("**")
-    assert (names(result), [problem.path for problem in result.problems]) == ([], [f"{root}/moved"])
+    assert (names(result), [problem.path for problem in result.problems]) == ([], [str(root / "moved")])
 
 
 @pytest.mark.parametrize("options", [{"cache": False}, {}, {"max_watches": 0}], ids=str)

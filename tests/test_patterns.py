@@ -26,6 +26,7 @@ TREE = [
         ("*.py", {"case_sensitive": True}, ".dot.py a.py"),
         ("*.py", {"hidden": False}, "B.PY a.py"),
         (".*", {"hidden": False}, ".dot.py"),
+        ("*.dot.py", {"hidden": False}, ""),
         ("**/*.py", {"hidden": False}, "B.PY a.py src/a.py src/deep/c.py"),
         ("src/.cache/*", {"hidden": False}, "src/.cache/d.py"),
         ("SRC/?.py", {}, "src/a.py"),
@@ -172,7 +173,7 @@ def test_patterns_at_the_limits_work(root):
 @pytest.mark.parametrize("seed", seeds(10))
 def test_a_pruned_walk_equals_listing_everything_and_then_matching(root, scanner, seed):
     chance = random.Random(seed)
-    folders, files = ["a", "b", "A", "ab", ".h"], ["x.c", "X.C", "ax", ".d", "b.h"]
+    folders, files = ["a", "b", "A", "ab", ".g"], ["x.c", "X.C", "ax", ".d", "b.h"]
     paths = {"/".join([*chance.choices(folders, k=chance.randint(0, 4)), chance.choice(files)]) for _ in range(60)}
     make(root, *paths)
     cached = scanner(root)

@@ -45,7 +45,7 @@ async def test_a_scan_reports_what_it_left_out(root):
     assert [match async for match in stream] == []
     assert (stream.ignored_files, stream.ignored_dirs, stream.problems) == (
         1,
-        [f"{root}/.git", f"{root}/out"],
+        [str(root / ".git"), str(root / "out")],
         [],
     )
 

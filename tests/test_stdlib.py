@@ -7,7 +7,7 @@ import random
 import anyio
 import pytest
 from anyio.to_thread import run_sync
-from helpers import make, make_wide, seeds, settled
+from helpers import make, make_wide, posix_only, seeds, settled
 
 import aioglob
 
@@ -27,6 +27,7 @@ def expected(pattern, root_dir, **options):
 
 @pytest.mark.parametrize("seed", seeds(20))
 @pytest.mark.parametrize("anyio_backend", ["asyncio"])
+@posix_only
 async def test_random_trees_and_patterns(root, anyio_backend, seed):
     chance = random.Random(seed)
     top = root / "above/above/above/above/top"
@@ -59,6 +60,7 @@ async def test_it_hides_nothing_and_starts_where_it_was_called(root, monkeypatch
     assert await aioglob.glob("a", root_dir="../node_modules") == ["a"]
 
 
+@posix_only
 async def test_link_loops_are_cut_short(root):
     make(root, "a/x", "b/y", links={"a/up": "..", "a/to-b": "../b", "b/to-a": "../a", "p": "q", "q": "p"})
     assert await aioglob.glob("**/[xy]", root_dir=root, recursive=True) == ["a/to-b/y", "a/x", "b/to-a/x", "b/y"]

@@ -4,11 +4,12 @@ import re
 import sys
 
 import pytest
-from helpers import found, make, names, repo, run_script, watches_held
+from helpers import found, linux_only, make, names, posix_only, repo, run_script, watches_held
 
 import aioglob
 
 
+@linux_only
 def test_300_tools_share_a_few_threads_and_one_inotify_instance(root):
     make(root, *(f"w{number}/d{folder}/file{number}.py" for number in range(300) for folder in range(3)))
     script = """
@@ -40,13 +41,14 @@ def test_two_scanners_on_one_folder_keep_each_others_watches(root, scanner):
     assert (names(result), result.stats.cached_directories) == (["d/a", "d/b"], 1)
 
 
+@linux_only
 def test_a_view_shares_the_cache_and_the_outer_rules(root, scanner):
     files = ["alice/a", "alice/a.key", "alice/top/t", "alice/mine", "alice/ai", "alice/x.log", "bob/b"]
     make(root, {".mcpignore": "alice/top", "alice/.aiignore": "ai", "alice/.mcpignore": "!*.key"}, *files)
     outer = scanner(repo(root, {".gitignore": "*.log"}), deny="*.key")
     view = outer.within("alice", deny=["/mine", "!*.key"], ignore_files=".aiignore")
-    assert view.roots == (f"{root}/alice",)
-    assert [(match.root, match.relative) for match in view.find_sync("**/[!.]*")] == [(f"{root}/alice", "a")]
+    assert view.roots == (str(root / "alice"),)
+    assert [(match.root, match.relative) for match in view.find_sync("**/[!.]*")] == [(str(root / "alice"), "a")]
     assert found("**/[!.]*", outer) == ["alice/a", "alice/ai", "alice/mine", "bob/b"]
     assert found("**/[!.]*", outer.within(deny="bob")) == ["alice/a", "alice/ai", "alice/mine"]
     assert outer.within("bob").find_sync("**").stats.cached_directories == 1
@@ -68,7 +70,7 @@ def test_a_views_folder_must_lie_inside_and_be_spelled_exactly(root, base, scann
         outer.within("")
     with pytest.raises(aioglob.OutsideRootError):
         outer.within("alice").within(root / "[x]").find_sync("*")
-    assert [match.path for match in outer.within("me").find_sync("*")] == [f"{root}/me/a"]
+    assert [match.path for match in outer.within("me").find_sync("*")] == [str(root / "me/a")]
     assert found("*", outer.within("[x]")) == ["y"]
     assert found("*", scanner([base / "outside", root]).within("alice")) == ["a"]
 
@@ -77,7 +79,7 @@ def test_a_view_hints_at_nothing_outside(root, scanner):
     repo(root, {".gitignore": "x".encode("utf-16")}, "alice/a", "bob/node_modules/b", links={"alice/bob": "../bob"})
     result = scanner(root).within("alice").find_sync("**", follow_symlinks=True)
     assert (names(result), result.ignored_dirs, result.stats.entries) == (["a", "bob"], [], 2)
-    assert [problem.path for problem in result.problems] == [f"{root}/alice", f"{root}/alice/bob"]
+    assert [problem.path for problem in result.problems] == [str(root / "alice"), str(root / "alice/bob")]
     assert not re.search("gitignore|UTF", str(result.problems))
 
 
@@ -92,6 +94,7 @@ def test_closing_a_view_leaves_the_scanner_open_but_not_the_other_way_round(root
             view.find_sync("*")
 
 
+@linux_only
 def test_importing_starts_nothing():
     script = """
         import os
@@ -103,6 +106,7 @@ def test_importing_starts_nothing():
     assert run_script(script) == ["1", "True"]
 
 
+@posix_only
 def test_a_fork_without_pythons_hooks(root):
     script = """
         import aioglob, ctypes, os, sys

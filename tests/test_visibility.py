@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 import pytest
-from helpers import found, git, git_view, make, names, repo, without_privileges
+from helpers import found, git, git_view, make, names, posix_only, repo, without_privileges
 
 import aioglob
 
@@ -90,7 +90,7 @@ async def test_a_virtual_environment_is_skipped_whatever_it_is_called(root, scan
     for _ in range(2):
         result = await shared.find("**/*.py")
         assert names(result) == ["app/main.py", "both/setup.py", "kept/k.py"]
-        assert f"{root}/app/py311" in result.ignored_dirs
+        assert str(root / "app/py311") in result.ignored_dirs
         assert names(await shared.find(["app/py311/**/*.py", "**/*.cfg"])) == ["app/py311/lib/x.py", "both/pyvenv.cfg"]
         assert names(await shared.find("**/")) == ["app", "both", "kept"]
     assert names(await shared.find("**/*.py", path="app/py311/lib")) == ["app/py311/lib/x.py"]
@@ -98,7 +98,7 @@ async def test_a_virtual_environment_is_skipped_whatever_it_is_called(root, scan
     assert names(await shared.find("**/x.py", respect_skip_dirs=False)) == ["app/py311/lib/x.py"]
     assert names(await scanner(root, skip_dirs=()).find("**/x.py")) == ["app/py311/lib/x.py"]
     why = await shared.explain("app/py311/lib/x.py")
-    assert (why.reason, why.rule, why.at) == ("skipped", "pyvenv.cfg", f"{root}/app/py311")
+    assert (why.reason, why.rule, why.at) == ("skipped", "pyvenv.cfg", str(root / "app/py311"))
 
 
 @pytest.mark.parametrize(
@@ -245,7 +245,7 @@ def test_deny_applies_from_every_root_that_holds_the_file(root, scanner):
     make(root, {".mcpignore": "in/c"}, "in/a", "in/b", "in/c", "in/d", "closed/e")
     for roots in ([root, root / "in", root / "closed"], [root / "closed", root / "in", root]):
         result = scanner(roots, deny=["/a", "/in/b", "closed"]).find_sync("**/?")
-        assert [match.path for match in result] == [f"{root}/in/d"]
+        assert [match.path for match in result] == [str(root / "in/d")]
 
 
 def test_deny_applies_as_typed_and_as_resolved(root, confined):
@@ -256,6 +256,7 @@ def test_deny_applies_as_typed_and_as_resolved(root, confined):
     assert found("**/?", guarded, follow_symlinks=True) == ["docs/latest/c", "store/a", "store/c"]
 
 
+@posix_only
 def test_a_linked_deny_file_inside_the_root_counts(root):
     make(root, {"rules": "a"}, "d/a", "d/b", links={"d/.mcpignore": "../rules"})
     assert found("d/?", root) == ["d/b"]
@@ -274,21 +275,23 @@ def test_a_linked_deny_file_inside_the_root_counts(root):
     ],
     ids=["forbidden", "utf-16", "oversized", "dangling", "outside", "fifo", "folder"],
 )
+@posix_only
 def test_a_folder_whose_deny_file_cannot_be_read_is_not_listed(root, confined, spoil):
     make(root, "a", "d/b", "d/sub/c")
     spoil(root / "d/.mcpignore")
     with without_privileges():
         for options, expected in (({}, ["a"]), ({"path": "d/sub"}, [])):
             result = confined(root).find_sync("**", **options)
-            assert (names(result), [p.path for p in result.problems]) == (expected, [f"{root}/d/.mcpignore"])
+            assert (names(result), [p.path for p in result.problems]) == (expected, [str(root / "d/.mcpignore")])
 
 
 @pytest.mark.anyio
+@posix_only
 async def test_explain(project, scanner):
     make(project, {"src/.mcpignore": "# keys\n*.pem"}, "src/k.pem", "vault/a", links={"alias": "vault"})
     os.mkfifo(project / "pipe")
     guarded = scanner(project, deny=["vault/"])
-    rules = f"{project}/.gitignore"
+    rules = str(project / ".gitignore")
     for path, expected in {
         "src/a.js": ("visible", None, None, None),
         "src/a.log": ("ignored", rules, 3, "*.log"),
@@ -296,7 +299,7 @@ async def test_explain(project, scanner):
         "out/clone": ("ignored", rules, 2, "out/"),
         "out/kept.md": ("tracked", rules, 2, "out/"),
         "node_modules/react/i.js": ("skipped", None, None, "node_modules"),
-        "src/k.pem": ("denied", f"{project}/src/.mcpignore", 2, "*.pem"),
+        "src/k.pem": ("denied", str(project / "src/.mcpignore"), 2, "*.pem"),
         "vault/a": ("denied", None, 1, "vault/"),
         "alias/a": ("denied", None, 1, "vault/"),
         "src/none": ("missing", None, None, None),

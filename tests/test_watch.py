@@ -11,7 +11,20 @@ from pathlib import Path
 import anyio
 import pytest
 from anyio.to_thread import run_sync
-from helpers import eventually, git, make, make_wide, names, repo, seeds, watches_held, without_privileges
+from helpers import (
+    IS_WINDOWS,
+    eventually,
+    git,
+    linux_only,
+    make,
+    make_wide,
+    names,
+    needs_linux,
+    repo,
+    seeds,
+    watches_held,
+    without_privileges,
+)
 
 import aioglob
 from aioglob._cache.feed import shared_feed
@@ -142,6 +155,7 @@ class Producer:
     def apply_some(self):
         edits = [self.write] * 4 + [self.edit_rules, self.save_atomically, self.flip_link] * 2
         edits += [self.delete, self.rename, self.delete_folder, self.rename_folder, self.swap_folders, self.stage]
+        edits = [edit for edit in edits if edit != self.flip_link or not IS_WINDOWS]
         edits += [self.move_in, self.move_out, self.make_deep_at_once, self.make_an_environment]
         for edit in self.chance.choices(edits, k=self.chance.choice([1, 2, 8])):
             try:
@@ -164,6 +178,8 @@ QUERIES = [
 @pytest.mark.parametrize("watches", [10_000, 4, 0], ids=["events", "spent-watches", "polling"])
 @pytest.mark.parametrize("seed", seeds(100))
 async def test_the_batches_add_up_to_what_find_gives(base, scanner, anyio_backend, watches, seed):
+    if watches:
+        needs_linux()
     chance = random.Random(f"{anyio_backend}{watches}{seed}")
     root = repo(base / "root", {".git/info/exclude": ""}, "keep/")
     producer = Producer(root, make(base / "outside"), chance)
@@ -197,6 +213,7 @@ async def test_the_batches_add_up_to_what_find_gives(base, scanner, anyio_backen
         await run_sync(producer.apply_some)
 
 
+@linux_only
 async def test_existing_files_come_first_and_then_each_change(root):
     make(root, "old.csv", "other.txt")
     os.utime(root / "old.csv", (0, 0))
@@ -221,6 +238,7 @@ async def test_the_first_batch_comes_at_once_even_if_it_is_empty(root):
             assert not await Consumer(changes).next()
 
 
+@linux_only
 async def test_without_the_existing_files_no_change_after_entering_is_missed(root):
     make(root, "a", "b")
     async with aioglob.watch("*", root, initial=False, settle=NEVER) as changes:
@@ -244,6 +262,7 @@ async def test_a_file_written_in_two_halves_is_reported_once_and_whole(base, sca
         await consumer.hears_nothing(0.1)
 
 
+@linux_only
 async def test_a_file_that_stays_open_is_reported_once_it_is_quiet(base):
     async with aioglob.watch("*", base, settle=0.1, poll_interval=NEVER) as changes:
         consumer = Consumer(changes)
@@ -282,6 +301,7 @@ async def test_folders_that_find_would_not_enter_are_not_watched(base):
     await run_sync(eventually, lambda: watches_held() == before)
 
 
+@linux_only
 async def test_one_change_reads_one_folder(root, spy):
     make_wide(root, 40, 2)
     async with aioglob.watch("**/*.txt", root, settle=0, poll_interval=NEVER) as changes:
@@ -296,6 +316,7 @@ async def test_one_change_reads_one_folder(root, spy):
         assert set(spy.read_below(root)) == {"d0007"}
 
 
+@linux_only
 async def test_busy_logs_cause_no_reading_and_leave_the_cache_alone(root, spy, scanner):
     shared = scanner(make(root, "in/a.csv", "quiet/b"))
     await shared.find("**")
@@ -319,6 +340,7 @@ async def test_busy_logs_cause_no_reading_and_leave_the_cache_alone(root, spy, s
             await consumer.until({match.relative: match for match in await aioglob.find("**/*.csv", root)})
 
 
+@linux_only
 async def test_overflow_loses_nothing(base):
     make(base, "busy/", "quiet/old")
     async with aioglob.watch("quiet/**", base, settle=0, poll_interval=NEVER) as changes:
@@ -347,7 +369,7 @@ async def test_nothing_below_an_unreadable_folder_is_removed(base, scanner, watc
         (base / "d").chmod(0)
         with without_privileges():
             batch = await consumer.next()
-            assert (bool(batch), batch.problems[0]) == (False, aioglob.Problem(f"{base}/d", "Permission denied"))
+            assert (bool(batch), batch.problems[0]) == (False, aioglob.Problem(str(base / "d"), "Permission denied"))
             resumed = Consumer(watch("**", since=saved, **options), consumer.files)
             assert not await resumed.next()
         (base / "d").chmod(0o755)
@@ -378,13 +400,14 @@ async def test_a_mount_that_hangs_holds_up_only_its_own_folders(root, spy, prete
         consumer = Consumer(changes)
         await consumer.next()
         spy.hang_on("far")
-        assert [problem.path for problem in (await consumer.next()).problems] == [f"{root}/far"]
+        assert [problem.path for problem in (await consumer.next()).problems] == [str(root / "far")]
         make(root, "near/c", "far/d")
         await consumer.until(["far/a", "near/b", "near/c"])
         spy.release.set()
         await consumer.until(["far/a", "far/d", "near/b", "near/c"])
 
 
+@linux_only
 async def test_a_slow_consumer_gets_merged_batches(base):
     async with aioglob.watch("*", make(base, "a"), settle=0) as changes:
         await anext(changes)

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import errno
 import json
 import os
 import sys
@@ -63,8 +64,13 @@ class Output:
         self.erase_progress()
         self._is_writing = True
         rest = os.fsencode(text)
-        while rest:
-            rest = rest[await self._write(rest) :]
+        try:
+            while rest:
+                rest = rest[await self._write(rest) :]
+        except OSError as error:
+            if sys.platform == "win32" and error.errno == errno.EINVAL:  # That is Windows' word for a closed pipe.
+                raise BrokenPipeError from error
+            raise
         self._is_writing = False
 
     async def matches(self, matches: Iterable[Match], change: str | None = None) -> None:
