@@ -32,15 +32,22 @@ _WARM_UP_SECONDS = 60
 
 
 def _warm_up(scanner: Scanner) -> None:
-    with suppress(GlobError, OSError):  # the first call will report it
-        scanner.find_sync("**/", order="path", limit=0, timeout=_WARM_UP_SECONDS)
+    """Fill the cache, and load what a search for near names needs, so that the first call pays for neither."""
+    with suppress(GlobError, OSError):  # The first call will report it.
+        scanner.nearest_sync("warm up", limit=0, timeout=_WARM_UP_SECONDS)
 
 
-def create_server(tool: GlobTool) -> Server[Any]:
-    """An SDK server with this one tool, for any transport. It starts reading the roots in the background."""
+def create_server(tool: GlobTool, *, text_only: bool = False) -> Server[Any]:
+    """An SDK server with this one tool, for any transport. It starts reading the roots in the background.
+
+    With `text_only` it gives no structured output, which some clients would show the model in place of the text.
+    """
 
     async def list_tools(_context: object, _params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[types.Tool.model_validate(tool.definition("mcp"))])
+        definition = tool.definition("mcp")
+        if text_only:
+            del definition["outputSchema"]
+        return types.ListToolsResult(tools=[types.Tool.model_validate(definition)])
 
     # The low-level server passes arguments on as they came. The high-level one would drop unknown ones.
     async def call_tool(_context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
@@ -49,11 +56,12 @@ def create_server(tool: GlobTool) -> Server[Any]:
                 types.INVALID_PARAMS, f"No tool is named {printable(shortened(params.name))}; use {tool.name}"
             )
         answer = await tool.call(params.arguments or {})
-        return types.CallToolResult(
-            content=[types.TextContent(type="text", text=answer.llm_content)],
-            structured_content=answer.data,
-            is_error=answer.is_error,
+        result = types.CallToolResult(
+            content=[types.TextContent(type="text", text=answer.llm_content)], is_error=answer.is_error
         )
+        if not text_only:
+            result.structured_content = answer.data
+        return result
 
     if tool.scanner.caches:
         threading.Thread(target=_warm_up, args=(tool.scanner,), name="aioglob-warm-up", daemon=True).start()
@@ -67,11 +75,12 @@ def create_app(
     allowed_origins: Sequence[str] = (),
     token: str | None = None,
     host_authenticates: bool = False,
+    text_only: bool = False,
 ) -> ASGIApp:
     """A streamable HTTP app that keeps no state per client and needs no lifespan, so it mounts anywhere.
 
     Give a bearer `token`, or say with `host_authenticates=True` that the application around it checks who
-    is calling. An allowed host without a port is accepted on any port.
+    is calling. An allowed host without a port is accepted on any port. `text_only` is as for `create_server`.
     """
     if not token and not host_authenticates:
         raise ValueError("give a token, or host_authenticates=True if the application around this one authenticates")
@@ -82,19 +91,19 @@ def create_app(
         allowed_hosts=[*hosts, *(f"{host}:*" for host in hosts if not re.search(r":[\d*]+$", host))],
         allowed_origins=list(strings("allowed_origins", allowed_origins)),
     )
-    server = create_server(tool)
+    server = create_server(tool, text_only=text_only)
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         if token and not _carries(token, Headers(scope=scope)):
             refusal = PlainTextResponse("A valid bearer token is needed", 401, {"WWW-Authenticate": "Bearer"})
             await refusal(scope, receive, send)
             return
-        # A manager per request: whatever the request started is cancelled when its connection closes.
+        # Each request has its own manager, so whatever it started is cancelled when its connection closes.
         manager = StreamableHTTPSessionManager(server, stateless=True, security_settings=security)
         async with manager.run():
             await manager.handle_request(scope, receive, send)
 
-    without_routes = Router()  # answers lifespan events, and turns WebSockets away
+    without_routes = Router()  # It answers lifespan events, and turns WebSockets away.
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         await (serve if scope["type"] == "http" else without_routes)(scope, receive, send)

@@ -4,17 +4,19 @@ import argparse
 import ipaddress
 import os
 import socket
+import sys
 from importlib.util import find_spec
 
-import uvloop
-
-from aioglob._cli.terminal import Parser, exit_at_once_on_interrupt, new_parser
+from aioglob._cli.terminal import Parser, exit_at_once_on_interrupt, new_parser, run
 from aioglob._model.errors import GlobError
+from aioglob._model.text import printable
 from aioglob._scanner import Scanner
-from aioglob._tool.tool import GlobTool
+from aioglob._tool.slips import path_of_url
+from aioglob._tool.tool import AGENT_IGNORE_FILES, GlobTool
 
 TOKEN_VARIABLE = "AIOGLOB_MCP_TOKEN"
 _TOOL_FLAGS = ("timeout", "default_results", "max_results", "paths", "case_sensitive", "respect_git_ignore")
+_SECONDS_TO_CHECK_A_ROOT = 2
 _EXAMPLES = f"""\
 examples:
   aioglob-mcp ~/code/app                       over stdio, as MCP clients start it
@@ -27,10 +29,24 @@ Any --host but loopback needs it."""
 
 def _parser() -> Parser:
     parser = new_parser("aioglob-mcp", "Serve the glob_search_files tool over MCP.", _EXAMPLES)
-    parser.add_argument("roots", nargs="+", metavar="ROOT", help="the folders that may be searched")
+    parser.add_argument("roots", nargs="+", metavar="ROOT", help="the folders that may be searched, as paths or URLs")
     parser.add_argument(
         "--deny", action="append", default=[], metavar="RULE", help="hide by a gitignore rule (repeatable)"
     )
+    parser.add_argument(
+        "--ignore-file",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="also hide by the rules in files of this name, as by .cursorignore (repeatable)",
+    )
+    parser.add_argument(
+        "--skip-dir",
+        action="append",
+        metavar="NAME",
+        help="keep wildcards out of folders of this name, in place of node_modules and the like (repeatable)",
+    )
+    parser.add_argument("--text-only", action="store_true", help="give no structured output")
     parser.add_argument("--workers", type=int, metavar="N", help="most reader threads")
     parser.add_argument("--no-cache", dest="cache", action="store_false", help="read the disk afresh for each call")
 
@@ -57,12 +73,30 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-async def _serve_stdio(tool: GlobTool) -> None:
+def _present_roots(typed: list[str]) -> list[str]:
+    """The roots that are there. A missing one is a warning, unless all are missing."""
+    present: list[str] = []
+    errors: list[OSError] = []
+    for root in map(path_of_url, typed):
+        try:
+            with Scanner(root, cache=False) as scanner:
+                scanner.find_sync(".", timeout=_SECONDS_TO_CHECK_A_ROOT)  # It matches nothing, but looks at the root.
+            present.append(root)
+        except OSError as error:
+            errors.append(error)
+    if not present:
+        raise errors[0]
+    for each in errors:
+        print(printable(f"aioglob-mcp: warning: left out {each.filename}: {each.strerror}"), file=sys.stderr)
+    return present
+
+
+async def _serve_stdio(tool: GlobTool, flags: argparse.Namespace) -> None:
     from mcp.server.stdio import stdio_server
 
     from aioglob.mcp import create_server
 
-    server = create_server(tool)
+    server = create_server(tool, text_only=flags.text_only)
     async with stdio_server() as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
 
@@ -83,13 +117,15 @@ async def _serve_http(tool: GlobTool, flags: argparse.Namespace, token: str | No
             allowed_hosts=own_names + flags.allowed_host,
             allowed_origins=[f"http://{name}:{port}" for name in own_names] + flags.allowed_origin,
             token=token,
-            host_authenticates=token is None,  # only on loopback, where the machine's own users are trusted
+            host_authenticates=token is None,  # This is so only on loopback, where the machine's users are trusted.
+            text_only=flags.text_only,
         )
         os.write(2, f"aioglob-mcp: serving http://{own_names[-1]}:{port}/mcp\n".encode())
         await uvicorn.Server(uvicorn.Config(app, log_level="warning")).serve([listener])
 
 
 def main() -> None:
+    """Serve the tool until the client leaves or the process is interrupted."""
     exit_at_once_on_interrupt()
     parser = _parser()
     flags = parser.parse_intermixed_args()
@@ -99,10 +135,13 @@ def main() -> None:
     if not find_spec("mcp"):
         parser.fail("the MCP server needs the extra: pip install 'aioglob[mcp]'")
     try:
-        with Scanner(flags.roots, deny=flags.deny, workers=flags.workers, cache=flags.cache) as scanner:
-            scanner.find_sync(".")  # matches nothing, but fails now if a root is missing
+        roots = _present_roots(flags.roots)
+        with Scanner(
+            roots, deny=flags.deny, skip_dirs=flags.skip_dir, workers=flags.workers, cache=flags.cache
+        ) as scanner:
             settings = {name: value for name, value in vars(flags).items() if name in _TOOL_FLAGS}
-            tool = GlobTool(scanner, name="glob_search_files", **settings)
-            uvloop.run(_serve_stdio(tool) if flags.http is None else _serve_http(tool, flags, token))
+            ignore_files = [*AGENT_IGNORE_FILES, *flags.ignore_file]
+            tool = GlobTool(scanner, name="glob_search_files", ignore_files=ignore_files, **settings)
+            run(_serve_stdio(tool, flags) if flags.http is None else _serve_http(tool, flags, token))
     except (GlobError, OSError, OverflowError, ValueError) as error:
         parser.fail(error)

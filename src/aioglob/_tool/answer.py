@@ -1,98 +1,174 @@
-"""Puts a result into words for the model, into words for the person, and into JSON."""
+"""Puts a call's findings into words for the model, into words for the person, and into JSON."""
 
-from bisect import bisect_left
-from collections import Counter
+import os
+import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import accumulate
+from typing import Literal
 
 from aioglob._model.match import Match
 from aioglob._model.results import Problem, Result
-from aioglob._model.text import printable
-from aioglob._tool.arguments import Call, quoted
-from aioglob._tool.inquiry import Inquiry
-from aioglob._tool.schema import ErrorCode, Json
+from aioglob._model.text import printable, shortened
+from aioglob._tool.call import RECENT_SECONDS, Json, ToolOrder
+from aioglob._tool.findings import Findings
+from aioglob._tool.refusal import Refusal
+from aioglob._tool.remainder import about_the_rest
+from aioglob._tool.wording import Examples, Note, quoted_all
+from aioglob._tool.workspace import Workspace
+
+ListOrder = ToolOrder | Literal["partial"]
+"""The order that a list has. It is `partial` if time ran out before every match had been ranked."""
 
 _FEW = 5
+_MOST_EXAMPLES = 4
+_ROOM_BESIDE_THE_PATHS = 400
+"""The characters that an answer should need besides its paths. Notes give fewer examples to stay within them."""
+
+_ORDER_IN_WORDS: dict[ListOrder, str] = {
+    "recent": "recently changed first",
+    "newest": "newest first",
+    "largest": "largest first",
+    "path": "by path",
+    "partial": "in partial order",
+}
 
 
 @dataclass(frozen=True)
 class ToolAnswer:
+    """The answer to one call, in the forms that a model, a person and a program need."""
+
     llm_content: str
     """The text for the model."""
     display: str
     """The text for a person."""
     summary: str
-    """One line."""
+    """One line for a person."""
     is_error: bool
+    """Whether the call was refused or failed. Finding nothing is no error."""
     data: Json
+    """The same facts as JSON. The manual lists its keys."""
 
 
-def _data(notes: list[str]) -> Json:
+def _empty_data() -> Json:
     return {
         "results": [],
         "matched_count": 0,
         "total": None,
         "truncated": False,
         "timed_out": False,
+        "searched": [],
+        "order": None,
         "ignored_files": 0,
         "ignored_dirs": [],
         "problems": [],
-        "notes": notes,
+        "suggestions": [],
+        "notes": [],
     }
 
 
-def failure(code: ErrorCode, message: str, notes: list[str]) -> ToolAnswer:
-    message = printable(message)
-    data = _data(notes) | {"error": {"code": code, "message": message}}
-    return ToolAnswer("\n".join([f"Error: {message}", *notes]), message, f"Error: {code.replace('_', ' ')}", True, data)
+def failure(workspace: Workspace, refusal: Refusal, notes: Sequence[str]) -> ToolAnswer:
+    """The answer to a call that was refused."""
+    message = workspace.scrubbed(printable(refusal.message))
+    notes = list(map(workspace.scrubbed, [*notes, *_near_names(workspace, refusal.near)]))
+    data = _empty_data() | {
+        "suggestions": [workspace.shown(match.path) for match in refusal.near],
+        "notes": notes,
+        "error": {"code": refusal.code, "message": message},
+    }
+    summary = f"Error: {refusal.code.replace('_', ' ')}"
+    return ToolAnswer("\n".join([f"Error: {message}", *notes]), message, summary, True, data)
 
 
-def quoted_patterns(patterns: tuple[str, ...]) -> str:
-    return ", ".join(map(quoted, patterns[:_FEW])) + ", ..." * (len(patterns) > _FEW)
+def success(workspace: Workspace, findings: Findings, announcements: Sequence[str]) -> ToolAnswer:
+    """The answer to a call that was run. `announcements` say how its arguments were read and repaired."""
+    result, page = findings.result, findings.page
+    recent_since = time.time() - RECENT_SECONDS
+    order = _order_of(findings, recent_since)
+    rows = [_row(workspace, match) for match in page]
+    problems = [_problem(workspace, problem) for problem in result.problems[:_FEW]]
+    not_entered = _not_entered(result)
 
-
-def success(inquiry: Inquiry, call: Call, result: Result, notes: list[str]) -> ToolAnswer:
-    page = list(result[call.offset :])
-    rows = [_row(inquiry, match) for match in page]
-    problems = [_problem(inquiry, problem) for problem in result.problems[:_FEW]]
-    notes = [*notes, *_about_the_rest(inquiry, call, result), *_left_out(inquiry, result, problems)]
+    heading, summary = _heading_and_summary(workspace, findings, order)
+    notes = [
+        *announcements,
+        *findings.hints,
+        *_near_names(workspace, findings.near),
+        *_what_is_missing(workspace, findings),
+        *_left_out(workspace, result, problems, not_entered),
+    ]
     if not all(printable(match.path) == match.path for match in page):
         notes.append("Backslash escapes in these names stand for characters that cannot be shown; ? matches one.")
+    room = _ROOM_BESIDE_THE_PATHS - len(heading) - min(len(page), 50) if page else None
+    texts = list(map(workspace.scrubbed, _fitted(notes, room)))
 
-    noun = "file(s)" if all(match.kind == "file" for match in page) else "folder(s)"
-    count = len(result) if result.total is None else result.total
-    amount = f"at least {max(count, sum(result.tally.values()))}" if result.timed_out else str(count)
-    summary = f"Found {amount} {noun}" if count else "No files found" + " so far" * result.timed_out
-    within = ", ".join(map(printable, inquiry.searched(call)))
-    heading = f"{summary} matching {quoted_patterns(call.pattern)} within {within}"
-    if hidden := result.ignored_files:
-        heading += f" ({hidden} {'more ' * bool(count)}{'is' if hidden == 1 else 'are'} git-ignored)"
-    if page and (call.offset or result.truncated):
-        shown = f"showing {call.offset + 1}-{call.offset + len(page)}"
-        heading, summary = f"{heading}, {shown}", f"{summary}, {shown}"
-    heading += ", recently changed first:" if page else "."
-    summary += " (timed out)" * result.timed_out
-
-    data = _data(notes) | {
+    data = _empty_data() | {
         "results": rows,
         "matched_count": len(rows),
         "total": result.total,
         "truncated": result.truncated,
         "timed_out": result.timed_out,
+        "searched": list(map(workspace.shown, workspace.searched(findings.call))),
+        "order": order,
         "ignored_files": result.ignored_files,
-        "ignored_dirs": [inquiry.shown(path) for path in _telling_first(result.ignored_dirs)[:_FEW]],
+        "ignored_dirs": list(map(workspace.shown, not_entered[:_FEW])),
         "problems": problems,
+        "suggestions": [workspace.shown(match.path) for match in findings.near],
+        "notes": texts,
     }
-    for_people = [summary, *(printable(inquiry.addressable(match.path)) for match in page), *notes]
-    return ToolAnswer("\n".join([heading, *map(_line, rows), *notes]), "\n".join(for_people), summary, False, data)
+    lines = [_line(findings.call.order, recent_since, match, row) for match, row in zip(page, rows, strict=True)]
+    for_people = [summary, *(workspace.brief(match.path) + _slash(match) for match in page), *texts]
+    return ToolAnswer("\n".join([heading, *lines, *texts]), "\n".join(for_people), summary, False, data)
 
 
-def _row(inquiry: Inquiry, match: Match) -> Json:
-    row: Json = {"path": inquiry.shown(match.path), "size": match.size, "modified": None}
+def _is_recent(match: Match, since: float) -> bool:
+    return match.mtime is not None and match.mtime >= since
+
+
+def _order_of(findings: Findings, recent_since: float) -> ListOrder:
+    asked, result = findings.call.order, findings.result
+    if result.timed_out and (asked != "path" or result.total is None):
+        return "partial"
+    if asked == "recent" and not any(_is_recent(match, recent_since) for match in findings.page):
+        return "path"
+    return asked
+
+
+def _amount(findings: Findings) -> str | None:
+    """How many were found, in words."""
+    result, folders = findings.result, findings.folders
+    count = max(len(result), sum(result.tally.values())) if result.total is None else result.total
+    if not count:
+        return None
+    at_least = "at least " if result.total is None else ""
+    if folders is None:
+        return f"{at_least}{count} file(s) and folder(s)"
+    parts = [f"{number} {noun}" for number, noun in ((count - folders, "file(s)"), (folders, "folder(s)")) if number]
+    return at_least + " and ".join(parts)
+
+
+def _heading_and_summary(workspace: Workspace, findings: Findings, order: ListOrder) -> tuple[str, str]:
+    call, result, page = findings.call, findings.result, findings.page
+    amount = _amount(findings)
+    summary = f"Found {amount}" if amount else "No files found" + (" so far" if result.total is None else "")
+    searched = list(map(workspace.shown, workspace.searched(call)))
+    within = "the workspace" if searched == ["."] else shortened(", ".join(searched), 300)
+    heading = f"{summary} matching {workspace.scrubbed(quoted_all(call.pattern))} within {within}"
+    hidden = result.ignored_files
+    if hidden:
+        heading += f" ({hidden} {'more ' if amount else ''}{'is' if hidden == 1 else 'are'} git-ignored)"
+    if page and (call.offset or result.truncated):
+        shown = f"showing {call.offset + 1}-{call.offset + len(page)}"
+        heading, summary = f"{heading}, {shown}", f"{summary}, {shown}"
+    heading += f", {_ORDER_IN_WORDS[order]}:" if page else "."
+    return heading, summary + (" (timed out)" if result.timed_out else "")
+
+
+def _row(workspace: Workspace, match: Match) -> Json:
+    row: Json = {"path": workspace.shown(match.path), "size": match.size, "modified": None}
     if match.mtime is not None:
-        with suppress(OverflowError, ValueError, OSError):  # a time that no calendar holds
+        with suppress(OverflowError, ValueError, OSError):  # A file may have a time that no calendar holds.
             row["modified"] = datetime.fromtimestamp(match.mtime, UTC).isoformat(timespec="seconds")
     if match.kind == "dir":
         row["is_dir"] = True
@@ -101,75 +177,73 @@ def _row(inquiry: Inquiry, match: Match) -> Json:
     return row
 
 
-def _line(row: Json) -> str:
-    facts = "symlink, " * ("is_symlink" in row) + f"modified: {(row['modified'] or 'unknown')[:10]}"
-    return f"{row['path']}{'/' * ('is_dir' in row)} ({facts})"
+def _slash(match: Match) -> str:
+    return "/" if match.kind == "dir" else ""
 
 
-def _problem(inquiry: Inquiry, problem: Problem) -> Json:
-    if inquiry.relative(problem.path) is None:
+def _line(order: ToolOrder, recent_since: float, match: Match, row: Json) -> str:
+    """A match's line has its time or size only if that is why it stands where it does."""
+    facts = ["symlink"] if match.is_symlink else []
+    if order == "newest" or (order == "recent" and _is_recent(match, recent_since)):
+        facts.append(f"modified: {(row['modified'] or 'unknown')[:10]}")
+    if order == "largest" and match.size is not None:
+        facts.append(f"{match.size} bytes")
+    return f"{row['path']}{_slash(match)}" + (f" ({', '.join(facts)})" if facts else "")
+
+
+def _problem(workspace: Workspace, problem: Problem) -> Json:
+    if workspace.relative(problem.path) is None:
         return {"path": "a git file outside the workspace", "cause": "It could not be used"}
-    return {"path": inquiry.shown(problem.path), "cause": printable(problem.cause)}
+    return {"path": workspace.shown(problem.path), "cause": workspace.scrubbed(printable(problem.cause))}
 
 
-def _telling_first(folders: list[str]) -> list[str]:
-    return sorted(folders, key=lambda path: (path.endswith("/.git"), path.count("/")))
+def _not_entered(result: Result) -> list[str]:
+    """The ignored and skipped folders, the highest first. Nobody needs to be told of `.git`."""
+    folders = [path for path in result.ignored_dirs if not path.endswith(f"{os.sep}.git")]
+    return sorted(folders, key=lambda path: path.count(os.sep))
 
 
-def _listed(items: list[str], count: int) -> str:
-    return ", ".join(items) + (f" and {count - len(items)} more" if count > len(items) else "")
+def _near_names(workspace: Workspace, near: Sequence[Match]) -> list[str]:
+    names = [workspace.shown(match.path) + _slash(match) for match in near]
+    return [f"Similar names: {', '.join(names)}"] if names else []
 
 
-def _left_out(inquiry: Inquiry, result: Result, problems: list[Json]) -> list[str]:
-    parts = []
-    if problems:
-        named = [f"{problem['path']} ({problem['cause']})" for problem in problems[:3]]
-        parts.append(f"Could not read: {_listed(named, len(result.problems))}.")
-    if folders := [path for path in _telling_first(result.ignored_dirs) if not path.endswith("/.git")]:
-        named = [printable(inquiry.addressable(path)) for path in folders[:3]]
-        parts.append(f"Not searched (ignored or skipped): {_listed(named, len(folders))}; name one to search it.")
-    return [" ".join(parts)] if parts else []
-
-
-def _about_the_rest(inquiry: Inquiry, call: Call, result: Result) -> list[str]:
-    if result.timed_out:
-        return [
-            "The search timed out, so this list is partial and other matches may exist."
-            " Narrow path or the pattern, or repeat the call."
-        ]
+def _what_is_missing(workspace: Workspace, findings: Findings) -> list[Note]:
+    call, result = findings.call, findings.result
+    if result.total is None:
+        advice = "Narrow path or the pattern" + (", or repeat the call." if findings.repeat_may_help else ".")
+        return [f"The search timed out, so this list is partial and other matches may exist. {advice}"]
     if result.total and call.offset >= result.total:
         return [f"offset {call.offset} is past the last match. Use an offset below {result.total}."]
-    if not (result.total and result.truncated):
-        return []
-    rest = dict(result.tally)
-    for match in result:
-        rest[match.path.rpartition("/")[0] or "/"] -= 1
-    places = ", ".join(f"{printable(inquiry.addressable(folder))} ({count})" for folder, count in _fullest(rest))
-    return [
-        f"{result.total - len(result)} more not shown, most in: {places}."
-        f" Narrow with path, exclude or the pattern, or page with offset={len(result)}."
-    ]
+    if result.timed_out and call.order != "path":
+        return [
+            "The count is exact, but time ran out while ranking, so the order is partial."
+            ' Narrow the search, or page with order "path".'
+        ]
+    return [about_the_rest(workspace, result)] if result.truncated else []
 
 
-def _fullest(counts: dict[str, int]) -> list[tuple[str, int]]:
-    """The few folders that hold the most, just below the point where the matches spread out."""
-    folders = sorted(counts)
-    sums = [0, *accumulate(map(counts.__getitem__, folders))]
+def _left_out(workspace: Workspace, result: Result, problems: list[Json], not_entered: list[str]) -> list[Note]:
+    notes: list[Note] = []
+    if problems:
+        named = [f"{problem['path']} ({problem['cause']})" for problem in problems[:3]]
+        count = len(result.problems)
+        notes.append(Examples("Could not read: {}.", named, count, f"Could not read {count} path(s)."))
+    if not_entered:
+        named, count = list(map(workspace.brief, not_entered[:3])), len(not_entered)
+        template = "Not searched (ignored or skipped): {}; name one to search it."
+        notes.append(Examples(template, named, count, f"Not searched: {count} ignored or skipped folder(s)."))
+    return notes
 
-    def held_below(prefix: str) -> tuple[int, int]:
-        start, end = bisect_left(folders, prefix + "/"), bisect_left(folders, prefix + "0")  # "0" follows "/"
-        return sums[end] - sums[start], end
 
-    shares = Counter({"": sums[-1]})
-    opened = set()
-    while (top := shares.most_common(1)[0])[0] not in opened and top[1] * 10 > sums[-1] * 9:
-        folder = top[0]
-        opened.add(folder)
-        shares[folder] = counts.get(folder or "/", 0)
-        at, end = bisect_left(folders, folder + "/\0"), held_below(folder)[1]
-        while at < end:
-            child = f"{folder}/{folders[at][len(folder) + 1 :].partition('/')[0]}"
-            below, after = held_below(child)
-            shares[child] = counts.get(child, 0) + below
-            at = at + 1 if folders[at] == child else after
-    return [(folder or "/", count) for folder, count in shares.most_common(4) if count]
+def _fitted(notes: Sequence[Note], room: int | None) -> list[str]:
+    """The notes as text, with as many examples as fit. If even none are too many, the notes keep one each."""
+
+    def with_examples(most: int) -> list[str]:
+        return [note if isinstance(note, str) else note.text(most) for note in notes]
+
+    for most in range(_MOST_EXAMPLES, -1, -1):
+        texts = with_examples(most)
+        if room is None or sum(len(text) + 1 for text in texts) <= room:
+            return texts
+    return with_examples(1)

@@ -1,62 +1,60 @@
-"""What a model is told about the tool, and each vendor's way to wrap it."""
+"""What a model is told about the tool. It reads this on every turn, so it is kept short."""
 
-from typing import Any, Literal, get_args
+from typing import get_args
 
-from aioglob._tool.arguments import Call
-
-Json = dict[str, Any]
-Vendor = Literal["anthropic", "openai", "openai-responses", "gemini", "mcp"]
-ErrorCode = Literal["invalid_arguments", "invalid_pattern", "outside_root", "not_found", "not_a_directory", "internal"]
+from aioglob._tool.call import Call, Json, ToolOrder
+from aioglob._tool.refusal import ErrorCode
 
 DISPLAY_NAME = "Find files"
 
 
-def description(roots: str) -> str:
+def description(workspace: str) -> str:
+    """The tool's description. `workspace` is what the roots are called."""
     return f"""\
-Find files by name with a glob pattern, within {roots}. It is fast on any size of tree, and does not look \
-at file contents. Recently changed files come first, then the rest by path.
+Find files by name with a glob pattern, within {workspace}. Fast on any size of tree; does not read contents.
 
-Examples:
 - {{"pattern": "**/*.py"}}: every Python file. "*.py" is the top level only.
 - {{"pattern": "**/*.{{ts,tsx}}", "path": "web", "exclude": ["*.test.*"]}}
 - {{"pattern": "**/*config*"}}: part of a name.
-- {{"pattern": "src/*/"}}: a trailing slash lists folders.
+- {{"pattern": "src/*"}}: a folder's files and subfolders.
 
-Wildcards leave out what git ignores and folders such as node_modules. To search one, name it: \
-"node_modules/react/*.js". The answer says when it is cut short or partial, and what it left out."""
+Wildcards skip what git ignores and folders such as node_modules; name one to search it. \
+The answer says what it left out, and offers similar names if nothing matches."""
 
 
 def input_schema(defaults: Call, cap: int) -> Json:
-    def boolean(name: str, meaning: str) -> Json:
-        return {"type": "boolean", "description": f"{meaning} Default: {str(getattr(defaults, name)).lower()}."}
+    """The JSON Schema of a call. It allows further properties, because some clients add their own."""
+
+    def boolean(name: str) -> Json:
+        return {"type": "boolean", "description": f"Default: {str(getattr(defaults, name)).lower()}."}
 
     return {
         "type": "object",
         "properties": {
-            "pattern": {
-                "type": "string",
-                "description": "A glob, relative to path: *, ?, [abc], {a,b}, and ** for any depth.",
-            },
+            "pattern": {"type": "string", "description": "A glob, relative to path: *, ?, [abc], {a,b}, **."},
             "path": {
+                "anyOf": [{"type": "string"}, _list_of({"type": "string"})],
+                "description": "Folders or files to search. Default: the whole workspace.",
+            },
+            "exclude": _list_of({"type": "string"})
+            | {"description": "Globs to leave out. One without a slash applies at any depth."},
+            "order": {
                 "type": "string",
-                "description": "The folder to search, absolute or relative. Default: the whole workspace.",
+                "enum": list(get_args(ToolOrder)),
+                "description": "Default: recent (changed in the last day first, then by path).",
             },
-            "exclude": {
-                "type": "array",
-                "items": {"type": "string"},
-                "description": "Globs to leave out. One without a slash applies at any depth.",
-            },
-            "case_sensitive": boolean("case_sensitive", "Tell upper from lower case."),
-            "respect_git_ignore": boolean("respect_git_ignore", "Leave out what git ignores."),
+            "max_depth": {"type": "integer", "minimum": 1, "description": "1 is path's own entries."},
+            "follow_symlinks": boolean("follow_symlinks"),
+            "case_sensitive": boolean("case_sensitive"),
+            "respect_git_ignore": boolean("respect_git_ignore"),
             "max_results": {
                 "type": "integer",
                 "minimum": 1,
-                "description": f"How many to list. Default: {defaults.max_results}. At most {cap}.",
+                "description": f"Default: {defaults.max_results}. At most {cap}.",
             },
-            "offset": {"type": "integer", "minimum": 0, "description": "How many to skip, to get the next page."},
+            "offset": {"type": "integer", "minimum": 0, "description": "How many to skip, for the next page."},
         },
         "required": ["pattern"],
-        "additionalProperties": False,
     }
 
 
@@ -69,11 +67,11 @@ def _list_of(items: Json) -> Json:
 
 
 def output_schema() -> Json:
+    """The JSON Schema of an answer's `data`."""
     text, whole, boolean = {"type": "string"}, {"type": "integer"}, {"type": "boolean"}
-    whole_or_null = {"type": ["integer", "null"]}
+    whole_or_null, text_or_null = {"type": ["integer", "null"]}, {"type": ["string", "null"]}
     result = _object(
-        {"path": text, "size": whole_or_null, "modified": {"type": ["string", "null"]}},
-        {"is_dir": boolean, "is_symlink": boolean},
+        {"path": text, "size": whole_or_null, "modified": text_or_null}, {"is_dir": boolean, "is_symlink": boolean}
     )
     return _object(
         {
@@ -82,32 +80,13 @@ def output_schema() -> Json:
             "total": whole_or_null,
             "truncated": boolean,
             "timed_out": boolean,
+            "searched": _list_of(text),
+            "order": text_or_null,
             "ignored_files": whole,
             "ignored_dirs": _list_of(text),
             "problems": _list_of(_object({"path": text, "cause": text})),
+            "suggestions": _list_of(text),
             "notes": _list_of(text),
         },
         {"error": _object({"code": {"type": "string", "enum": list(get_args(ErrorCode))}, "message": text})},
     )
-
-
-def definition(vendor: Vendor, name: str, text: str, schema: Json) -> Json:
-    common = {"name": name, "description": text}
-    match vendor:
-        case "anthropic":
-            return common | {"input_schema": schema}
-        case "openai":
-            return {"type": "function", "function": common | {"parameters": schema}}
-        case "openai-responses":
-            return {"type": "function", **common, "parameters": schema, "strict": False}
-        case "gemini":  # its schema dialect has no additionalProperties
-            return common | {"parameters": {k: v for k, v in schema.items() if k != "additionalProperties"}}
-        case "mcp":
-            hints = {"readOnlyHint": True, "destructiveHint": False, "idempotentHint": True, "openWorldHint": False}
-            return common | {
-                "title": DISPLAY_NAME,
-                "inputSchema": schema,
-                "outputSchema": output_schema(),
-                "annotations": hints,
-            }
-    raise ValueError(f"the vendor must be one of {', '.join(get_args(Vendor))}, not {vendor!r}")
