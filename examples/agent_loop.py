@@ -17,14 +17,19 @@ TURNS = [
         "call-2": {"pattern": "README*"},
         "call-3": {"pattern": "**", "respect_git_ignore": False},
     },
-    {"call-4": {"pattern": "**/*.(toml|cfg)", "max_results": "3", "path": "null"}},
+    {
+        "call-4": {"pattern": "**/*.(toml|cfg)", "limit": "3", "path": "null"},
+        "call-5": {"pattern": "**/REDAME.md"},
+    },
 ]
-WITHDRAWN = "call-3"  # as if the user pressed Escape on it
+WITHDRAWN = "call-3"
+"""This call is cancelled, as if the user had pressed Escape on it."""
 
 
 async def run_turn(tool, calls):
+    """Run the calls at once, and return their results in the form that Anthropic's API takes."""
     tasks = {call_id: asyncio.create_task(tool.call(arguments)) for call_id, arguments in calls.items()}
-    await asyncio.sleep(0)  # they are all under way now
+    await asyncio.sleep(0)  # Every call is now under way.
     if WITHDRAWN in tasks:
         tasks[WITHDRAWN].cancel()
     await asyncio.wait(tasks.values())
@@ -45,6 +50,7 @@ async def run_turn(tool, calls):
 
 
 async def main(root="."):
+    """Play each turn, and print what the model would read."""
     async with aioglob.GlobTool(root, paths="relative") as tool:
         for calls in TURNS:
             for result in await run_turn(tool, calls):

@@ -24,6 +24,7 @@ def test_the_agent_loop(base):
         "'README*': Found 1 file(s)",
         "'**': cancelled",
         "\npyproject.toml (modified",
+        "\nSimilar names: README.md",
     ):
         assert line in printed
 

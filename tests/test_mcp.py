@@ -98,7 +98,7 @@ async def test_list_call_and_error(base, transport, mode):
 
         for arguments, code in (
             ({"pattern": "../*"}, "outside_root"),
-            ({"pattern": "*", "x": 1}, "invalid_arguments"),
+            ({"pattern": "*", "offset": "next"}, "invalid_arguments"),
         ):
             failed = await client.call_tool(NAME, arguments)
             assert (failed.is_error, failed.structured_content["error"]["code"]) == (True, code)
@@ -154,6 +154,36 @@ def test_loopback_needs_no_token_but_still_checks_the_origin(base):
         assert http.post(url, json=LIST, headers={"Origin": "http://localhost:1"}).status_code == 403
 
 
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+async def test_text_only_ignore_files_and_skipped_folders(base, transport):
+    make(base, {".private": "a.txt", ".cursorignore": "b.txt"}, "a.txt", "b.txt", "c.txt", "generated/d.txt")
+    flags = ["--text-only", "--ignore-file", ".private", "--skip-dir", "generated", "--paths", "relative"]
+    async with connected(transport, "auto", [*SERVER, base, *flags, "--timeout", "30"]) as client:
+        (tool,) = (await client.list_tools()).tools
+        result = await client.call_tool(NAME, {"pattern": "**/*.txt", "order": "path", "wait_for_previous": True})
+    assert (tool.output_schema, result.structured_content) == (None, None)
+    assert result.content[0].text.splitlines()[1:] == [
+        "c.txt",
+        "Not searched (ignored or skipped): generated; name one to search it.",
+    ]
+
+
+async def test_roots_as_a_clients_configuration_spells_them(base, home):
+    make(home, "project/a")
+    command = [*SERVER, "~/project", make(base / "my docs", "b").as_uri(), str(base / "gone"), "--timeout", "30"]
+    server = StdioServerParameters(command=command[0], args=command[1:], env={"HOME": str(home)})
+    async with Client(server) as client:
+        data = (await client.call_tool(NAME, {"pattern": "*"})).structured_content
+    assert sorted(row["path"] for row in data["results"]) == sorted([f"{home}/project/a", f"{base}/my docs/b"])
+
+
+def test_one_missing_root_of_several_is_a_warning(base):
+    command = [*SERVER, base, "gone"]
+    done = subprocess.run(command, cwd=base, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=30)
+    assert (done.returncode, done.stdout) == (0, "")
+    assert done.stderr == f"aioglob-mcp: warning: left out {base}/gone: No such file or directory\n"
+
+
 WITHOUT_SDK = [
     sys.executable,
     "-c",
@@ -166,6 +196,8 @@ WITHOUT_SDK = [
     [
         ([*SERVER, ".", "--http", "0", "--host", "0.0.0.0"], "AIOGLOB_MCP_TOKEN"),
         ([*SERVER, "gone"], "gone"),
+        ([*SERVER, "gone", "lost"], "gone"),
+        ([*SERVER, ".", "--ignore-file", "a/b"], "ignore_files"),
         ([*SERVER, ".", "--max-results", "0"], "max_results"),
         ([*WITHOUT_SDK, "."], "aioglob[mcp]"),
     ],
@@ -200,6 +232,7 @@ def test_the_app_mounts_in_another_and_keeps_no_state(base, scanner):
 
 def test_the_server_warms_its_roots(root, spy, scanner):
     shared = scanner(make_wide(root, 20, 1))
-    create_server(aioglob.GlobTool(shared))
+    tool = aioglob.GlobTool(shared, timeout=30)
+    create_server(tool)
     eventually(lambda: len(spy.read) == 21)
-    assert (shared.find_sync("**").total, len(spy.read)) == (20, 21)
+    assert (tool.call_sync({"pattern": "**"}).data["total"], len(spy.read)) == (20, 21)

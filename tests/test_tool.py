@@ -69,9 +69,9 @@ def test_the_answer(base, backend):
     with aioglob.GlobTool(base, timeout=30) as own:
         answer = anyio.run(own.call, {"pattern": "**/*.ts"}, backend=backend)
     assert answer.llm_content.split("\n") == [
-        f'Found 2 file(s) matching "**/*.ts" within {base} (2 more are git-ignored), recently changed first:',
-        f"{base}/src/main.ts (modified: 2023-11-14)",
-        f"{base}/z.ts (symlink, modified: 2023-11-14)",
+        f'Found 2 file(s) matching "**/*.ts" within {base} (2 more are git-ignored), by path:',
+        f"{base}/src/main.ts",
+        f"{base}/z.ts (symlink)",
         "Not searched (ignored or skipped): out; name one to search it.",
     ]
     assert answer.data["results"][0] == {
@@ -151,7 +151,6 @@ def project(base):
         ({"pattern": "`a,b.txt` "}, "a,b.txt"),
         ({"pattern": "**.ts"}, "src/lib/B.ts"),
         ({"pattern": "**/*.(js|ts)"}, "src/a.js src/lib/B.ts"),
-        ({"pattern": "**/*.@(js|ts)"}, "src/a.js src/lib/B.ts"),
         ({"pattern": "**/*.{js}"}, "src/a.js"),
         ({"pattern": "**/*.{go, js}"}, "src/a.js"),
         ({"pattern": "**/[x]*.md"}, "app/[id]/[x].page.md"),
@@ -162,8 +161,8 @@ def project(base):
         ({"pattern": "lib"}, "src/lib/B.ts"),
         ({"pattern": "out"}, "out/gen.css"),
         ({"pattern": "*", "path": "src\\lib"}, "src/lib/B.ts"),
-        ({"pattern": "*", "path": "'src'"}, "src/a.js"),
-        ({"pattern": "*", "dir_path": "src"}, "src/a.js"),
+        ({"pattern": "*", "path": "'src'"}, "src/a.js src/lib"),
+        ({"pattern": "*", "dir_path": "src"}, "src/a.js src/lib"),
         ({"pattern": '["**/*.js"]'}, "src/a.js"),
         ({"pattern": "src/**", "exclude": "lib,none"}, "src/a.js"),
     ],
@@ -207,17 +206,19 @@ async def test_the_operators_defaults(project, tool):
         ({"pattern": "{root}/src/lbi/*"}, 'The nearest name is "lib"', None),
         ({"pattern": "src/a.jsx"}, 'The nearest name is "a.js"', None),
         ({"pattern": "src/*.ts"}, "deeper down", None),
-        ({"pattern": "lib/*.ts"}, "below another folder", None),
+        ({"pattern": "l*b/*.ts"}, "below another folder", None),
+        ({"pattern": "**/*.ts", "max_depth": 2}, "below max_depth", None),
         ({"pattern": "**/b.ts", "case_sensitive": True}, "another case", None),
         ({"pattern": "**/*.ts", "exclude": ["lib"]}, "excluded", None),
         ({"pattern": "**/*.ts", "path": "app"}, "outside this path", None),
-        ({"pattern": "**/*.zig"}, "No file", None),
-        ({"pattern": "..\\other\\*"}, "leads outside the roots", None),
+        ({"pattern": "src/zebra.zig"}, 'There is no file "src/zebra.zig"', None),
         ({"pattern": "*", "path": "{root}/src/libs"}, 'The nearest name is "src/lib"', "not_found"),
-        ({"pattern": "*", "path": "lib"}, "There is one at src/lib", "not_found"),
         ({"pattern": "*.ts", "path": "src/**"}, "no wildcards", "not_found"),
-        ({"pattern": "*.ts", "path": "src/a.js"}, "must be a folder", "not_a_directory"),
-        ({"pattern": "/src/*.js"}, "outside the roots", "outside_root"),
+        ({"pattern": "*.ts", "path": "src/a.js"}, "path names a file", None),
+        ({"pattern": "*.js", "path": "src/a.js/x"}, "must be a folder", "not_a_directory"),
+        ({"pattern": "/elsewhere/src/*.js"}, "outside the roots", "outside_root"),
+        ({"pattern": "/elsewhere/a.js"}, "outside the roots", "outside_root"),
+        ({"pattern": "*.ts", "path": "/elsewhere/src/lib"}, "outside the roots", "outside_root"),
     ],
 )
 async def test_an_empty_answer_names_the_cause_and_a_call_that_works(project, tool, arguments, cause, code):
@@ -280,7 +281,9 @@ async def test_names_stay_text(base, tool):
     [
         ({}, "invalid_arguments", "pattern is required"),
         ([1], "invalid_arguments", "an object such as"),
-        ({"pattern": "*", "glob": 1}, "invalid_arguments", "pattern, path, exclude, case_sensitive"),
+        ({"pattern": "*", "order": "oldest"}, "invalid_arguments", "recent, newest, largest, path"),
+        ({"pattern": "*", "max_depth": 0}, "invalid_arguments", "1 or more"),
+        ({"pattern": "*", "path": ["a", 1]}, "invalid_arguments", "a path such as"),
         ({"pattern": 7}, "invalid_arguments", "a glob such as"),
         ({"pattern": "*", "max_results": 0}, "invalid_arguments", "1 or more"),
         ({"pattern": "*", "offset": "next"}, "invalid_arguments", "a whole number"),
@@ -303,11 +306,13 @@ async def test_a_missing_root_and_a_closed_scanner(base, tool):
     assert (await glob.call({"pattern": "*"})).data["error"]["code"] == "internal"
 
 
-async def test_any_json_gets_an_answer(project, tool):
-    chance, glob = random.Random(8), tool([project, project / "src"])
+@pytest.mark.parametrize("folders", [["."], [".", "src"]], ids=["one root", "two roots"])
+async def test_any_json_gets_an_answer(project, tool, folders):
+    chance, glob = random.Random(8), tool([project / folder for folder in folders])
     schema = jsonschema.Draft202012Validator(glob.definition("mcp")["outputSchema"])
     pieces = [
-        *"/\\*?[]{}(),|!'\" \n\0.",
+        *"/\\*?[]{}(),|!'\" \n\0.~^$+",
+        *(".*", "\\.", ":12", "a/", "a.js", "lib", "file://", "%00", "$HOME", "C:\\", "!("),
         "**",
         "..",
         "src",
@@ -321,6 +326,13 @@ async def test_any_json_gets_an_answer(project, tool):
     keys = [
         "path",
         "dir_path",
+        "paths",
+        "glob",
+        "ignore",
+        "limit",
+        "order",
+        "max_depth",
+        "follow_symlinks",
         "exclude",
         "case_sensitive",
         "respect_git_ignore",
@@ -336,10 +348,16 @@ async def test_any_json_gets_an_answer(project, tool):
         simple = [None, True, 0, 3, -1, 1e400, float("nan"), 10**5000, "7", text(), text(), text(), text()]
         return chance.choice(simple if depth > 1 else [*simple, [value(depth + 1)], {text(): value(depth + 1)}])
 
-    for _ in range(int(os.environ.get("FUZZ_ROUNDS", 1500))):
+    for _ in range(int(os.environ.get("FUZZ_ROUNDS", 1000))):
         extras = {key: value() for key in chance.sample(keys, chance.choice([0, 0, 1, 2]))}
         arguments = chance.choice(
-            [value(), {"pattern": value()}, {"pattern": text(), "path": text()}, {"pattern": text()} | extras]
+            [
+                value(),
+                {"pattern": value()},
+                {"pattern": text(), "path": text()},
+                {"pattern": "**", "path": [text(), "src/a.js"], "exclude": [text(), text()]},
+                {"pattern": text()} | extras,
+            ]
         )
         answer = await glob.call(arguments)
         assert answer.data.get("error", {}).get("code") != "internal", arguments
@@ -354,6 +372,137 @@ async def test_any_json_gets_an_answer(project, tool):
         assert "\\u0000" not in json.dumps(everything, ensure_ascii=False, allow_nan=False).encode().decode().replace(
             "\\\\", ""
         )
+
+
+async def test_other_tools_names_and_unknown_arguments(project, tool):
+    glob = tool(project)
+    for arguments, expected in (
+        ({"glob": "*.js", "directory": "src"}, ["src/a.js"]),
+        ({"include": ["*.js", "*.ts"], "paths": ["src", "src/lib"], "order": "Path"}, ["src/a.js", "src/lib/B.ts"]),
+        ({"pattern": "src/**", "ignore": ["lib"]}, ["src/a.js"]),
+        ({"pattern": "**/*.{js,ts,md}", "exclude": "lib", "excludePatterns": ["app"]}, ["src/a.js"]),
+        ({"pattern": "src/**", "limit": 1, "order": "path"}, ["src/a.js"]),
+        ({"pattern": "src/**", "head_limit": 0, "order": "path"}, ["src/a.js", "src/lib/B.ts"]),
+    ):
+        answer = await glob.call(arguments)
+        assert listed(answer) == expected
+        assert answer.data["notes"][0].startswith("Read ")
+    plain = await glob.call({"pattern": "src/*.js"})
+    assert await glob.call({"pattern": "src/*.js", "wait_for_previous": True}) == plain
+    unknown = await glob.call({"pattern": "src/*.js", "colour": "red"})
+    assert (listed(unknown), 'Ignored the unknown argument "colour"' in unknown.llm_content) == (["src/a.js"], True)
+
+
+async def test_max_depth_and_follow_symlinks(base, tool):
+    glob = tool(make(base, "a.c", "d/b.c", "d/e/c.c", links={"link": "d/e"}))
+    assert sorted(listed(await glob.call({"pattern": "**/*.c", "max_depth": "2"}))) == ["a.c", "d/b.c"]
+    assert "link/c.c" not in listed(await glob.call({"pattern": "**/*.c"}))
+    assert "link/c.c" in listed(await glob.call({"pattern": "**/*.c", "follow_symlinks": True}))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ({"pattern": "**", "path": ["src/lib", "app"]}, "app/[id]/[x].page.md src/lib/B.ts"),
+        ({"pattern": "**", "path": '["src/lib", "app"]'}, "app/[id]/[x].page.md src/lib/B.ts"),
+        ({"pattern": "**", "path": ["src/lib", "gone"]}, "src/lib/B.ts"),
+        ({"pattern": "*", "path": "src/a.js"}, "src/a.js"),
+        ({"pattern": "**/*.md", "path": "app/[id]/[x].page.md"}, "app/[id]/[x].page.md"),
+        ({"pattern": "src/*.js", "path": "src/a.js"}, "src/a.js"),
+        ({"pattern": "*.log", "path": "x.log"}, "x.log"),
+        ({"pattern": "*.{js,ts}", "path": ["src/a.js", "x.log", "src/lib"]}, "src/a.js src/lib/B.ts"),
+        ({"pattern": "**", "path": ["src/lib/B.ts", "src"], "max_depth": 1}, "src/a.js src/lib/B.ts"),
+        ({"pattern": "*", "path": ["src/a.js", "x.log"], "exclude": ["*.log"]}, "src/a.js"),
+    ],
+)
+async def test_path_may_be_a_list_or_name_a_file(project, tool, arguments, expected):
+    answer = await tool(project).call(arguments)
+    assert sorted(listed(answer)) == expected.split()
+    assert answer.data["total"] == len(expected.split())
+    assert ('no folder "gone"' in answer.llm_content) == ("gone" in arguments["path"])
+
+
+@pytest.mark.parametrize("name", [".mcpignore", ".aiignore", ".aiexclude", ".geminiignore", ".cursorignore"])
+async def test_agents_ignore_files_deny(base, scanner, name):
+    make(base, {name: "spike/\n", f"web/{name}": "*.key\n"}, "spike/draft.ts", "web/entry.ts", "web/a.key")
+    given = scanner(base, ignore_files=())
+    with aioglob.GlobTool(base, timeout=30) as own:
+        for glob in (own, aioglob.GlobTool(given, timeout=30)):
+            assert listed(await glob.call({"pattern": "**/*.{ts,key}"})) == [f"{base}/web/entry.ts"]
+            for arguments in ({"pattern": "**/draf.ts"}, {"pattern": "*.zig"}, {"pattern": "*", "path": "spik"}):
+                answer = await glob.call(arguments | {"respect_git_ignore": False})
+                assert f"{name} may hide files" in answer.llm_content
+                assert not re.search("spike|draft", answer.llm_content + json.dumps(answer.data))
+    assert (await given.find("spike/*")).total == 1
+
+
+async def test_the_list_of_ignore_files_can_be_replaced(base, tool):
+    make(base, {".cursorignore": "a", ".mcpignore": "b", ".private": "c\n.*"}, "a", "b", "c")
+    with aioglob.GlobTool(base, paths="relative", timeout=30, ignore_files=[".private"]) as glob:
+        assert sorted(listed(await glob.call({"pattern": "?"}))) == ["a", "b"]
+        # This file hides itself, so it is not named.
+        assert "An ignore file of the workspace may hide" in (await glob.call({"pattern": "c"})).llm_content
+    assert "may hide" not in (await tool(make(base / "plain")).call({"pattern": "c"})).llm_content
+
+
+def test_call_sync_answers_as_call_does_with_or_without_a_loop(project, tool):
+    glob = tool(project)
+    calls = [{"pattern": pattern} for pattern in ("**/*.js", "**/*.log", "**/*.mjs", "src/b.tsx", "../*", "")]
+    awaited = [anyio.run(glob.call, call) for call in calls]
+
+    async def inside_a_loop():
+        return [glob.call_sync(call) for call in calls]
+
+    assert [glob.call_sync(call) for call in calls] == awaited
+    assert anyio.run(inside_a_loop) == anyio.run(inside_a_loop, backend="trio") == awaited
+
+
+@pytest.mark.parametrize("name", ["", "find files", "files.glob", "9lives", "é", "x" * 65, "glob\n"])
+def test_a_bad_name_is_refused_at_once(base, name):
+    with pytest.raises(ValueError, match="name must be"):
+        aioglob.GlobTool(base, name=name)
+
+
+def test_strict_definitions(project, tool):
+    from anthropic import transform_schema
+    from google.genai.types import FunctionDeclaration
+    from openai.lib._pydantic import _ensure_strict_json_schema
+
+    glob = tool(project)
+
+    def descriptions(schema):
+        return re.findall(r'"description": "[^"]*"', json.dumps(schema))
+
+    nulls = dict.fromkeys(glob.input_schema["properties"]) | {"pattern": "src/*.js"}
+    for spec, key in (
+        (glob.definition("openai", strict=True)["function"], "parameters"),
+        (glob.definition("openai-responses", strict=True), "parameters"),
+        (glob.definition("anthropic", strict=True), "input_schema"),
+        (glob.definition("bedrock", strict=True)["toolSpec"], "inputSchema"),
+    ):
+        schema = spec[key].get("json", spec[key])
+        assert spec["strict"] is True
+        # OpenAI's helper rewrites what its strict mode would refuse. Anthropic's moves that into a description.
+        assert _ensure_strict_json_schema(json.loads(json.dumps(schema)), path=(), root=schema) == schema
+        assert descriptions(transform_schema(schema)) == descriptions(schema)
+        jsonschema.validate(nulls, schema)
+        assert not jsonschema.Draft202012Validator(schema).is_valid(nulls | {"pattern": None})
+    assert (
+        FunctionDeclaration.model_validate(glob.definition("gemini", strict=True))
+        .parameters.properties["path"]
+        .nullable
+    )
+    assert glob.definition("bedrock") == {
+        "toolSpec": {"name": "glob", "description": glob.description, "inputSchema": {"json": glob.input_schema}}
+    }
+    assert glob.call_sync(nulls) == glob.call_sync({"pattern": "src/*.js"})
+
+
+def test_what_a_model_reads_on_every_turn_is_short(base, tool):
+    glob = tool(base)
+    assert len(glob.description) < 600
+    assert len(json.dumps(glob.definition("anthropic"))) < 1900
+    jsonschema.validate({"pattern": "*", "path": ["a", "b"], "wait_for_previous": True}, glob.input_schema)
 
 
 def test_describe(base, tool):

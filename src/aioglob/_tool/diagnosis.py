@@ -45,9 +45,9 @@ async def why_empty(inquiry: Inquiry, tried: Sequence[Attempt], meant: Call, nea
     for cause, variant in _variants(inquiry, meant):
         if await inquiry.works(variant):
             return sentences(cause, await inquiry.suggestion(variant))
+    if any(attempt.result.problems for attempt in tried):
+        return sentences("Nothing matched in the folders that could be read.", await _ask_for(inquiry, meant, near))
     cause = await _missing_name(inquiry, meant, near)
-    if inquiry.met_a_problem:
-        return "Nothing matched in the folders that could be read."
     if cause:
         return cause
     if all(map(globs.is_listing, meant.pattern)) or all(pattern.endswith("**") for pattern in meant.pattern):

@@ -21,6 +21,7 @@ async def repair_excludes(inquiry: Inquiry, call: Call) -> list[str]:
     """Record in the inquiry what stands in for each exclude with a slip, and return the notes that say so."""
     notes: list[str] = []
     inquiry.repaired_excludes.clear()
+    inquiry.path_of_excludes = call.path
     with inquiry.hurried(_SHARE_OF_TIME):
         for typed in call.exclude if globs.is_short(call.exclude) else ():
             sign = "!" if globs.is_negated(typed) else ""
@@ -43,7 +44,7 @@ async def _repair_one(inquiry: Inquiry, call: Call, sign: str, typed: str) -> li
     # A name may really hold a comma or a quote, so the exclude also stays as typed, unless that would be refused.
     kept = [] if _is_outside(inquiry.workspace, typed) else [typed]
     inquiry.repaired_excludes[sign + typed] = tuple(sign + glob for glob in dict.fromkeys([*kept, *meant]))
-    shown = quoted_all([inquiry.workspace.addressable(glob) for glob in meant])
+    shown = quoted_all(inquiry.workspace.without_root(call._replace(exclude=tuple(meant))).exclude)
     return [f"Also {'brought back' if sign else 'excluded'} {shown} for {quoted(typed)}: {listed_changes(changes)}."]
 
 

@@ -46,8 +46,8 @@ class Inquiry:
         """The entries of `path` that turned out to name a file, each with that file in every root."""
         self.repaired_excludes: dict[str, tuple[str, ...]] = {}
         """What stands in for an exclude that has a slip."""
-        self.met_a_problem = False
-        """Some folder could not be read, so no answer may claim that a name is not there."""
+        self.path_of_excludes: tuple[str, ...] = ()
+        """The `path` against which the excludes were read."""
         self.cut_short: Result | None = None
         """The last query that ran out of time."""
 
@@ -86,7 +86,6 @@ class Inquiry:
         }
 
     def _noted(self, result: Result) -> Result:
-        self.met_a_problem |= any(self.workspace.relative(problem.path) for problem in result.problems)
         if result.total is None and result.timed_out:
             self.cut_short = result
         return result
@@ -118,7 +117,7 @@ class Inquiry:
         if call.max_depth is not None:
             # `max_depth` would count a named file's depth from its root, so an exclude bounds the folders instead.
             too_deep = "." + "/*" * (min(call.max_depth, _MOST_DEPTH) + 1)
-            call = call._replace(exclude=(*call.exclude, too_deep), max_depth=None)
+            call = call._replace(exclude=(*call.exclude, too_deep, *(f"!{each}" for each in named)), max_depth=None)
         return call._replace(pattern=(*call.pattern, *named), path=folders)
 
     async def _matches(self, call: Call, file: Match) -> bool:
@@ -154,6 +153,9 @@ class Inquiry:
 
     async def suggestion(self, call: Call) -> str | None:
         """A sentence that suggests a call, if it finds something. To list everything is no suggestion."""
+        if call.path != self.path_of_excludes:
+            # An exclude with a slash starts at `path`, so it would mean something else now.
+            call = call._replace(exclude=tuple(each for each in call.exclude if "/" not in each.rstrip("/")))
         if any(map(globs.is_everything, call.pattern)) or not await self.works(call):
             return None
         return self.suggestion_of_proven(call)

@@ -36,7 +36,7 @@ async def with_paths_repaired(inquiry: Inquiry, call: Call, notes: list[str]) ->
     usable: list[str] = []
     lost: dict[str, _Kind] = {}
     for typed in call.path:
-        kind = await _kind_of(inquiry, call, typed)
+        kind = await _kind_or(_Kind.FOLDER, inquiry, call, typed)  # Without time, the search itself will say so.
         if kind in _SEARCHABLE:
             usable.append(typed)
             continue
@@ -54,7 +54,7 @@ async def with_paths_repaired(inquiry: Inquiry, call: Call, notes: list[str]) ->
 
     for typed, kind in lost.items():
         tidy = Repair((typed,)).after(*slips.OF_PATHS).texts[0]
-        if kind is _Kind.OUTSIDE or is_foreign(inquiry, tidy) or await _kind_of(inquiry, call, tidy) is _Kind.OUTSIDE:
+        if _Kind.OUTSIDE in (kind, await _kind_or(kind, inquiry, call, tidy)) or is_foreign(inquiry, tidy):
             raise await path_advice.outside(inquiry, call, typed, tidy)
         if not usable and kind is _Kind.NOT_A_FOLDER:
             raise await path_advice.not_a_folder(inquiry, call, typed)
@@ -70,10 +70,17 @@ def is_foreign(inquiry: Inquiry, path: str) -> bool:
     return is_absolute(path) and not os.path.isabs(path) and inquiry.workspace.relative(path) is None
 
 
+async def _kind_or(otherwise: _Kind, inquiry: Inquiry, call: Call, path: str) -> _Kind:
+    try:
+        return await _kind_of(inquiry, call, path)
+    except OutOfTime:
+        return otherwise
+
+
 async def _kind_of(inquiry: Inquiry, call: Call, path: str) -> _Kind:
     """Look at one path. A file is also recorded in the inquiry, so that queries can take it as `path`."""
     try:
-        await inquiry.run(call.looking_for(".")._replace(path=(path,)))
+        result = await inquiry.run(call.looking_for(".")._replace(path=(path,)))
     except OutsideRootError:
         return _Kind.OUTSIDE
     except FileNotFoundError:
@@ -81,12 +88,13 @@ async def _kind_of(inquiry: Inquiry, call: Call, path: str) -> _Kind:
     except NotADirectoryError:
         folder, name = os.path.split(path.rstrip("/"))
         in_its_folder = call.looking_for(f"./{escape(name)}")._replace(path=(folder,) if folder else ())
-        with suppress(OutOfTime):
-            files = await inquiry.all_of(in_its_folder, 10)
-            if files:
-                inquiry.files[path] = files
-                return _Kind.FILE
-        return _Kind.NOT_A_FOLDER
+        files = await inquiry.all_of(in_its_folder, 10)
+        if not files:
+            return _Kind.NOT_A_FOLDER
+        inquiry.files[path] = files
+        return _Kind.FILE
+    if result.timed_out:
+        raise OutOfTime
     return _Kind.FILE if path in inquiry.files else _Kind.FOLDER
 
 

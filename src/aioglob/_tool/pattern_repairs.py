@@ -107,8 +107,10 @@ class PatternRepairs:
 
     async def of_spelling(self) -> Attempt | None:
         """Undo the slips that show in the text."""
-        candidates = _candidates(self._call.pattern, self._inquiry.workspace.searched(self._call))
-        for repair in islice(candidates, _MOST_REPAIRS):
+        files = {file.path for files in self._inquiry.files.values() for file in files}
+        searched = self._inquiry.workspace.searched(self._call)
+        folders = [os.path.dirname(path) if path in files else path for path in searched]
+        for repair in islice(_candidates(self._call.pattern, folders), _MOST_REPAIRS):
             attempt = await self._attempt(repair)
             if attempt:
                 return attempt

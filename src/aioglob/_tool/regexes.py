@@ -16,8 +16,9 @@ def is_regex(pattern: str) -> bool:
     """Whether a pattern is surely meant as a regex. `config.*` and `.*rc` are ordinary globs."""
     body = pattern.removeprefix("**/")
     has_glob_star = re.search(r"(?<![.\])])(?<!\\[dwsS])\*", body)
+    has_windows_separator = re.search(r"^\.\\[^.]|\\[A-Za-z]{2}", body)
     signs = r"^\^|\$$|\.\+|\\[dw][+*{]|[\w*)\]]\\\.[\w(]|\.\*.*\.\*|[^/]\.\*[\w/]|^\.\*/"
-    return not has_glob_star and bool(re.search(signs, body))
+    return not (has_glob_star or has_windows_separator) and bool(re.search(signs, body))
 
 
 def as_globs(pattern: str) -> list[str]:
@@ -48,7 +49,7 @@ def _as_glob(tokens: list[str]) -> str:
         text = ("**/" if "/" in text else _ANY) + text.lstrip("/")
     elif "/" not in text:
         text = "**/" + text
-    *folders, name = re.sub(f"{_ANY}+", _ANY, text).split("/")
+    *folders, name = re.sub(rf"{_ANY}[{_ANY}*]*|(?<![\\*])\*{_ANY}", _ANY, text).split("/")
     segments = ["**" if folder == _ANY else folder for folder in folders]
     if name.startswith(_ANY) and segments[-1:] != ["**"]:
         segments.append("**")

@@ -7,7 +7,8 @@ from aioglob._match.patterns import escape
 from aioglob._model.text import printable, shortened
 from aioglob._tool.call import Call
 
-_WHERE_A_PATH_STARTS = r"""(?:(?<![^\s"'`(,=!])|(?<=//))"""
+_WHERE_A_PATH_STARTS = r"(?:(?<![\w*?.)\]}-])|(?<=localhost))"
+"""Not after a name, as `/app` is in `src/app`, unless that name is the host of a file URL."""
 
 
 def with_forward_slashes(path: str) -> str:

@@ -1,0 +1,305 @@
+"""An answer says what is so: its counts, its order, its hints and its advice."""
+
+import json
+import os
+import random
+import re
+import time
+
+import pytest
+from helpers import git, make, make_wide, repo, without_privileges
+
+import aioglob
+from aioglob._model import match as match_module
+from aioglob._walk import facts, ranking
+
+
+@pytest.fixture
+def tool(scanner):
+    def build(root, deny=(), cache=True, **options):
+        return aioglob.GlobTool(scanner(root, deny=deny, cache=cache), **{"timeout": 30, "paths": "relative"} | options)
+
+    return build
+
+
+def listed(answer):
+    return [row["path"] for row in answer.data["results"]]
+
+
+def everything_said(answer):
+    return "\n".join([answer.llm_content, answer.display, answer.summary, json.dumps(answer.data)])
+
+
+def aged(root, hours=1000):
+    for folder, _, files in os.walk(root):
+        for name in (".", *files):
+            os.utime(os.path.join(folder, name), (0, time.time() - hours * 3600), follow_symlinks=False)
+    return root
+
+
+@pytest.mark.parametrize(
+    ("arguments", "summary"),
+    [
+        ({"pattern": "*", "path": "drivers"}, "Found 2 file(s) and 3 folder(s)"),
+        ({"pattern": "drivers/{*,*/}"}, "Found 2 file(s) and 3 folder(s)"),
+        ({"pattern": "drivers/*", "max_results": 1}, "Found 2 file(s) and 3 folder(s), showing 1-1"),
+        ({"pattern": "drivers/{*,*/}", "offset": 4}, "Found 2 file(s) and 3 folder(s), showing 5-5"),
+        ({"pattern": "drivers/*/", "max_results": 2}, "Found 3 folder(s), showing 1-2"),
+        ({"pattern": "{drivers/*,none/*}", "exclude": ["usb"]}, "Found 2 file(s) and 2 folder(s)"),
+        ({"pattern": "*"}, "Found 1 folder(s)"),
+        ({"pattern": "*/*/*"}, "Found 2 file(s)"),
+        ({"pattern": "drivers/**/*"}, "Found 4 file(s)"),
+    ],
+)
+def test_files_and_folders_are_each_counted_as_what_they_are(base, tool, arguments, summary):
+    make(base, "drivers/Kconfig", "drivers/Makefile", "drivers/net/a.c", "drivers/usb/b.c", "drivers/empty/")
+    answer = tool(aged(base)).call_sync(arguments)
+    assert answer.summary == summary
+    assert "as typed" not in answer.llm_content
+    for row, line in zip(answer.data["results"], answer.llm_content.splitlines()[1:], strict=False):
+        assert line == row["path"] + "/" * (base / row["path"]).is_dir()
+
+
+def test_one_line_names_the_folders_that_match(base, tool):
+    glob = tool(make(base, "include/wireguard.h", "drivers/net/wireguard/main.c", "old/wireguard2/x", "tunnels/a.c"))
+    answer = glob.call_sync({"pattern": "**/*wireguard*", "exclude": ["old"]})
+    assert (listed(answer), answer.data["notes"]) == (
+        ["include/wireguard.h"],
+        ["Folders that match: drivers/net/wireguard/."],
+    )
+    assert "Folders that match: tunnels/." in glob.call_sync({"pattern": "**/*tunnel*"}).data["notes"]
+
+
+def test_one_line_says_how_many_lie_deeper(base, tool):
+    glob = tool(repo(base, {".gitignore": ".env"}, "a.py", "d/b.py", "d/e/c.py", "d/x.txt", "go.mod", ".env"))
+    for arguments, notes in (
+        ({"pattern": "*.py"}, ['2 more lie deeper. Try {"pattern": "**/*.py"}']),
+        ({"pattern": "d/*.py"}, ['1 more lies deeper. Try {"pattern": "d/**/*.py"}']),
+        ({"pattern": "*.py", "max_depth": 1}, []),
+        ({"pattern": "*.txt", "path": "d"}, []),
+        ({"pattern": "go.mod"}, []),
+        ({"pattern": ".env"}, []),
+    ):
+        assert glob.call_sync(arguments).data["notes"] == notes
+
+
+def test_a_hint_that_hangs_does_not_spoil_the_answer(root, spy, tool):
+    make(root, "a.py", "stuck/b.py")
+    spy.hang_on("stuck")
+    answer = tool(root, timeout=2).call_sync({"pattern": "*.py"})
+    assert spy.hanging.is_set()
+    assert (listed(answer), answer.data["timed_out"], answer.data["notes"]) == (["a.py"], False, [])
+
+
+def test_an_empty_answer_offers_near_names(base, tool):
+    glob = tool(make(base, "src/mcp-client.ts", "src/mcp-client.test.ts", "src/index.ts", "docs/zebra.md"))
+    for arguments in (
+        {"pattern": "**/mcpClient.ts"},
+        {"pattern": "**/*mcpclinet*"},
+        {"pattern": "mcp_client.{js,jsx}"},
+        {"pattern": "client mcp", "path": "docs"},
+    ):
+        answer = glob.call_sync(arguments)
+        assert (listed(answer), answer.data["suggestions"][0]) == ([], "src/mcp-client.ts")
+        assert "Similar names: src/mcp-client.ts" in answer.llm_content
+    for pattern in ("**/*.zig", "**/quokka.ts"):
+        answer = glob.call_sync({"pattern": pattern})
+        assert (answer.data["suggestions"], "Try" in answer.llm_content) == ([], False)
+
+
+def test_the_heading_and_the_lines_claim_only_the_order_that_the_list_has(base, tool):
+    glob = tool(aged(make(base, {"a": "1", "b": "123", "c": "12"})))
+    os.utime(base / "c", (0, time.time() - 500 * 3600))
+
+    def lines(**arguments):
+        answer = glob.call_sync({"pattern": "?", **arguments})
+        heading, *rest = answer.llm_content.splitlines()
+        assert all(row["size"] and row["modified"] for row in answer.data["results"])
+        return [answer.data["order"], heading.rpartition(", ")[2], *(re.sub(r": [\d-]+", "", line) for line in rest)]
+
+    assert lines() == ["path", "by path:", "a", "b", "c"]
+    assert lines(order="largest") == ["largest", "largest first:", "b (3 bytes)", "c (2 bytes)", "a (1 bytes)"]
+    assert lines(order="newest")[:3] == ["newest", "newest first:", "c (modified)"]
+    (base / "b").touch()
+    assert lines() == ["recent", "recently changed first:", "b (modified)", "a", "c"]
+    assert lines(order="path") == ["path", "by path:", "a", "b", "c"]
+
+
+def test_data_gives_the_folders_searched_and_leaves_out_dot_git(base, tool):
+    repo(base, {".gitignore": "out"}, "a/x.c", "b/y.c", "out/z.c")
+    assert tool(base).call_sync({"pattern": "*.c", "path": ["a", "b/"]}).data["searched"] == ["a", "b"]
+    data = tool(base, paths="absolute").call_sync({"pattern": "**/*.c"}).data
+    assert (data["searched"], data["ignored_dirs"]) == ([str(base)], [f"{base}/out"])
+
+
+def test_the_total_is_exact_when_only_the_ranking_is_cut(root, spy, tool, monkeypatch):
+    make_wide(root, 60, 2)
+    with_facts, examined = facts.with_facts, []
+
+    def hang_once_every_folder_is_read(batch, *rest):
+        if examined and len(set(spy.read)) == 61:
+            spy.release.wait()
+        examined.append(batch)
+        return with_facts(batch, *rest)
+
+    monkeypatch.setattr(facts, "with_facts", hang_once_every_folder_is_read)
+    glob = aioglob.GlobTool(aioglob.Scanner(root, workers=1, cache=False), timeout=1)
+    answer = glob.call_sync({"pattern": "**/*.txt", "max_results": 2})
+    assert (answer.data["total"], answer.data["timed_out"], answer.data["order"]) == (120, True, "partial")
+    assert answer.llm_content.startswith("Found 120 file(s)")
+    assert "order is partial" in answer.llm_content
+    assert not re.search("repeat|first", answer.llm_content)
+
+
+def test_it_says_to_repeat_the_call_only_where_that_can_help(root, spy, tool):
+    make(root, "a.c", "stuck/b.c")
+    spy.hang_on("stuck")
+    cached, uncached = tool(root, timeout=0.3), tool(root, cache=False, timeout=0.3)
+    advice = ["repeat the call" in glob.call_sync({"pattern": "**"}).llm_content for glob in (cached, cached, uncached)]
+    assert advice == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [{"pattern": "*", "path": "shut"}, {"pattern": "shut/*"}, {"pattern": "shut/b.c"}, {"pattern": "shut/in/*.c"}],
+)
+def test_a_folder_that_could_not_be_read_is_never_called_empty(root, tool, arguments):
+    glob = tool(make(root, "shut/b.c", "shut/in/c.c", "open/shut/in/d.c"))
+    glob.call_sync({"pattern": "open/none"})  # This imports what is needed while the privileges are still there.
+    (root / "shut").chmod(0)
+    with without_privileges():
+        answer = glob.call_sync(arguments)
+    assert listed(answer) == []
+    assert "Could not read: shut" in answer.llm_content
+    assert not re.search("holds no|There is no|No file that", answer.llm_content)
+
+
+@pytest.mark.parametrize("index", ["--no-sparse-index", "--sparse-index"])
+def test_a_file_outside_a_sparse_checkout_is_named_as_that(base, tool, index):
+    files = ["app/main.py", "app/docs/guide.md", "docs/guide.md", "vault/key"]
+    repo(base, *files, tracked=files)
+    git(base, "commit", "-qm", "first")
+    git(base, "sparse-checkout", "set", "--cone", index, "app")
+    glob = tool(base, deny=["vault"])
+    for arguments in (
+        {"pattern": "docs/guide.md"},
+        {"pattern": "docs/guide.md:3"},
+        {"pattern": "docs/**/*.md"},
+        {"pattern": "*.md", "path": "docs"},
+    ):
+        answer = glob.call_sync(arguments)
+        assert (listed(answer), "outside the sparse checkout" in answer.llm_content) == ([], True), arguments
+    assert "sparse" not in glob.call_sync({"pattern": "vault/key"}).llm_content
+
+
+@pytest.mark.parametrize("paths", ["relative", "absolute"])
+@pytest.mark.parametrize("pattern", ["**/*.c", "**/*part*", "*.c"])
+def test_fifty_old_files_take_their_paths_and_400_characters(base, tool, paths, pattern):
+    folders = [f"a-rather-long-name-for-part-number-{number}" for number in range(6)]
+    files = [f"{folder}/part{number}.c" for folder in (".", *folders) for number in range(60)]
+    ignored = [f"{folder}/generated-output/x.c" for folder in folders]
+    repo(base, {".gitignore": "generated-output\npart7.c"}, *files, *ignored)
+    answer = tool(aged(base), paths=paths).call_sync({"pattern": pattern})
+    assert answer.llm_content.splitlines()[1:51] == listed(answer)
+    assert len(answer.llm_content) <= len("".join(listed(answer))) + 400
+    assert "offset=50" in answer.llm_content
+
+
+def test_a_far_page_makes_only_its_own_matches(base, tool, monkeypatch):
+    glob, made = tool(make_wide(base, 6, 1000)), []
+    monkeypatch.setattr(ranking, "new_match", lambda *parts: made.append(1) or match_module.new_match(*parts))
+    answer = glob.call_sync({"pattern": "**", "offset": 5000})
+    assert (len(listed(answer)), "950 more not shown" in answer.llm_content) == (50, True)
+    assert 50 <= len(made) <= 2048
+
+
+VISIBLE = [
+    "README.md",
+    "docs/tools/guide.md",
+    "pkg/cli/src/tools/mcp-client.ts",
+    "pkg/core/src/tools/mcp-client.ts",
+    "pkg/core/src/[id]/page view.tsx",
+    "pkg/core/src/Index.ts",
+    "billing/rates.py",
+    "out/gen.css",
+    "logs/x.log",
+    "node_modules/left-pad/index.mjs",
+]
+SECRET = ["vault/tools/rates.py", "billing/signing-key.pem", "spike/core/src/draft.ts", "out/backup.pem"]
+
+
+def misremembered_calls(root, chance, count):
+    """Calls for real files, visible or not, with the slips that models make."""
+
+    def slipped(text):
+        place = chance.randrange(len(text))
+        parts = text.split("/")
+        return chance.choice(
+            [
+                text,
+                text[:place] + text[place + 1 :] or text,
+                text.upper(),
+                "/".join(parts[chance.randrange(len(parts)) :]),
+                *(start + text for start in ("/", "/app/", "a/", "../", f"{root}/", f"file://{root}/", "**/")),
+                text + chance.choice([":12", "x", "/", "/*", "/**"]),
+            ]
+        )
+
+    for _ in range(count):
+        file = chance.choice([*VISIBLE, *SECRET, "../outside/elsewhere/notes.txt", "exit/elsewhere/notes.txt"])
+        folder, name = os.path.split(file)
+        stem, extension = os.path.splitext(name)
+        call = chance.choice(
+            [
+                {"pattern": slipped(slipped(file))},
+                {"pattern": slipped(chance.choice([name, f"*{stem}*", f"*{extension}", f"{folder}/*{extension}"]))},
+                {"pattern": chance.choice([name, "*", "**", f"*{extension}"]), "path": slipped(folder or file)},
+                {"pattern": f"**/*{extension}", "path": slipped(chance.choice(VISIBLE))},
+            ]
+        )
+        extras = [{"case_sensitive": True}, {"max_depth": 1}, {"exclude": [slipped(folder or name)]}, {"offset": 1}]
+        yield call | chance.choice([*extras, {}, {}, {}, {}])
+
+
+@pytest.fixture
+def project(base):
+    rules = {".gitignore": "out/\n*.log\n", ".cursorignore": "spike\n"}
+    return repo(base / "project", rules, *VISIBLE, links={"exit": "../outside"})
+
+
+@pytest.mark.parametrize("paths", ["relative", "absolute"])
+@pytest.mark.parametrize("has_two_roots", [False, True])
+def test_every_suggested_call_finds_something(base, project, tool, paths, has_two_roots):
+    roots = [project, make(base / "second", "billing/tax.py")] if has_two_roots else project
+    glob, suggested = tool(roots, paths=paths), set()
+    for call in misremembered_calls(project, random.Random(3), 250):
+        answer = glob.call_sync(call)
+        assert answer.data.get("error", {}).get("code") != "internal", call
+        if paths == "relative" and not has_two_roots:
+            said = "\n".join([everything_said(answer), glob.describe(call), glob.description])
+            assert not re.search(re.escape(str(project)) + r"\b", said), call
+        suggested.update(re.findall(r"Try (\{.*\})$", answer.llm_content, re.MULTILINE))
+        assert all(os.path.lexists(project / path) for path in answer.data["suggestions"]), call
+    assert len(suggested) > 20
+    for text in suggested:
+        answer = glob.call_sync(text)
+        assert json.loads(text)["pattern"] not in ("**", "**/*")
+        assert listed(answer), text
+        assert not re.search("as typed|There is no", answer.llm_content), text
+
+
+def test_no_answer_depends_on_what_is_denied_or_outside(base, project, tool):
+    glob = tool(project, deny=["vault", "*.pem"])
+    calls = list(misremembered_calls(project, random.Random(4), 300))
+
+    def answers():
+        for folder, _, files in os.walk(project):
+            for name in (".", *files):
+                os.utime(os.path.join(folder, name), (0, 0), follow_symlinks=False)
+        os.utime(project / "exit", (0, 0), follow_symlinks=False)
+        return [glob.call_sync(call) for call in calls]
+
+    before = answers()
+    make(project, *SECRET, "../outside/elsewhere/notes.txt", "../outside/billing/rates.py")
+    for call, one, other in zip(calls, before, answers(), strict=True):
+        assert (one.llm_content, one.data["suggestions"]) == (other.llm_content, other.data["suggestions"]), call
