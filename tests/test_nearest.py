@@ -101,7 +101,22 @@ def test_only_visible_files_are_offered_or_counted(base, scanner):
 
 def test_seeded_slips_find_their_file_whatever_the_slices(base, scanner):
     chance = random.Random(5)
-    words = "user account cache index page token route socket buffer event queue file parse retry".split()
+    words = [
+        "user",
+        "account",
+        "cache",
+        "index",
+        "page",
+        "token",
+        "route",
+        "socket",
+        "buffer",
+        "event",
+        "queue",
+        "file",
+        "parse",
+        "retry",
+    ]
     files = sorted(
         {f"d{chance.randrange(40)}/{'_'.join(chance.sample(words, 3))}.{chance.choice('ch')}" for _ in range(1500)}
     )

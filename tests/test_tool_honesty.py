@@ -132,7 +132,7 @@ def test_data_gives_the_folders_searched_and_leaves_out_dot_git(base, tool):
     assert (data["searched"], data["ignored_dirs"]) == ([str(base)], [f"{base}/out"])
 
 
-def test_the_total_is_exact_when_only_the_ranking_is_cut(root, spy, tool, monkeypatch):
+def test_the_total_is_exact_when_only_the_ranking_is_cut(root, spy, scanner, monkeypatch):
     make_wide(root, 60, 2)
     with_facts, examined = facts.with_facts, []
 
@@ -143,7 +143,7 @@ def test_the_total_is_exact_when_only_the_ranking_is_cut(root, spy, tool, monkey
         return with_facts(batch, *rest)
 
     monkeypatch.setattr(facts, "with_facts", hang_once_every_folder_is_read)
-    glob = aioglob.GlobTool(aioglob.Scanner(root, workers=1, cache=False), timeout=1)
+    glob = aioglob.GlobTool(scanner(root, workers=1, cache=False), timeout=1)
     answer = glob.call_sync({"pattern": "**/*.txt", "max_results": 2})
     assert (answer.data["total"], answer.data["timed_out"], answer.data["order"]) == (120, True, "partial")
     assert answer.llm_content.startswith("Found 120 file(s)")
@@ -157,6 +157,13 @@ def test_it_says_to_repeat_the_call_only_where_that_can_help(root, spy, tool):
     cached, uncached = tool(root, timeout=0.3), tool(root, cache=False, timeout=0.3)
     advice = ["repeat the call" in glob.call_sync({"pattern": "**"}).llm_content for glob in (cached, cached, uncached)]
     assert advice == [True, False, False]
+
+
+def test_it_stops_saying_so_when_the_cache_cannot_hold_the_tree(root, spy, scanner):
+    make(make_wide(root, 10, 1), "d0009/stuck/b.c")
+    spy.hang_on("stuck")
+    glob = aioglob.GlobTool(scanner(root, cache_bytes=0), timeout=0.5)
+    assert "repeat the call" not in [glob.call_sync({"pattern": "**"}) for _ in range(2)][-1].llm_content
 
 
 @pytest.mark.parametrize(

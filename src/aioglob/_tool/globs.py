@@ -8,7 +8,7 @@ from aioglob._match.patterns import escape, expand_braces
 from aioglob._model.errors import PatternError
 from aioglob._tool.workspace import with_forward_slashes
 
-LONGEST_TO_STUDY = 4096
+LONGEST_TO_STUDY = 1024
 """The most characters, in all of a call's patterns together, that are rewritten. This runs on the event loop."""
 
 _MOST_ALTERNATIVES = 32

@@ -121,6 +121,8 @@ def _candidates(inquiry: Inquiry, typed: str) -> Iterator[Repair]:
 
 async def _repaired(inquiry: Inquiry, call: Call, typed: str) -> Repair | None:
     """The paths that one entry stands for. There are none if it stands for "no value"."""
+    if not globs.is_short((typed,)):
+        return None
     tidy = Repair((typed,)).after(*slips.OF_PATHS)
     (path,) = tidy.texts
     if path in NOTHING or not path.strip("\"'` "):

@@ -4,7 +4,7 @@ from aioglob._model.results import Result
 from aioglob._tool.call import Call
 
 _MOST_REMEMBERED = 64
-_CLEAR_PROGRESS = 1.2
+_NEARLY_ALL = 0.9
 
 
 class Progress:
@@ -25,4 +25,5 @@ class Progress:
         has_filled_the_cache = self._has_cache and stats.directories > stats.cached_directories
         waits_for_a_mount = any("mount" in problem.cause for problem in cut_short.problems)
         # A tree that is too large for the cache is read afresh each time, and the call gets no further.
-        return has_filled_the_cache and not waits_for_a_mount and stats.directories > before * _CLEAR_PROGRESS
+        has_built_on_the_last = stats.cached_directories >= before * _NEARLY_ALL and stats.directories > before
+        return has_filled_the_cache and has_built_on_the_last and not waits_for_a_mount
