@@ -5,7 +5,7 @@ import sys
 import anyio
 import pytest
 from anyio.to_thread import run_sync
-from helpers import make, repo, settled
+from helpers import make, make_wide, repo, settled
 
 import aioglob
 
@@ -191,3 +191,14 @@ asyncio.run(main())
 
 def test_rapidfuzz_is_imported_late_and_nothing_is_imported_on_the_loop(base):
     assert subprocess.check_output([sys.executable, "-c", IMPORTS_ON_THE_LOOP, make(base, "main.c")], text=True) == ""
+
+
+def test_only_names_that_pass_the_rough_test_are_scored(base, scanner, monkeypatch):
+    """The walk has more than one way to match files, and each must sift them. A warm query takes another."""
+    from aioglob._match.nearness import Wanted
+
+    shared = scanner(make(make_wide(base, 40, 5), "d0007/main.c"))
+    score, scored = Wanted.score, []
+    monkeypatch.setattr(Wanted, "score", lambda self, folder, name: scored.append(name) or score(self, folder, name))
+    assert [relatives(shared.nearest_sync("mian.c")) for _ in range(4)] == [["d0007/main.c"]] * 4
+    assert scored == ["main.c"] * 4

@@ -7,6 +7,7 @@ would take several times as long as the rest of the search.
 from collections.abc import Callable, Sequence
 
 from aioglob._cache.source import Source
+from aioglob._match.automaton import State
 from aioglob._match.patterns import Glob
 from aioglob._model.options import Options
 from aioglob._walk.file_matcher import Candidates, FileMatcher
@@ -15,17 +16,28 @@ from aioglob._walk.lanes import Lane
 from aioglob._walk.policy import Query
 from aioglob._walk.step import Step
 from aioglob._walk.tree import Ground, Tree
+from aioglob._walk.view import View
 from aioglob._walk.walk import Walk
-from aioglob._walk.work import Outcome
+from aioglob._walk.work import Outcome, Visit
 
 Sift = Callable[[Sequence[str]], dict[int, str]]
 """Takes sections. For each that has names worth keeping, it gives its place and the section of those names."""
 
 
 class _SiftingMatcher(FileMatcher):
+    """It sifts on both of the ways by which a file can become a match."""
+
     def __init__(self, tree: Tree, options: Options, sift: Sift) -> None:
         super().__init__(tree, options)
         self._sift = sift
+
+    def _match_visible(self, visit: Visit, view: View, state: State, rows: list[int], out: Outcome) -> None:
+        kept = self._sift([view.files[row] for row in rows])
+        if kept:
+            folders = [visit.folders[rows[place]] for place in kept]
+            found = Found(folders, state.files.select(list(kept.values())), visit.route)
+            if found.count:
+                out.found.append(found)
 
     def _select(self, candidates: Candidates, out: Outcome) -> list[Found]:
         kept = self._sift(candidates.sections)
