@@ -6,7 +6,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from bench import busy, limits, load, speed, tenants, trees, watching, web
+from bench import busy, limits, load, nearest, speed, tenants, trees, watching, web
 
 SECTIONS = {
     "first": speed.first_queries,
@@ -21,6 +21,7 @@ SECTIONS = {
     "watch": watching.beside_peers,
     "watch-scale": watching.growth,
     "tenants": tenants.tenants,
+    "near": nearest.near_names,
     "tool": load.tool_overhead,
     "lag": load.loop_lag,
     "soak": load.soak,

@@ -124,15 +124,27 @@ def soak(job):
 async def _tool_overhead(job):
     async with aioglob.Scanner(job.tree) as scanner:
         tool = aioglob.GlobTool(scanner, timeout=60)
+        find, spent = tool.scanner.find, []
+
+        async def timed_find(*arguments, **options):
+            began = time.perf_counter()
+            try:
+                return await find(*arguments, **options)
+            finally:
+                spent.append(time.perf_counter() - began)
+
+        tool.scanner.find = timed_find
         for pattern in (f"{job.narrow}/*", f"**/*.{job.rare}", f"**/*.{job.common}"):
-            added = []
+            wholes, added = [], []
             for _ in range(10 * job.runs):
+                spent.clear()
                 began = time.perf_counter()
-                await scanner.find(pattern, limit=50)
-                between = time.perf_counter()
                 await tool.call({"pattern": pattern})
-                added.append(time.perf_counter() - 2 * between + began)
-            print(f"  {pattern}: the tool adds {statistics.median(added) * 1000:.1f} ms")
+                wholes.append((time.perf_counter() - began) * 1000)
+                added.append(wholes[-1] - sum(spent) * 1000)
+            print(
+                f"  {pattern}: {statistics.median(wholes):.1f} ms, of which {statistics.median(added):.1f} is no query"
+            )
     late = []
     for _ in range(job.runs):
         with slowed(READER_NAMES[0], 0.02):

@@ -42,7 +42,7 @@ def tenants(job):
     rounds = [probe("tenants.many_tools", base) for _ in range(job.runs)]
     milliseconds, right, threads, instances, lags = zip(*rounds, strict=True)
     print(
-        f"\n{TOOLS} tools called at once: {statistics.median(milliseconds):.0f} ms, at least {min(right)} right answers,"
+        f"\n{TOOLS} tools called at once: {statistics.median(milliseconds):.0f} ms, at least {min(right)} right,"
         f" at most {max(threads)} threads with the loop's, {max(instances)} inotify instance,"
         f" longest stall {max(lags):.0f} ms"
     )

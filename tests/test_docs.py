@@ -91,7 +91,7 @@ def test_every_documented_option_and_flag_exists():
     cells = [row.split("|")[1] for table in tables for row in table.splitlines()]
     options = {name for cell in cells for name in re.findall(r"`(\w+)`", cell)}
     assert len(options) > 30
-    assert options - KEYWORDS == set()
+    assert options - KEYWORDS - aioglob.GlobTool(".").input_schema["properties"].keys() == set()
     pages = [PROJECT / "docs/command-line.md", PROJECT / "docs/agent-tool.md"]
     flags = {flag for page in pages for flag in re.findall(r"`(--?[\w-]+)", page.read_text("utf-8"))}
     assert flags - command_flags() == set()

@@ -117,7 +117,9 @@ def test_the_deadline_cuts_times_before_names(root, spy):
 def test_results_behave_as_python_users_expect(root):
     result = aioglob.find_sync("**", make(root, "b.tar.gz", "a/.env", "c"), order="path")
     assert (result[-2].name, result[1].stem, result[1].suffix, result[0].suffix) == ("b.tar.gz", "b.tar", ".gz", "")
-    assert sorted(result[::-1]) == list(result) == result.matches == pickle.loads(pickle.dumps(result)).matches
+    assert (
+        sorted([result[2], *result[:2]]) == list(result) == result.matches == pickle.loads(pickle.dumps(result)).matches
+    )
     assert list(result.as_dict()) == [field.name for field in dataclasses.fields(result)]
     assert json.loads(json.dumps(result.as_dict()))["matches"][2] == result[2].as_dict()
     assert dataclasses.asdict(result)["matches"] == list(result)

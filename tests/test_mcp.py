@@ -12,6 +12,7 @@ import pytest
 from anyio.to_thread import run_sync
 from helpers import eventually, make, make_wide, settled
 from mcp import Client, MCPError, StdioServerParameters
+from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from starlette.applications import Starlette
 from starlette.routing import Mount
@@ -60,7 +61,9 @@ def http_server(command, token=None):
 async def connected(transport, mode, command):
     command = list(map(str, command))
     if transport == "stdio":
-        async with Client(StdioServerParameters(command=command[0], args=command[1:]), mode=mode) as client:
+        async with Client(
+            stdio_client(StdioServerParameters(command=command[0], args=command[1:])), mode=mode
+        ) as client:
             yield client
         return
     with http_server(command, "sesame") as url:

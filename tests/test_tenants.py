@@ -138,12 +138,30 @@ def test_a_query_while_the_interpreter_exits(root, how, has_asked_before):
         if {has_asked_before}:
             aioglob.Scanner(sys.argv[1]).find_sync("*")
     """
-    assert run_script(script, repo(root, {".gitignore": "?.o"}, "d/a.o", "b.o", tracked=["d/a.o"])) == ["2", "1"]
+    assert run_script(script, repo(root, {".gitignore": "[ab].o"}, "d/a.o", "b.o", tracked=["d/a.o"])) == ["2", "1"]
 
 
 def test_a_sub_interpreter(root):
     """This is the kind that mod_wsgi makes."""
     pytest.importorskip("_testcapi")
     inner = f"import aioglob; print(aioglob.Scanner({str(make(root, 'd/a'))!r}).find_sync('**').total, flush=True)"
-    script = f"import _testcapi, sys; sys.exit(_testcapi.run_in_subinterp({f'import sys; sys.path = {sys.path!r}; {inner}'!r}))"
+    inner = f"import sys; sys.path = {sys.path!r}; {inner}"
+    script = f"import _testcapi, sys; sys.exit(_testcapi.run_in_subinterp({inner!r}))"
     assert run_script(script) == ["1"]
+
+
+def test_a_first_query_imports_nothing_on_the_loop(root):
+    script = """
+        import aioglob, asyncio, sys, threading
+        async def main():
+            loop = threading.get_ident()
+            sys.addaudithook(lambda event, args: event == "import" and threading.get_ident() == loop and print(args[0]))
+            async with aioglob.Scanner(sys.argv[1]) as scanner:
+                print((await scanner.find("**/[a]*.o")).ignored_files, len([each async for each in scanner.scan("*")]))
+                print((await aioglob.GlobTool(scanner, timeout=30).call({"pattern": "nothing"})).is_error)
+                async with scanner.watch("*") as changes:
+                    await (await anext(changes)).checkpoint()
+                await aioglob.glob("*")
+        asyncio.run(main())
+    """
+    assert run_script(script, repo(root, {".gitignore": "?.o"}, "a.o")) == ["1", "1", "False"]

@@ -89,6 +89,12 @@ def tick():
         ticks.append(time.sleep(0.005))
 spawn(tick)
 print(scanner.find_sync("**").total, aioglob.find_sync("**", sys.argv[1]).total)
+tool, answers = aioglob.GlobTool(scanner, timeout=30), []
+for _ in range(6):
+    spawn(lambda: answers.append(tool.call_sync({"pattern": "missing/*"})))
+while len(answers) < 6:
+    time.sleep(0.01)
+assert not any(answer.is_error for answer in answers), answers
 chosen_reader().calls.list_folders = lambda *arguments: block_for(3600)
 print(aioglob.find_sync("**", sys.argv[1], timeout=0.3).timed_out, len(ticks) > 3)
 """

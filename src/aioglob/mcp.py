@@ -5,7 +5,6 @@ import re
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib.metadata import version
 from typing import Any
 
 try:
@@ -20,6 +19,7 @@ from starlette.responses import PlainTextResponse
 from starlette.routing import Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+import aioglob
 from aioglob._model.checks import strings
 from aioglob._model.errors import GlobError
 from aioglob._model.text import printable, shortened
@@ -65,7 +65,7 @@ def create_server(tool: GlobTool, *, text_only: bool = False) -> Server[Any]:
 
     if tool.scanner.caches:
         threading.Thread(target=_warm_up, args=(tool.scanner,), name="aioglob-warm-up", daemon=True).start()
-    return Server("aioglob", version=version("aioglob"), on_list_tools=list_tools, on_call_tool=call_tool)
+    return Server("aioglob", version=aioglob.__version__, on_list_tools=list_tools, on_call_tool=call_tool)
 
 
 def create_app(

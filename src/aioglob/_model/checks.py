@@ -61,6 +61,13 @@ def moment(name: str, value: object) -> float:
     return float(value)
 
 
+def data(name: str, value: object) -> bytes:
+    """Accept bytes in any of the forms in which files and databases hand them back."""
+    if not isinstance(value, bytes | bytearray | memoryview):
+        raise _refusal(TypeError, name, "bytes", value)
+    return bytes(value)
+
+
 def choice(literal: object) -> Check:
     """Make a check that accepts the values of a `Literal` type."""
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from aioglob._runtime.job import Commit, Job, Owner, Slice
 from aioglob._runtime.pool import Pool
-from aioglob._runtime.waiting import wait
+from aioglob._runtime.waiting import wait, wait_sync
 from aioglob._walk.lanes import NO_LANE, Lane
 from aioglob._walk.work import Chore, Outcome
 
@@ -13,8 +13,14 @@ from aioglob._walk.work import Chore, Outcome
 class _Errand(Job):
     """It is done as soon as `is_answered` says so, even if a chore for a mount that hangs is still waiting."""
 
-    def __init__(self, owner: Owner, first: Callable[[Outcome], None], is_answered: Callable[[], bool]) -> None:
-        super().__init__(owner, None)
+    def __init__(
+        self,
+        owner: Owner,
+        first: Callable[[Outcome], None],
+        is_answered: Callable[[], bool],
+        timeout: float | None = None,
+    ) -> None:
+        super().__init__(owner, timeout)
         self._chores = [Chore(NO_LANE, first)]
         self._is_answered = is_answered
 
@@ -46,3 +52,19 @@ async def run_errand(
         job.stop()
     if job.error:
         raise job.error
+
+
+def run_errand_sync(
+    pool: Pool, owner: Owner, first: Callable[[Outcome], None], is_answered: Callable[[], bool], timeout: float | None
+) -> None:
+    """`run_errand` for code that cannot await. After `timeout` seconds it raises `TimeoutError`."""
+    job = _Errand(owner, first, is_answered, timeout)
+    try:
+        pool.submit(job)
+        wait_sync(pool, job)
+    finally:
+        job.stop()
+    if job.error:
+        raise job.error
+    if not is_answered():
+        raise TimeoutError("the disk did not answer in time")

@@ -17,7 +17,7 @@ from aioglob._runtime.job import Commit, Owner
 from aioglob._runtime.pool import Pool
 from aioglob._walk.found import Found
 from aioglob._walk.policy import Query
-from aioglob._walk.sifting import SiftingWalk
+from aioglob._walk.walk import Walk
 from aioglob._walk.work import Outcome
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Nearest(Collect):
     """A search that keeps, of the files that a query finds, the `limit` that are most like a text."""
 
     def __init__(self, pool: Pool, owner: Owner, query: Query, source: Source, text: str, limit: int) -> None:
-        super().__init__(pool, owner, SiftingWalk(query, source, self._sift))
+        super().__init__(pool, owner, Walk(query, source, self._sift))
         self._text = text
         self._most = limit
         self._best: list[_Scored] = []

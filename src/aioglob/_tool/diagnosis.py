@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from aioglob._match.patterns import escape
 from aioglob._model.errors import GlobError
 from aioglob._model.match import Match
 from aioglob._model.results import Explanation
 from aioglob._model.text import printable
+from aioglob._one_shot import escape
 from aioglob._tool import globs, path_advice
 from aioglob._tool.call import Call
 from aioglob._tool.inquiry import Inquiry

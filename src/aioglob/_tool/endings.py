@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from aioglob._match.patterns import escape
 from aioglob._model.match import Match
+from aioglob._one_shot import escape
 from aioglob._tool.call import Call
 from aioglob._tool.inquiry import Inquiry
 from aioglob._tool.workspace import with_forward_slashes

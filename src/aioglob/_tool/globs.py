@@ -4,8 +4,9 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
-from aioglob._match.patterns import escape, expand_braces
+from aioglob._match.patterns import expand_braces
 from aioglob._model.errors import PatternError
+from aioglob._one_shot import escape
 from aioglob._tool.workspace import with_forward_slashes
 
 LONGEST_TO_STUDY = 1024

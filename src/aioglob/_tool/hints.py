@@ -3,8 +3,8 @@
 import os
 from collections.abc import Sequence
 
-from aioglob._match.patterns import escape
 from aioglob._model.results import Result
+from aioglob._one_shot import escape
 from aioglob._tool import globs, slips
 from aioglob._tool.call import Call
 from aioglob._tool.inquiry import Inquiry

@@ -10,11 +10,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Unpack
 
-from aioglob._match.patterns import escape
 from aioglob._model.errors import OutsideRootError, PatternError
 from aioglob._model.match import Match
 from aioglob._model.options import FindOptions, SelectionOptions
 from aioglob._model.results import Explanation, Result
+from aioglob._one_shot import escape
 from aioglob._tool import globs
 from aioglob._tool.call import RECENT_SECONDS, Call
 from aioglob._tool.queries import Queries

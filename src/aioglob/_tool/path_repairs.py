@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum, auto
 
-from aioglob._match.patterns import escape
 from aioglob._model.errors import OutsideRootError
+from aioglob._one_shot import escape
 from aioglob._tool import endings, globs, path_advice, slips
 from aioglob._tool.arguments import NOTHING
 from aioglob._tool.call import Call

@@ -4,7 +4,9 @@ The tool's logic is written once, as coroutines. For `call_sync` the queries blo
 coroutines never suspend, and one step runs them to their end. That needs no event loop, and disturbs none.
 """
 
+import time
 from collections.abc import Coroutine, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar, Unpack
 
 import anyio
@@ -51,11 +53,13 @@ class BlockingQueries(Queries):
         return self.scanner.nearest_sync(text, limit, timeout=timeout, **options)
 
     async def explain(self, paths: Sequence[str], timeout: float) -> list[Explanation]:
-        """`Scanner.explain` can only be awaited, so it gets an event loop on a thread of its own."""
-        from anyio.from_thread import start_blocking_portal
-
-        with start_blocking_portal() as portal:
-            return portal.call(super().explain, paths, timeout)
+        """The explanations of as many of the paths as there is time for."""
+        deadline = time.monotonic() + timeout
+        explanations = []
+        with suppress(TimeoutError):
+            for path in paths:
+                explanations.append(self.scanner.explain_sync(path, timeout=max(0.0, deadline - time.monotonic())))
+        return explanations
 
 
 def run_to_its_end(coroutine: Coroutine[Any, Any, T]) -> T:

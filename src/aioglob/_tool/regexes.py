@@ -2,7 +2,7 @@
 
 import re
 
-from aioglob._match.patterns import escape
+from aioglob._one_shot import escape
 
 _TOKEN = r"\\.|\[\^?\]?[^\]]*+\]|\(\?:|\{[0-9]++(?:,[0-9]*+)?\}|."
 _CLASSES = {r"\d": "[0-9]", r"\w": "[[:alnum:]_]", r"\s": "[[:space:]]", r"\S": "?", "[^/]": "?"}

@@ -8,10 +8,10 @@ all fail, the answer gets the cause and the nearest names. Every step shares the
 from collections.abc import Sequence
 from contextlib import suppress
 
-from aioglob._match.patterns import escape
 from aioglob._model.errors import OutsideRootError
 from aioglob._model.match import Match
 from aioglob._model.results import Result
+from aioglob._one_shot import escape
 from aioglob._tool import diagnosis, globs, hints, path_advice
 from aioglob._tool.call import Call
 from aioglob._tool.exclude_repairs import repair_excludes

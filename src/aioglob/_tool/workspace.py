@@ -3,8 +3,8 @@
 import os
 import re
 
-from aioglob._match.patterns import escape
 from aioglob._model.text import printable, shortened
+from aioglob._one_shot import escape
 from aioglob._tool.call import Call
 
 _WHERE_A_PATH_STARTS = r"(?:(?<![\w*?.)\]}-])|(?<=localhost))"

@@ -1,6 +1,6 @@
 """The part of the step that matches files and links, and asks git's rules about the matches."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import compress
 from typing import NamedTuple
@@ -24,6 +24,10 @@ EFFORT_PER_SLICE = 96 * 1024
 _EFFORT_PER_PART = 48 * 1024
 _EFFORT_PER_PAGE = 384 * 1024
 _MANY_ROWS = 8
+
+
+Sift = Callable[[Sequence[str]], dict[int, str]]
+"""Takes sections. For each that has names worth keeping, it gives its place and the section of those names."""
 
 
 class Candidates(NamedTuple):
@@ -59,9 +63,13 @@ class Candidates(NamedTuple):
 
 
 class FileMatcher:
-    """Matches the files and links of views. Workers share one."""
+    """Matches the files and links of views. Workers share one.
 
-    def __init__(self, tree: Tree, options: Options) -> None:
+    `sift` thins out the files before git's rules see them. It is for a search that matches every file and keeps few.
+    """
+
+    def __init__(self, tree: Tree, options: Options, sift: Sift | None) -> None:
+        self._sift = sift
         self._tree = tree
         self._options = options
         self._links = Links(tree, options)
@@ -82,19 +90,27 @@ class FileMatcher:
             keyed = view.keyed_files(state.key)
             sections = keyed.split(BETWEEN_FOLDERS) if selector.may_match(keyed) else ()
             hits = list(compress(range(len(sections)), map(selector.may_match, sections)))
-        if view.is_reused and len(hits) >= _MANY_ROWS and sum(map(len, view.files)) <= _EFFORT_PER_PAGE // state.effort:
+        files: Sequence[str] | Mapping[int, str] = view.files
+        if self._sift:
+            files = {hits[place]: kept for place, kept in self._sift([view.files[row] for row in hits]).items()}
+            hits = list(files)
+        elif (
+            view.is_reused and len(hits) >= _MANY_ROWS and sum(map(len, view.files)) <= _EFFORT_PER_PAGE // state.effort
+        ):
             doubtful = self._tree.viewer.rows_hiding_files(view)
             self._match_visible(visit, view, state, [row for row in hits if row not in doubtful], out)
             hits = [row for row in hits if row in doubtful]
         if hits:
-            self._match_in_parts(self._candidates(visit, view, state, hits, are_links=False), out)
+            self._match_in_parts(self._candidates(visit, view, state, hits, files), out)
 
         link_rows = view.link_rows if rows is None else [row for row in rows if view.links[row] != EMPTY]
         if link_rows and not self._options.follow_symlinks:
             keyed = state.key("".join(map(view.links.__getitem__, link_rows)))
             link_rows = link_rows if selector.may_match(keyed) or state.may_single_out(keyed) else []
         if link_rows:
-            self._match_in_parts(self._candidates(visit, view, state, link_rows, are_links=True), out)
+            self._match_in_parts(
+                self._candidates(visit, view, state, link_rows, view.links)._replace(are_links=True), out
+            )
 
     def _match_visible(self, visit: Visit, view: View, state: State, rows: list[int], out: Outcome) -> None:
         """Match rows whose files are all visible. Where the matches can just be counted, selecting them is put off."""
@@ -107,11 +123,13 @@ class FileMatcher:
         if found.count:
             out.found.append(found)
 
-    def _candidates(self, visit: Visit, view: View, state: State, rows: list[int], are_links: bool) -> Candidates:
-        marks, column = view.page.marks, view.links if are_links else view.files
+    def _candidates(
+        self, visit: Visit, view: View, state: State, rows: list[int], column: Sequence[str] | Mapping[int, str]
+    ) -> Candidates:
+        marks = view.page.marks
         scopes = [self._tree.viewer.file_scope(view, row) if marks[row] else view.scopes[row] for row in rows]
         folders, sections = list(map(visit.folders.__getitem__, rows)), list(map(column.__getitem__, rows))
-        return Candidates(folders, scopes, sections, state, visit.route, are_links)
+        return Candidates(folders, scopes, sections, state, visit.route)
 
     def _match_in_parts(self, candidates: Candidates, out: Outcome) -> None:
         effort = candidates.state.effort * (8 if candidates.are_links else 1)

@@ -19,7 +19,7 @@ from aioglob._match.automaton import NO_MOVE, Move, State
 from aioglob._match.names import section_of
 from aioglob._model.log import logger
 from aioglob._model.options import Options
-from aioglob._walk.file_matcher import FileMatcher
+from aioglob._walk.file_matcher import FileMatcher, Sift
 from aioglob._walk.found import Found, Route
 from aioglob._walk.marks import is_skipped_environment
 from aioglob._walk.tree import Tree
@@ -33,9 +33,9 @@ _FOLDERS_PER_FOUND = 2048
 class Step:
     """Applies a query's patterns to views. Workers share one."""
 
-    def __init__(self, tree: Tree, options: Options) -> None:
+    def __init__(self, tree: Tree, options: Options, sift: Sift | None) -> None:
         self._tree = tree
-        self._files = FileMatcher(tree, options)
+        self._files = FileMatcher(tree, options, sift)
 
     def run(self, visit: Visit, view: View, out: Outcome) -> None:
         """Find the matches in a page, and the subfolders that are worth entering."""

@@ -25,6 +25,7 @@ from aioglob._fs.status import identity, is_folder
 from aioglob._match import patterns
 from aioglob._match.patterns import Context, Glob
 from aioglob._walk import facts
+from aioglob._walk.file_matcher import Sift
 from aioglob._walk.found import Found, Route
 from aioglob._walk.lanes import NO_LANE, Lane
 from aioglob._walk.ledger import Ledger
@@ -50,7 +51,8 @@ class Walk:
     _ledger: Ledger | None = None
     _plan: Plan | None = None
 
-    def __init__(self, query: Query, source: Source) -> None:
+    def __init__(self, query: Query, source: Source, sift: Sift | None = None) -> None:
+        self._sift = sift
         options = query.options._replace(exclude=tuple(map(inner_pattern, query.options.exclude)))
         self.query = Query(query.policy, tuple(map(inner_pattern, query.patterns)), options)
         self.source = source
@@ -130,7 +132,7 @@ class Walk:
     def _make_plan(self, globs: list[Glob], ground: Ground, lane: Lane, out: Outcome) -> None:
         options = self.query.options
         self._tree = Tree(self.query.policy, ground, options.respect_git_ignore, options.respect_skip_dirs)
-        self._step = Step(self._tree, options)
+        self._step = Step(self._tree, options, self._sift)
         self._ledger = Ledger(self._tree, self.began)
         plan = Plan(self._tree, self.query, globs)
         starts = [Chore(plan.lane(start), partial(self._start, plan, start)) for start in plan.starts]

@@ -33,7 +33,7 @@ class Tracker:
     """The state of one watch."""
 
     def __init__(self, query: Query, reader: Reader, max_watches: int, settle: float) -> None:
-        self.query = query
+        self.query = query._replace(options=query.options._replace(stat=True))
         self._territory = Territory(marked_names(query.policy.ignore_files), query.options.follow_symlinks)
         self.inbox = Inbox(settle, self._territory.is_concerned_by)
         self.source = WatchingSource(reader, self.inbox, max_watches)
