@@ -8,6 +8,7 @@ import sys
 
 import pytest
 from helpers import found, git, make, needs_linux, open_index, posix_only, repo
+from wcmatch import fnmatch
 
 import aioglob
 from aioglob._git import syntax
@@ -137,7 +138,7 @@ def test_fuzz_the_literals_that_index_a_segment():
         segment = noise(chance, [*"abA*?[]!-^", "\\]", "\\*", "\\\\", "[:alpha:]"], 7)
         for wildcard in segments.compile_segment(segment, True, False).wildcards:
             for name in (fold(noise(chance, "abA[]*-\\", 4)) for _ in range(20)):
-                expected = segments.fnmatch.fnmatch(name, segment, flags=segments.fnmatch.D | segments.fnmatch.I)
+                expected = fnmatch.fnmatch(name, segment, flags=fnmatch.D | fnmatch.I)
                 assert bool(wildcard.test(name)) == expected, (segment, name)
                 assert not expected or all(needle in f"/{name}/" for needle in wildcard.needles())
 

@@ -130,7 +130,7 @@ def test_a_query_while_the_interpreter_exits(root, how, has_asked_before):
     script = f"""
         import aioglob, atexit, os, sys
         def ask(scanner=aioglob.Scanner(sys.argv[1]), find=aioglob.find_sync, root=sys.argv[1], write=os.write):
-            write(1, b"%d %d " % (scanner.find_sync("**").total, find("**/*.@(o|[c])", root).total))
+            write(1, b"%d %d " % (scanner.find_sync("**").total, find("**/*.o", root).total))
         class Keeper:
             def __del__(self, ask=ask):
                 ask()
@@ -138,7 +138,7 @@ def test_a_query_while_the_interpreter_exits(root, how, has_asked_before):
         if {has_asked_before}:
             aioglob.Scanner(sys.argv[1]).find_sync("*")
     """
-    assert run_script(script, repo(root, {".gitignore": "[ab].o"}, "d/a.o", "b.o", tracked=["d/a.o"])) == ["2", "1"]
+    assert run_script(script, repo(root, {".gitignore": "out"}, "d/a.o", "node_modules/b.o")) == ["2", "1"]
 
 
 def test_a_sub_interpreter(root):

@@ -3,7 +3,6 @@
 The manual describes the format. Every later version of aioglob must go on reading version 1.
 """
 
-import hashlib
 import json
 from array import array
 from collections.abc import Iterator
@@ -34,6 +33,12 @@ def _identity(query: Query) -> dict[str, object]:
     return identity
 
 
+def _digest(body: bytes) -> bytes:
+    import hashlib  # It is slow to import. Only workers get here, so the event loop never waits for it.
+
+    return hashlib.sha256(body).hexdigest().encode()
+
+
 def _lines(found: Found) -> Iterator[str]:
     assert found.facts
     origin, names = found.origin(found.folders[0]), names_in(found.sections[0])
@@ -48,7 +53,7 @@ def encode(query: Query, snapshot: Snapshot) -> bytes:
     """Write a checkpoint."""
     lines = [line for batches in snapshot.values() for found in batches for line in _lines(found)]
     body = "\n".join([json.dumps(_identity(query)), *lines, ""]).encode()
-    return b"%s %d %s\n%s" % (_MAGIC, VERSION, hashlib.sha256(body).hexdigest().encode(), body)
+    return b"%s %d %s\n%s" % (_MAGIC, VERSION, _digest(body), body)
 
 
 def decode(query: Query, checkpoint: bytes) -> Snapshot:
@@ -60,7 +65,7 @@ def decode(query: Query, checkpoint: bytes) -> Snapshot:
     if version.isdigit() and len(version) < 9 and int(version) > VERSION:
         raise ValueError(f"the checkpoint has format {int(version)}, which needs a later version of aioglob")
     damaged = ValueError("the checkpoint is damaged: it was cut short or edited")
-    if version != b"%d" % VERSION or digest != hashlib.sha256(body).hexdigest().encode():
+    if version != b"%d" % VERSION or digest != _digest(body):
         raise damaged
     snapshot: dict[str, list[Found]] = {}
     expected = _identity(query)
