@@ -3,10 +3,11 @@
 import os
 import subprocess
 import sys
+import time
 from types import SimpleNamespace
 
 import pytest
-from helpers import eventually, found, linux_only, make, make_wide, names, reader_threads
+from helpers import eventually, found, linux_only, make, make_wide, names, reader_threads, repo
 
 import aioglob
 
@@ -93,3 +94,14 @@ def test_every_way_into_a_hung_mount_leaves_the_rest_alone(root, mount, scanner)
         result = ask(timeout=0.5)
         assert (names(result), blamed(result)) == (expected, [str(mount.point)])
     assert found("near/*.txt", shared, timeout=5) == ["near/a.txt"]
+
+
+def test_cached_folders_that_are_found_after_the_mount_hangs_are_searched(root, mount, scanner):
+    """Rule files are checked by stat, which lets a second worker reach the mount while the first is still busy."""
+    tree = repo(root / "tree", {f"d{number}/.gitignore": "x" for number in range(40)}, "d0/a/b/c/d/e/f/deep.txt")
+    make(tree, *(f"d{number}/sub/" for number in range(40)))
+    time.sleep(0.06)
+    shared = scanner(tree)
+    shared.find_sync("**")
+    mount.hang()
+    assert found("**/*.txt", shared, timeout=0.5) == ["d0/a/b/c/d/e/f/deep.txt"]

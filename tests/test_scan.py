@@ -218,3 +218,8 @@ async def test_a_scan_keeps_the_folder_that_it_was_made_in_and_runs_once(root, m
     for again in (stream, stream.batches()):
         with pytest.raises(RuntimeError, match="again"):
             [match async for match in again]
+
+
+async def test_a_missing_root_is_an_error_even_with_a_limit_of_zero(root):
+    with pytest.raises(FileNotFoundError):
+        await anext(aioglob.scan("*", root / "missing", limit=0))

@@ -165,3 +165,9 @@ def test_a_first_query_imports_nothing_on_the_loop(root):
         asyncio.run(main())
     """
     assert run_script(script, repo(root, {".gitignore": "?.o"}, "a.o")) == ["1", "1", "False"]
+
+
+def test_a_view_explains_without_quoting_a_file_outside(root, scanner):
+    repo(root, {".gitignore": "*.log"}, "alice/a.log")
+    why = scanner(root).within("alice").explain_sync("a.log")
+    assert (why.reason, why.file, why.rule) == ("ignored", None, None)

@@ -31,6 +31,8 @@ _FIRST_FOLDERS, _MOST_FOLDERS = 512, 8192
 _SECONDS_PER_SUBTREE = 0.0002
 """A guess, which only bears on the order of turns."""
 _FEW_DISK_CALLS = 32
+_SILENT_AT_A_DEADLINE = 0.025
+"""A mount that has not answered for this many seconds gets the blame for a timeout."""
 
 
 class _Task:
@@ -69,7 +71,8 @@ class Search(Job):
 
     def has_work(self) -> bool:
         """Cached folders are walked under the GIL, so then a second worker would only get in the way."""
-        return bool(self._frontier) and not (self._running and self._is_in_memory)
+        is_crowded = self._is_in_memory and any(not task.lane.is_remote for task in self._running)
+        return bool(self._frontier) and not is_crowded
 
     def backlog(self) -> float:
         """A guess from the number of folders that are waiting."""
@@ -86,7 +89,6 @@ class Search(Job):
             return None
         task = _Task(work)
         self._running.append(task)
-        self._is_in_memory &= not task.lane.is_remote
         return Slice(task.lane, partial(self._run, task))
 
     def _run(self, task: _Task) -> Commit:
@@ -123,7 +125,7 @@ class Search(Job):
         if out.disk_calls or not isinstance(task.work, Chore):
             has_used_the_disk = out.listed or out.disk_calls >= _FEW_DISK_CALLS or task.lane.is_remote
             self._is_in_memory = not has_used_the_disk and has_gil()
-        if self.count == self._halt_at:
+        if self.count == self._halt_at and self.walk.has_plan:  # Even with a limit of 0, a missing root is an error.
             self.finish()
             return
         if not self._frontier.urgent and all(other.can_wait for other in self._running):
@@ -149,15 +151,15 @@ class Search(Job):
     def blame_silent_mounts(self) -> None:
         """After a timeout, add a problem for each mount that the search was still waiting for."""
         with self.pool.lock:
-            waited_for = self.pool.silent_lanes() & self._lanes_with_work()
+            waited_for = self.pool.silent_lanes(_SILENT_AT_A_DEADLINE) & self._lanes_with_work()
         for lane in waited_for:
             self.walk.give_up_on(lane)
 
-    def give_up_on_silent_mounts(self) -> None:
+    def give_up_on_silent_mounts(self, patience: float) -> None:
         """Let the search go on to its end, if all that is left of this round is on mounts that do not answer."""
         with self.pool.lock:
             lanes = self._lanes_with_work()
-            if self.is_done or not (lanes and lanes <= self.pool.silent_lanes()):
+            if self.is_done or not (lanes and lanes <= self.pool.silent_lanes(patience)):
                 return
             for lane in lanes:
                 self.walk.give_up_on(lane)

@@ -54,6 +54,8 @@ class _Explainer:
     def _answer(self, reason: Reason, rule: Rule | None = None, at: str | None = None) -> Explanation:
         if rule is None:
             return Explanation(self._path, reason, self._at)
+        if self._tree.is_narrowed and rule.file and not self._tree.roots.around(rule.file):
+            return Explanation(self._path, reason, at or self._at)
         file = rule.file and self._tree.roots.shown(rule.file)
         return Explanation(self._path, reason, at or self._at, file, rule.line or None, rule.text)
 

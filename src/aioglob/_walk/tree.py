@@ -67,7 +67,8 @@ class Tree:
         """Counts the folders that were read on the way to a named one."""
         self._uncached = Source(self.reader)
         self._marked_names = marked_names(policy.ignore_files)
-        self._is_narrowed = bool(policy.narrowings)
+        self.is_narrowed = bool(policy.narrowings)
+        """It belongs to a view from `within`, which must not even hint at what lies outside."""
         self._faults = Faults()
         self.source.begin(self.roots.all, self.mounts, self._marked_names)
 
@@ -246,7 +247,7 @@ class Tree:
                 undenied = self._undenied_part(spelling, root)
                 if undenied != spelling:
                     return undenied
-        return self.roots.all[0].real if self._is_narrowed and not self.roots.around(real) else path
+        return self.roots.all[0].real if self.is_narrowed and not self.roots.around(real) else path
 
     def _undenied_part(self, path: str, root: Root) -> str:
         try:

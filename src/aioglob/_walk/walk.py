@@ -71,9 +71,14 @@ class Walk:
             return self._rounds.popleft()
         return self._ledger.closing_chores() if self._ledger else []
 
+    @property
+    def has_plan(self) -> bool:
+        """Whether it has got as far as the roots."""
+        return self._plan is not None
+
     def is_in_last_round(self) -> bool:
         """Whether no later round could find a match."""
-        return self._plan is not None and not self._rounds
+        return self.has_plan and not self._rounds
 
     def cut(self, visit: Visit, most_reads: int) -> Cut:
         """How many of a visit's folders should form the next page. This never blocks."""

@@ -35,9 +35,9 @@ class SurveyJob(Search):
     async def wait(self) -> None:
         """Wait until the survey has ended. If this is cancelled, it may be called again."""
         while not self.has_news():
-            self.deadline = time.monotonic() + _PATIENCE
+            self.deadline = time.monotonic() + _PATIENCE / 10
             await waiting.wait(self.pool, self)
-            self.give_up_on_silent_mounts()
+            self.give_up_on_silent_mounts(_PATIENCE)
 
 
 class SingleCall(Job):

@@ -61,11 +61,6 @@ class Survey(Walk):
         """The views that each running slice has taken, by the id of its outcome."""
 
     @property
-    def has_plan(self) -> bool:
-        """False if it did not even get to the roots."""
-        return self._plan is not None
-
-    @property
     def is_whole(self) -> bool:
         """Whether it walks everything."""
         return "/" in self.replaced
