@@ -31,6 +31,7 @@ from helpers import (
 import aioglob
 from aioglob._cache import mounts
 from aioglob._fs import status
+from aioglob._fs.reader import has_gil
 
 pytestmark = linux_only
 
@@ -406,6 +407,7 @@ def test_the_memory_bound(root, caching):
     assert 0 < result.stats.cached_directories < 100
 
 
+@pytest.mark.skipif(not has_gil(), reason="without a GIL, each thread holds its own bytecode and frees memory late")
 @pytest.mark.parametrize("tree", ["folders", "repositories"])
 def test_the_memory_bound_covers_watches_and_rules(base, scanner, tree):
     if tree == "folders":

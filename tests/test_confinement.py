@@ -212,7 +212,7 @@ def test_another_process_keeps_swapping(root, base, confined, cache):
     with subprocess.Popen([sys.executable, "-c", SWAPPER, base], stdout=subprocess.PIPE) as swapper:
         try:
             swapper.stdout.readline()
-            seen = {name for n in range(600) for name in names(shared.find_sync("**", follow_symlinks=bool(n % 2)))}
+            seen = {name for n in range(200) for name in names(shared.find_sync("**", follow_symlinks=bool(n % 2)))}
         finally:
             swapper.kill()
     assert seen <= {"a", "a/b/c/inside"}

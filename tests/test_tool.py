@@ -5,7 +5,6 @@ import re
 import time
 
 import anyio
-import jsonschema
 import pytest
 from anyio.to_thread import run_sync
 from helpers import PROJECT, make, repo, settled, without_privileges
@@ -308,6 +307,7 @@ async def test_a_missing_root_and_a_closed_scanner(base, tool):
 
 @pytest.mark.parametrize("folders", [["."], [".", "src"]], ids=["one root", "two roots"])
 async def test_any_json_gets_an_answer(project, tool, folders):
+    jsonschema = pytest.importorskip("jsonschema", exc_type=ImportError)
     chance, glob = random.Random(8), tool([project / folder for folder in folders])
     schema = jsonschema.Draft202012Validator(glob.definition("mcp")["outputSchema"])
     pieces = [
@@ -464,6 +464,7 @@ def test_a_bad_name_is_refused_at_once(base, name):
 
 
 def test_strict_definitions(project, tool):
+    jsonschema = pytest.importorskip("jsonschema", exc_type=ImportError)
     from anthropic import transform_schema
     from google.genai.types import FunctionDeclaration
     from openai.lib._pydantic import _ensure_strict_json_schema
@@ -499,6 +500,7 @@ def test_strict_definitions(project, tool):
 
 
 def test_what_a_model_reads_on_every_turn_is_short(base, tool):
+    jsonschema = pytest.importorskip("jsonschema", exc_type=ImportError)
     glob = tool(base)
     assert len(glob.description) < 600
     assert len(json.dumps(glob.definition("anthropic"))) < 1900
@@ -511,6 +513,7 @@ def test_describe(base, tool):
 
 
 def test_definitions_fit_the_vendors_own_types(base, tool):
+    jsonschema = pytest.importorskip("jsonschema", exc_type=ImportError)
     from anthropic.types import ToolParam
     from google.genai.types import FunctionDeclaration
     from mcp.types import Tool
