@@ -15,7 +15,7 @@ import wine
 
 import aioglob
 from aioglob._fs.files import Files
-from aioglob._fs.paths import native
+from aioglob._fs.paths import inner, native
 from aioglob._fs.reader import chosen_reader
 from aioglob._git.index import Index
 from aioglob._runtime.pool import shared_pool
@@ -36,10 +36,13 @@ def seeds(share):
 def make(root, *names, links=None):
     """Create empty files, folders (`name/`), files with content (a dict) and links."""
     root = Path(root)
+    if sys.platform != "linux":
+        skip_if_impossible(
+            [root.name, *(name for item in names for name in (item if isinstance(item, dict) else [item]))]
+        )
     root.mkdir(parents=True, exist_ok=True)
     for item in names:
         for name, content in item.items() if isinstance(item, dict) else [(item, "")]:
-            skip_if_impossible(name)
             path = root / name
             (path if name.endswith("/") else path.parent).mkdir(parents=True, exist_ok=True)
             if not name.endswith("/"):
@@ -53,12 +56,15 @@ def make(root, *names, links=None):
     return root
 
 
-def skip_if_impossible(name):
-    """Skip a test that needs a name which this system's usual file system does not allow."""
-    if sys.platform != "linux" and re.search("[\udc80-\udcff]", name):
+def skip_if_impossible(paths):
+    """Skip a test that needs names which the usual file systems of macOS and Windows do not allow."""
+    if any(re.search("[\udc80-\udcff]", path) for path in paths):
         pytest.skip("names must be Unicode here")
-    if IS_WINDOWS and re.search(r'[\x00-\x1f"*:<>?|\\]|[^./][. ]+(/|$)', name):
+    if IS_WINDOWS and any(re.search(r'[\x00-\x1f"*:<>?|\\]|[^./][. ]+(/|$)', path) for path in paths):
         pytest.skip("Windows does not allow such a name")
+    entries = {"/".join(path.split("/")[:depth]) for path in paths for depth in range(1, path.count("/") + 2)}
+    if len(entries) > len(set(map(str.lower, entries))):
+        pytest.skip("names must differ by more than their case here")
 
 
 def make_wide(root, folders, files):
@@ -88,7 +94,8 @@ def git_view(root):
 
 def open_index(path):
     reader = chosen_reader()
-    return Index(reader, str(path), Files(reader).get(str(path)), "sha1")
+    path = inner(str(path))
+    return Index(reader, path, Files(reader).get(path), "sha1")
 
 
 def names(matches):

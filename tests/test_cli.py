@@ -71,7 +71,7 @@ def test_formats(project):
 
 @posix_only
 def test_odd_names(base):
-    make(base, "a\nb", os.fsdecode(b"c\xff"))
+    make(base, "a\nb", "c\udcff")
     assert sorted(run(base, "*", "-0")[1].split("\0")) == ["", "a\nb", "c\udcff"]
     _, output, errors = run(base, "*")
     assert (sorted(output.splitlines()), "-0" in errors) == (["a\\nb", "c\udcff"], True)

@@ -74,6 +74,7 @@ def test_a_named_link_is_followed_for_the_pattern_that_names_it(root):
     assert [(m.kind, m.is_symlink) for m in aioglob.find_sync("docs/latest/", root)] == [("dir", True)]
 
 
+@posix_only
 def test_a_wildcard_segment_enters_a_link_as_a_shell_does(root):
     files = ["packages/a/package.json", "libs/b/package.json", "libs/b/deep/package.json", "out/c/package.json", "file"]
     links = {"packages/b": "../libs/b", "packages/c": "../out/c", "packages/f": "../file", "packages/x": "gone"}
@@ -89,6 +90,7 @@ def test_a_wildcard_segment_enters_a_link_as_a_shell_does(root):
 
 
 @pytest.mark.parametrize(("pattern", "follows"), [("*/note", False), ("**/note", True)])
+@posix_only
 def test_a_link_that_leads_outside_is_a_problem_whether_or_not_its_target_exists(
     root, base, confined, pattern, follows
 ):

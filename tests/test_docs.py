@@ -10,7 +10,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from helpers import PROJECT, repo
+from helpers import PROJECT, posix_only, repo
 
 import aioglob
 from aioglob._cli import flags as search
@@ -44,11 +44,15 @@ def project(base):
 
 @pytest.mark.parametrize("code", blocks("python"))
 def test_python_examples_print_what_their_comments_say(project, code):
+    if "fastapi" in code:
+        pytest.importorskip("fastapi")
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=project, text=True)
+    printed = re.sub(r"\\+", "/", printed) if os.sep == "\\" else printed
     assert printed.splitlines() == re.findall(r"# -> (.*)", code)
 
 
 @pytest.mark.parametrize("session", blocks("console"))
+@posix_only
 def test_console_examples(project, session):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     for step in session.split("$ ")[1:]:
@@ -98,7 +102,9 @@ def test_every_documented_option_and_flag_exists():
     for page in PAGES:
         if page not in RUN_ELSEWHERE and page.name != "performance.md":
             assigned = set(re.findall(r"`(\w+)=[^`]*`", page.read_text("utf-8")))
-            assert assigned - KEYWORDS - {"AIOGLOB_READER", "host_authenticates", "strict", "offset"} == set()
+            assert (
+                assigned - KEYWORDS - {"AIOGLOB_READER", "host_authenticates", "text_only", "strict", "offset"} == set()
+            )
 
 
 def test_the_lowest_versions_that_are_tested_are_the_bounds():

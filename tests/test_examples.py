@@ -1,6 +1,5 @@
 import hashlib
 import json
-import os
 import socket
 import subprocess
 import sys
@@ -57,7 +56,7 @@ def web(root, spy, monkeypatch):
 
 
 def test_the_web_app_answers(root, web):
-    make(root, "a.py", "d/b.py", os.fsdecode(b"\xff.py"))
+    make(root, "a.py", "d/b.py", "\udcff.py")
     body = web.get("/files", params={"pattern": "**/*.py", "limit": 2}).json()
     assert body == {"files": ["a.py", "d/b.py"], "total": 3, "truncated": True, "problems": []}
     assert "\udcff.py" in web.get("/files", params={"pattern": "*"}).json()["files"]

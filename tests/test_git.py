@@ -279,6 +279,7 @@ def test_a_broken_configuration_is_a_problem(root, home, config, cause):
     assert cause in result.problems[0].cause
 
 
+@posix_only
 def test_a_worktree(root, base):
     main = repo(base / "main", {".gitignore": "*.log"}, "kept.log", tracked=[".gitignore", "kept.log"])
     git(main, "commit", "-m", "first")
@@ -315,6 +316,7 @@ def test_discovery_stops_at_a_ceiling(root, monkeypatch):
     assert found("*", root / "sub") == ["a.log"]
 
 
+@posix_only
 def test_a_linked_gitignore_is_not_followed(root):
     repo(root, {"rules": "a"}, "a", links={".gitignore": "rules"})
     assert found("**", root) == git_view(root)

@@ -81,7 +81,7 @@ every_connection = pytest.mark.parametrize(
 
 @every_connection
 async def test_list_call_and_error(base, transport, mode):
-    one = make(base / "one", "1", "a.pem", "odd/a\nb", "odd/\x1b[2J", os.fsdecode(b"odd/c\xff"), "odd/z")
+    one = make(base / "one", "1", "a.pem", "odd/a\nb", "odd/\x1b[2J", "odd/c\udcff", "odd/z")
     flags = ["--deny", "*.pem", "--max-results", "4", "--timeout", "30"]
     async with connected(transport, mode, [*SERVER, one, make(base / "two", "2"), *flags]) as client:
         (tool,) = (await client.list_tools()).tools

@@ -1,4 +1,3 @@
-import os
 import random
 import time
 import unicodedata
@@ -39,7 +38,7 @@ TREE = [
         ("src/**/**/c.py", {}, "src/deep/c.py"),
         ("./src//deep/../a.py", {}, "src/a.py"),
         ("app/[id]/(shop)/*.tsx", {}, "app/[id]/(shop)/page.tsx app/i/(shop)/page.tsx"),
-        (r"app/\[id\]/**", {}, "app/[id]/(shop)/page.tsx"),
+        (aioglob.escape("app/[id]") + "/**", {}, "app/[id]/(shop)/page.tsx"),
         ("*.@(py|md)", {}, ".dot.py B.PY a.py notes.md"),
         (["a.py", "*.py", "?.py"], {}, ".dot.py B.PY a.py"),
         (["**/*.py", "!src"], {}, ".dot.py B.PY a.py"),
@@ -111,7 +110,7 @@ def test_case_folding_beyond_ascii(root, pattern, name):
 
 
 def test_names_that_are_not_utf8_survive(root):
-    name = os.fsdecode(b"d\xff/bad\xfe.txt")
+    name = "d\udcff/bad\udcfe.txt"
     (match,) = aioglob.find_sync("*/bad?.txt", make(root, {name: "text"}))
     assert match.relative == name
     with open(match) as file:

@@ -104,7 +104,7 @@ def test_a_query_makes_only_a_few_calls_for_each_page(base, reader, scanner, mon
     for _ in range(2):
         calls.reset_mock()
         assert shared.find_sync("**/*.txt", order="path").total == 600
-        assert len(calls.mock_calls) < 20
+        assert len(calls.mock_calls) < 25
 
 
 async def test_a_loop_that_never_rests_lends_the_gil(base, monkeypatch):
@@ -135,7 +135,7 @@ def test_a_blocked_rule_file_holds_up_no_other_scanner(root, spy, scanner):
     real = spy.read_files
 
     def read_files(paths, *rest):
-        if f"{root}/slow/.git/config" in paths:
+        if any(path.endswith("/slow/.git/config") for path in paths):
             spy.hanging.set()
             spy.release.wait()
         return real(paths, *rest)

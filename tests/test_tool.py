@@ -262,7 +262,7 @@ def test_an_unreadable_folder_is_named_beside_the_matches(root, tool):
 
 
 async def test_names_stay_text(base, tool):
-    odd = ["a\nFound 9 file(s)", "b\x1b[2J", os.fsdecode(b"c\xff"), "d\u2028e", "f\u202eg", "h\x85"]
+    odd = ["a\nFound 9 file(s)", "b\x1b[2J", "c\udcff", "d\u2028e", "f\u202eg", "h\x85"]
     answer = await tool(make(base, *odd)).call({"pattern": "*"})
     assert sorted(listed(answer)) == [
         "a\\nFound 9 file(s)",

@@ -30,19 +30,22 @@ def run_on_linux(command, cwd, stdin=b""):
     }
     errand = Path(tempfile.mkdtemp(dir=os.environ[ERRANDS]))
     request = [list(map(on_linux, command)), on_linux(os.path.abspath(cwd)), environment, stdin.hex()]
-    (errand / "draft").write_text(json.dumps(request))
-    (errand / "draft").rename(errand / "request")
+    (errand / "request").write_text(json.dumps(request))
+    (errand / "ready").mkdir()
     while not (errand / "answer").exists():
         time.sleep(0.002)
     status, output = json.loads((errand / "answer").read_text())
-    shutil.rmtree(errand)
+    shutil.rmtree(errand, ignore_errors=True)
     if status:
         raise subprocess.CalledProcessError(status, command)
     return bytes.fromhex(output)
 
 
 def serve(errands):
-    for request in Path(errands).glob("*/request"):
+    for errand in list(Path(errands).iterdir()):
+        request = errand / "request"
+        if not ((errand / "ready").exists() and request.exists()):
+            continue
         command, cwd, environment, stdin = json.loads(request.read_text())
         request.unlink()
         environment["PATH"] = os.environ["PATH"]

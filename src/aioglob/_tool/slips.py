@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from aioglob._one_shot import escape
 from aioglob._tool import regexes
 
 _SPACES = " \u00a0\u202f"
@@ -114,7 +115,7 @@ DIFF_PREFIX = substitution("dropped the prefix of a diff", r"^[ab]/(?=.)", "")
 LEADING_SLASH = Rewrite(
     "read the leading / as the workspace", lambda text: [text.lstrip("/") or "."] if text.startswith("/") else [text]
 )
-BRACKETS = substitution("took brackets literally", r"(?<!\\)[\[\]]", r"\\\g<0>")
+BRACKETS = substitution("took brackets literally", r"(?<!\\)[\[\]]", lambda bracket: escape(bracket[0]))
 ANY_SPACE = substitution("let a space match a no-break space", f"[{_SPACES}]", f"[{_SPACES}]")
 
 
