@@ -1,5 +1,6 @@
 """Builds trees, asks git, and gets between a query and its reader."""
 
+import gc
 import os
 import re
 import subprocess
@@ -16,7 +17,7 @@ import wine
 import aioglob
 from aioglob._fs.files import Files
 from aioglob._fs.paths import inner, native
-from aioglob._fs.reader import chosen_reader
+from aioglob._fs.reader import chosen_reader, has_gil
 from aioglob._git.index import Index
 from aioglob._runtime.pool import shared_pool
 
@@ -119,6 +120,8 @@ def eventually(condition, seconds=10):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "it never came true"
+        if not has_gil():
+            gc.collect()  # Otherwise an object that an idle thread made is freed only when that thread wakes.
         time.sleep(0.005)
 
 

@@ -437,7 +437,7 @@ def test_close_releases_every_watch_and_descriptor(root):
     with aioglob.Scanner(root, max_watches=7) as shared:
         shared.find_sync("**")
         assert (watches_held(), open_descriptors()) == (before[0] + 7, before[1] + 1)
-    assert (watches_held(), open_descriptors()) == before
+    eventually(lambda: (watches_held(), open_descriptors()) == before)
 
 
 def test_a_scanner_that_is_dropped_releases_its_watches(root):

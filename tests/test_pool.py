@@ -8,7 +8,7 @@ from anyio.to_thread import run_sync
 from helpers import eventually, found, make, make_wide, names, open_descriptors, reader_threads, repo
 
 import aioglob
-from aioglob._fs.reader import IMPLEMENTATIONS
+from aioglob._fs.reader import IMPLEMENTATIONS, has_gil
 from aioglob._fs.threads import block_for
 from aioglob._runtime import pool, waiting
 from aioglob._runtime.errands import run_errand
@@ -107,6 +107,7 @@ def test_a_query_makes_only_a_few_calls_for_each_page(base, reader, scanner, mon
         assert len(calls.mock_calls) < 25
 
 
+@pytest.mark.skipif(not has_gil(), reason="there is no GIL to lend")
 async def test_a_loop_that_never_rests_lends_the_gil(base, monkeypatch):
     loans = []
     monkeypatch.setattr(waiting, "block_for", lambda seconds: loans.append(seconds) or block_for(seconds))

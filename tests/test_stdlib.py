@@ -54,9 +54,9 @@ async def test_random_trees_and_patterns(root, anyio_backend, seed):
 async def test_it_hides_nothing_and_starts_where_it_was_called(root, monkeypatch):
     monkeypatch.chdir(make(root, {".mcpignore": "a"}, "node_modules/a", "elsewhere/"))
     stream = aioglob.iglob("*/a")
-    assert await aioglob.glob("*/a") == ["node_modules/a"]
+    assert await aioglob.glob("*/a") == [os.path.join("node_modules", "a")]
     monkeypatch.chdir("elsewhere")
-    assert [path async for path in stream] == ["node_modules/a"]
+    assert [path async for path in stream] == [os.path.join("node_modules", "a")]
     assert await aioglob.glob("a", root_dir="../node_modules") == ["a"]
 
 
@@ -68,7 +68,7 @@ async def test_link_loops_are_cut_short(root):
 
 async def test_many_globstars_do_not_multiply_the_work(root):
     make(root, "a/" * 40 + "b")
-    assert await aioglob.glob("**/a/" * 20 + "b", root_dir=root, recursive=True) == ["a/" * 40 + "b"]
+    assert await aioglob.glob("**/a/" * 20 + "b", root_dir=root, recursive=True) == [f"a{os.sep}" * 40 + "b"]
 
 
 async def test_it_can_be_cancelled(root, spy):

@@ -54,6 +54,7 @@ def test_a_view_shares_the_cache_and_the_outer_rules(root, scanner):
     assert outer.within("bob").find_sync("**").stats.cached_directories == 1
 
 
+@posix_only
 def test_a_views_folder_must_lie_inside_and_be_spelled_exactly(root, base, scanner):
     make(base, "outside/secret")
     make(root, "alice/a", "hidden/h", "file", "[x]/y", links={"out": "../outside", "gone": "../absent", "me": "alice"})

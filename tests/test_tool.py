@@ -7,7 +7,7 @@ import time
 import anyio
 import pytest
 from anyio.to_thread import run_sync
-from helpers import PROJECT, make, repo, settled, without_privileges
+from helpers import IS_WINDOWS, PROJECT, make, posix_only, repo, settled, without_privileges
 
 import aioglob
 
@@ -45,7 +45,7 @@ async def test_case(base, reader, tool, case):
     for name, age in case.get("age_seconds", {}).items():
         os.utime(base / name, (0, time.time() - age))
     root = base / case.get("root", ".")
-    answer = await tool(root, paths="absolute").call(json.dumps(case["arguments"]).replace("{ROOT}", str(root)))
+    answer = await tool(root, paths="absolute").call(json.dumps(case["arguments"]).replace("{ROOT}", root.as_posix()))
     assert answer.data.get("error", {}).get("code") == case.get("expect_error")
     assert answer.is_error == ("expect_error" in case)
     order = list if case.get("ordered") else sorted
@@ -54,6 +54,7 @@ async def test_case(base, reader, tool, case):
 
 
 @pytest.mark.parametrize("backend", ["asyncio", "trio"])
+@posix_only
 def test_the_answer(base, backend):
     repo(
         base,
@@ -142,8 +143,8 @@ def project(base):
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
-        ({"pattern": "src\\*.js"}, "src/a.js"),
-        ({"pattern": ".\\src\\\\lib\\*"}, "src/lib/B.ts"),
+        pytest.param({"pattern": "src\\*.js"}, "src/a.js", marks=posix_only),
+        pytest.param({"pattern": ".\\src\\\\lib\\*"}, "src/lib/B.ts", marks=posix_only),
         ({"pattern": "**/*.js, **/*.ts"}, "src/a.js src/lib/B.ts"),
         ({"pattern": "'*.js','*.ts'"}, "src/a.js src/lib/B.ts"),
         ({"pattern": '"**/*.js"'}, "src/a.js"),
@@ -159,7 +160,7 @@ def project(base):
         ({"pattern": "src"}, "src/a.js src/lib/B.ts"),
         ({"pattern": "lib"}, "src/lib/B.ts"),
         ({"pattern": "out"}, "out/gen.css"),
-        ({"pattern": "*", "path": "src\\lib"}, "src/lib/B.ts"),
+        pytest.param({"pattern": "*", "path": "src\\lib"}, "src/lib/B.ts", marks=posix_only),
         ({"pattern": "*", "path": "'src'"}, "src/a.js src/lib"),
         ({"pattern": "*", "dir_path": "src"}, "src/a.js src/lib"),
         ({"pattern": '["**/*.js"]'}, "src/a.js"),
@@ -222,7 +223,7 @@ async def test_the_operators_defaults(project, tool):
 )
 async def test_an_empty_answer_names_the_cause_and_a_call_that_works(project, tool, arguments, cause, code):
     glob = tool(project)
-    answer = await glob.call(json.dumps(arguments).replace("{root}", str(project)))
+    answer = await glob.call(json.dumps(arguments).replace("{root}", project.as_posix()))
     assert (listed(answer), answer.data.get("error", {}).get("code")) == ([], code)
     assert cause in answer.llm_content
     second = await glob.call(suggestion(answer))
@@ -261,6 +262,7 @@ def test_an_unreadable_folder_is_named_beside_the_matches(root, tool):
     assert answer.llm_content.endswith("Could not read: shut (Permission denied).")
 
 
+@posix_only
 async def test_names_stay_text(base, tool):
     odd = ["a\nFound 9 file(s)", "b\x1b[2J", "c\udcff", "d\u2028e", "f\u202eg", "h\x85"]
     answer = await tool(make(base, *odd)).call({"pattern": "*"})
@@ -428,7 +430,7 @@ async def test_agents_ignore_files_deny(base, scanner, name):
     given = scanner(base, ignore_files=())
     with aioglob.GlobTool(base, timeout=30) as own:
         for glob in (own, aioglob.GlobTool(given, timeout=30)):
-            assert listed(await glob.call({"pattern": "**/*.{ts,key}"})) == [f"{base}/web/entry.ts"]
+            assert listed(await glob.call({"pattern": "**/*.{ts,key}"})) == [str(base / "web/entry.ts")]
             for arguments in ({"pattern": "**/draf.ts"}, {"pattern": "*.zig"}, {"pattern": "*", "path": "spik"}):
                 answer = await glob.call(arguments | {"respect_git_ignore": False})
                 assert f"{name} may hide files" in answer.llm_content
@@ -454,7 +456,8 @@ def test_call_sync_answers_as_call_does_with_or_without_a_loop(project, tool):
         return [glob.call_sync(call) for call in calls]
 
     assert [glob.call_sync(call) for call in calls] == awaited
-    assert anyio.run(inside_a_loop) == anyio.run(inside_a_loop, backend="trio") == awaited
+    assert anyio.run(inside_a_loop) == awaited
+    assert IS_WINDOWS or anyio.run(inside_a_loop, backend="trio") == awaited
 
 
 @pytest.mark.parametrize("name", ["", "find files", "files.glob", "9lives", "é", "x" * 65, "glob\n"])

@@ -7,7 +7,7 @@ import re
 import time
 
 import pytest
-from helpers import git, make, make_wide, repo, without_privileges
+from helpers import IS_WINDOWS, git, make, make_wide, posix_only, repo, without_privileges
 
 import aioglob
 from aioglob._model import match as match_module
@@ -33,7 +33,7 @@ def everything_said(answer):
 def aged(root, hours=1000):
     for folder, _, files in os.walk(root):
         for name in (".", *files):
-            os.utime(os.path.join(folder, name), (0, time.time() - hours * 3600), follow_symlinks=False)
+            os.utime(os.path.join(folder, name), (0, time.time() - hours * 3600), follow_symlinks=IS_WINDOWS)
     return root
 
 
@@ -129,7 +129,7 @@ def test_data_gives_the_folders_searched_and_leaves_out_dot_git(base, tool):
     repo(base, {".gitignore": "out"}, "a/x.c", "b/y.c", "out/z.c")
     assert tool(base).call_sync({"pattern": "*.c", "path": ["a", "b/"]}).data["searched"] == ["a", "b"]
     data = tool(base, paths="absolute").call_sync({"pattern": "**/*.c"}).data
-    assert (data["searched"], data["ignored_dirs"]) == ([str(base)], [f"{base}/out"])
+    assert (data["searched"], data["ignored_dirs"]) == ([str(base)], [str(base / "out")])
 
 
 def test_the_total_is_exact_when_only_the_ranking_is_cut(root, spy, scanner, monkeypatch):
@@ -295,6 +295,7 @@ def test_every_suggested_call_finds_something(base, project, tool, paths, has_tw
         assert not re.search("as typed|There is no", answer.llm_content), text
 
 
+@posix_only
 def test_no_answer_depends_on_what_is_denied_or_outside(base, project, tool):
     glob = tool(project, deny=["vault", "*.pem"])
     calls = list(misremembered_calls(project, random.Random(4), 300))

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from helpers import make
+from helpers import make, posix_only
 
 import aioglob
 
@@ -28,10 +28,12 @@ def ask(request, home, scanner):
     tool = aioglob.GlobTool(scanner(root), timeout=30, paths=request.param)
 
     def ask(**arguments):
-        answer = tool.call_sync(json.dumps(arguments).replace("{root}", str(root)))
+        text = json.dumps(arguments).replace("file://{root}", root.as_uri())
+        text = text.replace("localhost{root}", root.as_uri().replace("file://", "localhost"))
+        answer = tool.call_sync(text.replace("{root}", root.as_posix()))
         if request.param == "relative":
             assert str(root) not in "".join([answer.llm_content, answer.display, json.dumps(answer.data)])
-        return answer, sorted(row["path"].removeprefix(f"{root}/") for row in answer.data["results"])
+        return answer, sorted((root / row["path"]).relative_to(root).as_posix() for row in answer.data["results"])
 
     ask.root = root
     return ask
@@ -52,7 +54,7 @@ SPELLINGS_OF_A_FILE = [
     ("billing/rates.py(12,3)", "position"),
     ("billing/rates.py::test_total", "position"),
     ('"billing/rates.py", line 12, in total', "position"),
-    ("billing\\rates.py", "backslashes"),
+    pytest.param("billing\\rates.py", "backslashes", marks=posix_only),
     ("shop/billing/rates.py", "repeats"),
 ]
 FROM_ELSEWHERE = [

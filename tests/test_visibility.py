@@ -61,7 +61,7 @@ def test_layers(project, pattern, options, expected):
 def test_what_was_left_out_is_reported(project):
     result = aioglob.find_sync("**/*.log", project)
     assert result.ignored_files == 2
-    left_out = [os.path.relpath(path, project) for path in result.ignored_dirs]
+    left_out = [os.path.relpath(path, project).replace(os.sep, "/") for path in result.ignored_dirs]
     assert left_out == [".git", "node_modules/react", "out/clone", "out/node_modules"]
     assert aioglob.find_sync("src/*", project).ignored_dirs == []
 
@@ -162,6 +162,7 @@ QUERIES = [
 
 
 @pytest.mark.parametrize("how", ["deny", "file"])
+@posix_only
 def test_what_is_denied_looks_missing(root, confined, how):
     rules = ["SECRET/", "*.key", "/src/résumé.txt"]
     repo(root, {".gitignore": "out\n*.KEY"}, "src/a.txt", "out/c.txt", links={"alias": "secret"})
@@ -216,6 +217,7 @@ def test_deny_files_as_people_save_them(root, confined, content):
 )
 def test_a_deny_rule_hides_what_it_spells(root, base, confined, monkeypatch, rule, hidden):
     monkeypatch.setenv("HOME", str(base))
+    monkeypatch.setenv("USERPROFILE", str(base))
     files = ["secrets/a", "app/secrets/b", "k.pem", "app/k.key", "[id]/c"]
     make(root, *files)
     rule, visible = rule.replace("{root}", str(root)), sorted(set(files) - set(hidden.split()))
@@ -224,6 +226,7 @@ def test_a_deny_rule_hides_what_it_spells(root, base, confined, monkeypatch, rul
     assert found("**", confined(root), exclude=".mcpignore") == visible
 
 
+@posix_only
 def test_a_denied_name_appears_in_no_problem(root, confined):
     utf16 = "x".encode("utf-16")
     repo(root, {"vault/broken": "[oops", "vault/rules": utf16, "d/.gitignore": utf16}, "d/a", links={"alias": "vault"})

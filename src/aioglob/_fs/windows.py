@@ -13,6 +13,7 @@ import time
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import FileIO
 
 from aioglob._fs.calls import RawFacts, RawFile, RawListing
 from aioglob._fs.paths import as_folder, inner, is_above_the_drives, native, parent_of
@@ -146,7 +147,7 @@ def _read_file(path: str, start: int, most: int, follows_links: bool) -> RawFile
             return errno.ELOOP, signature, b""
         if not stat.S_ISREG(status.st_mode):
             return errno.EISDIR if stat.S_ISDIR(status.st_mode) else errno.EINVAL, signature, b""
-        with open(path, "rb") as file:
+        with FileIO(path) as file:  # The built-in `open` is gone while the interpreter exits.
             file.seek(start)
             return 0, signature, file.read(min(most, status.st_size + 1))
     except OSError as error:

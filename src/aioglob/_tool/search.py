@@ -12,7 +12,7 @@ from aioglob._model.errors import OutsideRootError
 from aioglob._model.match import Match
 from aioglob._model.results import Result
 from aioglob._one_shot import escape
-from aioglob._tool import diagnosis, globs, hints, path_advice
+from aioglob._tool import diagnosis, globs, hints, path_advice, regexes
 from aioglob._tool.call import Call
 from aioglob._tool.exclude_repairs import repair_excludes
 from aioglob._tool.findings import Findings
@@ -93,6 +93,8 @@ class ToolSearch:
             repairs = PatternRepairs(self._inquiry, call, self._notes)
             with suppress(OutOfTime):
                 attempt = await repairs.of_a_leading_slash() or await repairs.of_a_foreign_path()
+                if not attempt and any(map(regexes.is_regex, call.pattern)):
+                    attempt = await repairs.of_spelling()  # A regex that starts with a slash is not absolute.
                 if attempt:
                     return attempt
             call = repairs.meant
