@@ -90,6 +90,7 @@ def test_a_file_as_exclude(ask, text, change):
         (r"^[a-z]+\.py$", [RATES]),
         (r"[^/]*\.md$", ["README.md"]),
         (r".*/old/.*", ["billing/old/rates_2020.py"]),
+        (r"/old/.*\.py$", ["billing/old/rates_2020.py"]),
         (r"\.md$|\.jpg$", ["README.md", "shots/my\u00a0album/cat.jpg"]),
         (r"rates_.*py", ["billing/old/rates_2020.py", "billing/rates_test.py"]),
     ],
