@@ -28,8 +28,9 @@ def many_tools(base):
                 await asyncio.sleep(0.005)
         seconds = time.perf_counter() - began
         right = sum(answer.data["total"] == 20 for answer in calls.result())
+        late = sum(answer.data["total"] is None and answer.data["timed_out"] for answer in calls.result())
         instances = sum("inotify" in os.path.realpath(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd"))
-        return seconds * 1000, right, threads, instances, max(lags)
+        return seconds * 1000, right, late, threads, instances, max(lags)
 
     return asyncio.run(main())
 
@@ -40,9 +41,10 @@ def tenants(job):
         for folder in range(5):
             trees.touch_all(base / f"w{number}/d{folder}", [f"{word}.py" for word in trees.WORDS[:4]])
     rounds = [probe("tenants.many_tools", base) for _ in range(job.runs)]
-    milliseconds, right, threads, instances, lags = zip(*rounds, strict=True)
+    milliseconds, right, late, threads, instances, lags = zip(*rounds, strict=True)
     print(
         f"\n{TOOLS} tools called at once: {statistics.median(milliseconds):.0f} ms, at least {min(right)} right,"
+        f" at most {max(late)} timed out, {TOOLS * len(rounds) - sum(right) - sum(late)} wrong,"
         f" at most {max(threads)} threads with the loop's, {max(instances)} inotify instance,"
         f" longest stall {max(lags):.0f} ms"
     )

@@ -1,6 +1,7 @@
 """`watch` beside watchfiles and watchdog: what each misses, and what it costs."""
 
 import asyncio
+import math
 import os
 import statistics
 import subprocess
@@ -141,6 +142,11 @@ def costs(watcher, tree, folder, extension, has_busy_log=False):
         began = time.perf_counter()
         async with WATCHERS[watcher](tree, extension, lambda path: arrived.setdefault(path, time.perf_counter())):
             start_up, watches = time.perf_counter() - began, watches_used()
+            # A watcher may still be working off the events of its own start-up.
+            first = os.path.join(tree, folder, f"just-made-first.{extension}")
+            open(first, "x").close()
+            while first not in arrived and time.perf_counter() < began + 30:
+                await asyncio.sleep(0.05)
             await asyncio.sleep(1.5)
             cpu = time.process_time()
             await asyncio.sleep(4)
@@ -151,8 +157,9 @@ def costs(watcher, tree, folder, extension, has_busy_log=False):
                 open(path, "x").close()
                 began = time.perf_counter()
                 await asyncio.sleep(0.2)
-                delays.append(arrived.get(path, began + 1) - began)
-            return start_up, watches, idle, statistics.median(delays), (time.process_time() - cpu) / 15 - 0.2 * idle
+                delays.append(arrived.get(path, math.inf) - began)
+            cpu_for_each = max(0, (time.process_time() - cpu) / 15 - 0.2 * idle)
+            return start_up, watches, idle, statistics.median(delays), cpu_for_each
 
     writing = "import sys, time\nwith open(sys.argv[1], 'wb', buffering=0) as log:\n"
     writing += "    while True: log.write(b'.'); time.sleep(0.00002)"

@@ -1,5 +1,7 @@
+import re
 import threading
 import time
+from itertools import groupby
 from unittest import mock
 
 import anyio
@@ -61,6 +63,16 @@ async def test_a_narrow_query_does_not_queue_behind_wide_ones(root, spy, scanner
         assert (await shared.find("d0007/*")).total == 1
         assert len(spy.read) < 8 * 300 / 2
         group.cancel_scope.cancel()
+
+
+async def test_small_queries_run_to_their_end_one_after_another(root, spy, scanner, monkeypatch):
+    monkeypatch.setattr(pool, "_SMALL_JOB", 1000)  # On a loaded machine, no query might count as small.
+    shared = scanner(make(root, *(f"{name}/d/d/d/file" for name in "uvwxyz")), workers=1, cache=False)
+    async with anyio.create_task_group() as group:
+        for name in "uvwxyz":
+            group.start_soon(shared.find, f"{name}/**")
+    readers = [name for folder in spy.read for name in re.findall("/([u-z])/d/", folder)]
+    assert sorted(name for name, _ in groupby(readers)) == list("uvwxyz")
 
 
 async def test_a_hung_folder_costs_only_the_worker_stuck_in_it(root, spy, scanner):

@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterable
 from functools import partial
 
+import anyio.lowlevel
+
 from aioglob._fs.reader import has_gil
 from aioglob._fs.threads import let_others_run, new_lock
 from aioglob._model.match import Matches
@@ -56,8 +58,9 @@ class Collect(Search):
             pause_at = time.monotonic() + _SECONDS_BETWEEN_PAUSES
             with self._lock:
                 is_finished = self.is_stopped or all(time.monotonic() < pause_at for _ in steps)
-            if not is_finished and has_gil():
-                let_others_run()
+                # The lock is kept during the pause, or the GIL would go to the next worker and not to the loop.
+                if not is_finished and has_gil():
+                    let_others_run()
 
     def _count_by_folder(self, batch: Iterable[Found], sign: int) -> None:
         tally = self._tally
@@ -74,6 +77,8 @@ class Collect(Search):
     async def run(self) -> Result:
         """Run the search, and wait for it on the event loop."""
         try:
+            # If many queries start together, the loop gets through them sooner while no worker wants the GIL.
+            await anyio.lowlevel.checkpoint()
             self.pool.submit(self)
             await waiting.wait(self.pool, self)
         finally:

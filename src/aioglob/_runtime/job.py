@@ -58,6 +58,11 @@ class Job(ABC):
         self.waiter: Callable[[], None] | None = None
         """Wakes the caller that is waiting for news."""
         self.is_queued = False
+        self.used = 0.0
+        """The seconds that it has been charged in all."""
+        self.cost_in_queue = 0.0
+        self.ticket: int | None = None
+        """With `cost_in_queue`, its latest place in the pool's queue."""
         self.served = 0.0
         """The pool's account of the time that the job has had."""
 
