@@ -66,12 +66,16 @@ async def with_watchfiles(root, extension, report):
 
 @asynccontextmanager
 async def with_watchdog(root, extension, report):
-    from watchdog.events import PatternMatchingEventHandler
+    from watchdog.events import FileSystemEventHandler
     from watchdog.observers import Observer
 
-    handler = PatternMatchingEventHandler(patterns=[f"*.{extension}"])
-    handler.on_closed = lambda event: report(event.src_path)
-    handler.on_moved = lambda event: report(event.dest_path)
+    def report_if_wanted(path):
+        if path.endswith(f".{extension}"):
+            report(path)
+
+    handler = FileSystemEventHandler()
+    handler.on_closed = lambda event: report_if_wanted(event.src_path)
+    handler.on_moved = lambda event: report_if_wanted(event.dest_path)
     observer = Observer()
     observer.schedule(handler, root, recursive=True)
     observer.start()
