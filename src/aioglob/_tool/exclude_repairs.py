@@ -12,7 +12,7 @@ from aioglob._tool.call import Call
 from aioglob._tool.inquiry import Inquiry
 from aioglob._tool.slips import Repair
 from aioglob._tool.wording import listed_changes, quoted, quoted_all
-from aioglob._tool.workspace import Workspace, is_absolute
+from aioglob._tool.workspace import Workspace, is_absolute, with_forward_slashes
 
 _SHARE_OF_TIME = 0.5
 
@@ -49,7 +49,7 @@ async def _repair_one(inquiry: Inquiry, call: Call, sign: str, typed: str) -> li
 
 
 def _is_outside(workspace: Workspace, glob: str) -> bool:
-    return glob.startswith("/") and workspace.relative(glob) is None
+    return with_forward_slashes(glob).startswith("/") and workspace.relative(glob) is None
 
 
 async def _placed(inquiry: Inquiry, call: Call, glob: str) -> Repair:
