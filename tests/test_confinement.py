@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import found, make, names, posix_only, repo
+from helpers import IS_WINE, found, make, names, posix_only, repo
 
 import aioglob
 
@@ -35,6 +35,8 @@ import aioglob
     ],
 )
 def test_naming_the_outside_is_refused_whether_or_not_it_exists(root, base, confined, pattern, path, name):
+    if IS_WINE and name == "absent" and "to-" in f"{pattern} {path}".lower():
+        pytest.skip("Wine does not list a link that leads nowhere")
     make(base, "outside/note", "root-outside/note")
     make(root, "a/b", links={"to-outside": "../outside", "to-absent": "../absent", "a/up": ".."})
     for follow in (False, True):

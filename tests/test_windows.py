@@ -3,7 +3,6 @@
 import os
 
 import pytest
-import wine
 from helpers import IS_WINDOWS, IS_WINE, found, git_view, make, names, repo
 
 import aioglob
@@ -112,7 +111,7 @@ def test_gits_configuration_is_found_in_the_users_profile(root, home, monkeypatc
 
 
 @on_windows
-@pytest.mark.skipif(wine.ERRANDS in os.environ, reason="Wine cannot resolve such a path")
+@pytest.mark.skipif(IS_WINE, reason="Wine cannot resolve such a path")
 def test_a_path_longer_than_260_characters(root):
     deep = "\\\\?\\" + os.path.join(root, *["long" * 20] * 5)
     os.makedirs(deep)
