@@ -175,7 +175,7 @@ async def test_roots_as_a_clients_configuration_spells_them(base, home):
     make(home, "project/a")
     command = [*SERVER, "~/project", make(base / "my docs", "b").as_uri(), str(base / "gone"), "--timeout", "30"]
     server = StdioServerParameters(command=command[0], args=command[1:], env={"HOME": str(home)})
-    async with Client(server) as client:
+    async with Client(stdio_client(server)) as client:
         data = (await client.call_tool(NAME, {"pattern": "*"})).structured_content
     assert sorted(row["path"] for row in data["results"]) == sorted([f"{home}/project/a", f"{base}/my docs/b"])
 

@@ -165,6 +165,22 @@ class Producer:
             time.sleep(self.chance.choice([0, 0, 0.003]))
 
 
+async def test_a_folder_that_becomes_an_environment_while_it_is_matched(root, spy, scanner):
+    make(root, "env/")
+    stat_names = spy.stat_names
+
+    def mark_and_stat(*arguments):
+        if not (root / "env/pyvenv.cfg").exists():
+            make(root, "env/pyvenv.cfg")
+        return stat_names(*arguments)
+
+    spy.stat_names = mark_and_stat
+    async with scanner(root).watch("*", kind="dir", settle=0, poll_interval=0.02) as changes:
+        consumer = Consumer(changes)
+        await consumer.until(["env"])
+        await consumer.until([])
+
+
 QUERIES = [
     ("**/*.csv", {}),
     (["a/**/*.csv", "**/x.*", "current/*"], {}),

@@ -164,7 +164,9 @@ class Survey(Walk):
             self._note_page(route, view)
         for found in out.found:
             for key, single in _by_folder(found):
-                self._reading(key, single.folders[0]).found.append(single)
+                reading = self._reading(key, single.folders[0])
+                reading.found.append(single)
+                reading.must_be_read |= single.kind == "dir" and self._has_fresh_time(single)
         for found in out.ignored:
             self._reading(found.route.shown_path(found.folders[0]), found.folders[0]).ignored += found.sections[0]
         for place in out.link_holders:
@@ -177,6 +179,11 @@ class Survey(Walk):
         self._repeats_of_a_folder.difference_update(map(id, repeats))
         if self._holds_back_subfolders:
             out.visits = repeats
+
+    def _has_fresh_time(self, folders: Found) -> bool:
+        """A folder that changed during the survey may have become a virtual environment after it was matched."""
+        assert folders.facts
+        return not status.is_settled(int(max(folders.facts.mtimes) * 1e9), self.began)
 
     def _reading(self, key: str, real: str) -> Reading:
         if key not in self.readings:
