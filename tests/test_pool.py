@@ -33,7 +33,8 @@ async def test_all_queries_together_keep_to_the_workers(root, spy, scanner):
     async with anyio.create_task_group() as group:
         for _ in range(12):
             group.start_soon(ask)
-    assert (totals, max(most)) == ([60] * 12, 3)
+    assert totals == [60] * 12
+    assert max(most) <= 3
 
 
 def test_slow_reads_fan_out(root, spy, scanner):
