@@ -68,12 +68,12 @@ async def test_a_timeout_yields_what_there_is_and_then_raises(root, spy, scanner
     assert (names(seen), stream.timed_out, stream.truncated) == (["a"], True, True)
 
 
-@pytest.mark.parametrize("pattern", ["**", "**/f000.txt"])
-async def test_a_kept_scan_reads_a_bounded_way_ahead_and_can_go_on(wide, spy, pattern):
+@pytest.mark.parametrize(("pattern", "per_folder"), [("**", 6), ("**/f00[01].txt", 2)])
+async def test_a_kept_scan_reads_a_bounded_way_ahead_and_can_go_on(wide, spy, pattern, per_folder):
     stream = aioglob.scan(pattern, wide)
     await anext(stream)
     # The batch that the consumer has opened may hold 512 matches, on top of those that are read ahead.
-    assert await folders_read(spy) * (6 if pattern == "**" else 1) < 1400 + 512
+    assert await folders_read(spy) * per_folder < 1400 + 512
     assert len([match async for match in stream]) + 1 == stream.total
     assert len(spy.read) == FOLDERS + 1
 
