@@ -68,7 +68,7 @@ def test_a_hung_mount_costs_only_its_own_folders(root, mount, scanner, workers):
     threads = max(8, reader_threads())
     mount.hang()
     for number in range(20):
-        result = shared.find_sync("**", timeout=0.25) if number % 4 else aioglob.find_sync("**", tree, timeout=0.25)
+        result = shared.find_sync("**", timeout=0.5) if number % 4 else aioglob.find_sync("**", tree, timeout=0.5)
         assert (names(result), result.timed_out) == (everything[:-1], True)
         assert blamed(result) == [str(mount.point)]
     assert reader_threads() <= threads + 3

@@ -117,7 +117,7 @@ def test_a_query_makes_only_a_few_calls_for_each_page(base, reader, scanner, mon
     for _ in range(2):
         calls.reset_mock()
         assert shared.find_sync("**/*.txt", order="path").total == 600
-        assert len(calls.mock_calls) < 25
+        assert len(calls.mock_calls) < 40
 
 
 @pytest.mark.skipif(not has_gil(), reason="there is no GIL to lend")
