@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from edits import RandomEdits
 from helpers import (
     eventually,
     found,
@@ -55,14 +56,11 @@ def answer(scanner, pattern="**", **options):
     return replace(result, stats=replace(result.stats, seconds=0, cached_directories=0))
 
 
-class Changes:
+class Changes(RandomEdits):
     """Random edits to a repository. One that does not apply to the tree as it stands fails, harmlessly."""
 
     def __init__(self, root, home, chance):
         self.root, self.home, self.chance = root, home, chance
-
-    def folder(self, least=0):
-        return self.root.joinpath(*self.chance.choices(["a", "b", "c"], k=self.chance.randint(least, 3)))
 
     def file(self):
         return self.folder() / self.chance.choice(["x.c", "y.c", "z.o", "w.h"])
@@ -71,18 +69,6 @@ class Changes:
         path = self.file()
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("x" * self.chance.randrange(9))
-
-    def delete(self):
-        self.file().unlink()
-
-    def rename(self):
-        self.file().rename(self.file())
-
-    def delete_folder(self):
-        shutil.rmtree(self.folder(2))
-
-    def rename_folder(self):
-        self.folder(1).rename(self.folder(1))
 
     def swap_folders(self):
         one, other, spare = self.root / "a", self.root / "b", self.root / "spare"

@@ -2,7 +2,6 @@
 
 import os
 import random
-import shutil
 import subprocess
 import time
 from contextlib import AsyncExitStack
@@ -11,6 +10,7 @@ from pathlib import Path
 import anyio
 import pytest
 from anyio.to_thread import run_sync
+from edits import RandomEdits
 from helpers import (
     IS_WINDOWS,
     eventually,
@@ -80,14 +80,11 @@ def overflow_the_queue(folder):
             os.rename(folder / "pong", folder / "ping")
 
 
-class Producer:
+class Producer(RandomEdits):
     """Random changes to a repository. One that does not apply to the tree as it stands fails, harmlessly."""
 
     def __init__(self, root, outside, chance):
         self.root, self.outside, self.chance = root, outside, chance
-
-    def folder(self, least=0):
-        return self.root.joinpath(*self.chance.choices(["a", "b", "c"], k=self.chance.randint(least, 3)))
 
     def file(self, folder=None):
         return (folder or self.folder()) / self.chance.choice(["x.csv", "y.csv", "z.tmp.csv", "w.log"])
@@ -101,18 +98,6 @@ class Producer:
         path = self.file()
         (path.parent / "saving").write_text("x" * self.chance.randrange(9))
         (path.parent / "saving").replace(path)
-
-    def delete(self):
-        self.file().unlink()
-
-    def rename(self):
-        self.file().rename(self.file())
-
-    def delete_folder(self):
-        shutil.rmtree(self.folder(2))
-
-    def rename_folder(self):
-        self.folder(1).rename(self.folder(1))
 
     def swap_folders(self):
         one, other, spare = self.root / "a", self.root / "b", self.outside / "spare"
