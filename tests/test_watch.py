@@ -469,3 +469,31 @@ async def test_bad_arguments(base):
             aioglob.watch("*", base, **options)
     with pytest.raises(FileNotFoundError):
         await AsyncExitStack().enter_async_context(aioglob.watch("*", base / "missing"))
+
+
+@linux_only
+async def test_setting_a_folders_mtime_harms_nobody(root, scanner):
+    other = scanner(make(root, "d/a.txt"))
+    await other.find("**")
+    async with aioglob.watch("**/*.txt", root, hidden=False, settle=0) as changes:
+        consumer = Consumer(changes)
+        await consumer.next()
+        for name in ("d/b.txt", "d/c.txt"):
+            await run_sync(subprocess.check_call, ["touch", "-m", root / "d"])
+            make(root, name)
+            assert name in names(await other.find("**"))
+        await consumer.until(["d/a.txt", "d/b.txt", "d/c.txt"])
+
+
+@linux_only
+async def test_a_subscriber_that_fails_loses_no_event(root, scanner, monkeypatch, caplog):
+    other = scanner(make(root, "d/", "e/"))
+    await other.find("**")
+    monkeypatch.setattr("aioglob._watch.territory.Territory.is_concerned_by", lambda self, change: 1 / 0)
+    async with aioglob.watch("**", root, settle=0) as changes:
+        consumer = Consumer(changes)
+        await consumer.next()
+        make(root, "d/a", "e/b")
+        assert names(await other.find("**")) == ["d/a", "e/b"]
+        await consumer.until(["d/a", "e/b"])
+    assert "ZeroDivisionError" in caplog.text

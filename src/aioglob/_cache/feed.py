@@ -11,7 +11,7 @@ collects what happens meanwhile, and that is played back when the read ends.
 What it guarantees: if a folder is watched and was not changed during its read, then every later change to
 its entries gives a `Change` by the end of the next drain. A folder is watched only if it is an anchor or
 its parent is watched. Replacing a folder therefore always shows as an event in its parent, which ends the
-watches of the whole subtree.
+watches of the whole subtree. A listener that fails loses no event for any other.
 
 Locks: `Feed.lock` guards the feed, all subscriptions and the state of their listeners. It is never held
 across a call that can wait for a disk, and its holder takes no other lock.
@@ -21,6 +21,7 @@ import errno
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from enum import Enum, auto
 from itertools import compress
 from typing import NamedTuple
@@ -153,12 +154,16 @@ class Feed:
         self.is_refused = False
         while self.abandoned:
             self.abandoned.pop().end("/")
-        for event in self.inotify.read_events() if self.inotify else ():
-            if event.mask & kernel.OVERFLOW:
-                logger.debug("inotify's queue overflowed, so all watches start over")
-                self._start_over()
-                return
-            self.announce(event)
+        try:
+            for event in self.inotify.read_events() if self.inotify else ():
+                if event.mask & kernel.OVERFLOW:
+                    logger.debug("inotify's queue overflowed, so all watches start over")
+                    self._start_over()
+                    return
+                self.announce(event)
+        except BaseException:  # The events that were read but not handed out are lost, as in an overflow.
+            self._start_over()
+            raise
 
     def announce(self, event: Event) -> None:
         """Hand an event to those whom it concerns."""
@@ -327,6 +332,8 @@ class Subscription:
             self._distrust_pending_reads(folder)
             for affected in (folder, *self._children().get(folder, ())):
                 self._tell(Change(affected, Happening.ANYTHING))
+        elif event.mask & kernel.MODIFY and not event.name:
+            pass  # inotify sends this when only the folder's own mtime is set, which changes no entry.
         elif self._wants_writes or event.mask & _ENTRY_EVENTS:
             name, is_folder = os.fsdecode(event.name), bool(event.mask & kernel.IS_FOLDER)
             happening = _HAPPENINGS.get(event.mask & ~kernel.IS_FOLDER, Happening.ANYTHING)
@@ -338,7 +345,13 @@ class Subscription:
         for read in self.feed.pending:
             if read.subscription is self:
                 read.changed.add(change.folder)
-        self._listener(change)
+        try:
+            self._listener(change)
+        except Exception:
+            # The thread that drains may be working for another subscriber, so the failure must end here.
+            logger.exception("a change in %s could not be handled, so the folder will be read again", change.folder)
+            with suppress(Exception):
+                self._listener(Change(change.folder, Happening.ANYTHING))
 
     def _distrust_pending_reads(self, folder: str) -> None:
         for read in self.feed.pending:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from aioglob._cache.feed import shared_feed
 from aioglob._fs.threads import PerProcess, block_for, start_thread
+from aioglob._model.log import logger
 
 _LONGEST_WAIT = 0.25
 """After this many seconds the thread checks whether it is still needed, and whether the instance is another."""
@@ -49,7 +50,10 @@ class Listener:
             functions = list(self._after_drain)
             self._is_running = bool(functions)
         for function in functions:
-            function()
+            try:
+                function()
+            except Exception:  # This thread serves every watch, so it must outlive the failure of one.
+                logger.exception("a watch failed after its events were drained")
         return bool(functions)
 
 
