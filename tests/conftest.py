@@ -10,8 +10,9 @@ import wine
 from helpers import IS_WINDOWS, IS_WINE, Spy, needs_linux
 
 import aioglob
-from aioglob._cache import mounts
+from aioglob._fs import mounts
 from aioglob._fs.reader import IMPLEMENTATIONS
+from aioglob._match import strings
 
 if IS_WINE:
     tempfile.tempdir = os.environ["WINE_TEST_SCRATCH"]
@@ -59,6 +60,7 @@ def reader(request, monkeypatch, home):
         assert not os.environ.get("CI"), "the C reader was not built"
         pytest.skip("the C reader was not built")
     monkeypatch.setenv("AIOGLOB_READER", request.param)
+    monkeypatch.setattr(strings, "uses_c", request.param == "native")
     return request.param
 
 
@@ -87,7 +89,9 @@ def pretend_mount(home, monkeypatch):
 
     def mount(folder, kind="fuse.sshfs"):
         point = str(folder).replace(" ", "\\040")
-        table.write_text(f"{table.read_text()}99 1 0:99 / {point} rw - {kind} host: rw\n")
+        before = table.read_text()
+        parent = mounts.Mounts(before.encode()).holding(str(folder)).number.decode()
+        table.write_text(f"{before}{10**6 + len(before)} {parent} 0:99 / {point} rw - {kind} host: rw\n")
 
     return mount
 

@@ -15,9 +15,8 @@ import pytest
 import wine
 
 import aioglob
-from aioglob._fs.files import Files
 from aioglob._fs.paths import inner, native
-from aioglob._fs.reader import chosen_reader, has_gil
+from aioglob._fs.reader import SMALL_FILE_BYTES, chosen_reader, has_gil
 from aioglob._git.index import Index
 from aioglob._runtime.pool import shared_pool
 
@@ -96,17 +95,27 @@ def git_view(root):
 def open_index(path):
     reader = chosen_reader()
     path = inner(str(path))
-    return Index(reader, path, Files(reader).get(path), "sha1")
+    return Index(reader, path, reader.read_files([path], SMALL_FILE_BYTES)[0], "sha1")
 
 
 def names(matches):
     return sorted(match.relative for match in matches)
 
 
+def comparable(result):
+    """All that a result says, but for how long it took and what came from the cache."""
+    fields = result.as_dict()
+    return fields | {"stats": fields["stats"] | {"seconds": 0, "cached_directories": 0}}
+
+
 def found(pattern, where, **options):
     if isinstance(where, aioglob.Scanner):
         return names(where.find_sync(pattern, **options))
     return names(aioglob.find_sync(pattern, root=where, **options))
+
+
+def searched(pattern, where, **options):
+    return found(pattern, where, respect_search_rules=True, **options)
 
 
 def run_script(script, *arguments, **options):

@@ -9,12 +9,12 @@ import subprocess
 import threading
 import time
 import tracemalloc
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from edits import RandomEdits
 from helpers import (
+    comparable,
     eventually,
     found,
     git,
@@ -30,8 +30,7 @@ from helpers import (
 )
 
 import aioglob
-from aioglob._cache import mounts
-from aioglob._fs import status
+from aioglob._fs import mounts, status
 from aioglob._fs.reader import has_gil
 
 pytestmark = linux_only
@@ -53,7 +52,7 @@ def answer(scanner, pattern="**", **options):
         result = scanner.find_sync(pattern, order="path", stat=True, **options)
     except OSError as error:
         return type(error)
-    return replace(result, stats=replace(result.stats, seconds=0, cached_directories=0))
+    return comparable(result)
 
 
 class Changes(RandomEdits):
@@ -236,7 +235,7 @@ def test_permissions_taken_away(root, caching, scanner, mode):
     (root / "d").chmod(mode)
     with without_privileges():
         assert answer(shared) == answer(scanner(root, cache=False))
-        assert answer(shared).problems
+        assert answer(shared)["problems"]
 
 
 def test_a_new_mount(root, caching):

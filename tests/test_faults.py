@@ -127,7 +127,7 @@ def test_an_io_error_in_mid_listing(root, base):
         pytest.skip("there is no C compiler")
     make(base, {"disk.c": FAILING_DISK})
     subprocess.run([compiler, "-shared", "-fPIC", "-o", "disk.so", "disk.c", "-ldl"], cwd=base, check=True)
-    make(root, "fine/a", *(f"failing/{n}" for n in range(20)))
+    make(root, "fine/a", *(f"failing/{n:0200}" for n in range(200)))
     script = """
         import aioglob, sys
         with aioglob.Scanner(sys.argv[1]) as scanner:

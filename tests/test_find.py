@@ -1,5 +1,4 @@
 import asyncio
-import dataclasses
 import gc
 import itertools
 import json
@@ -117,12 +116,11 @@ def test_the_deadline_cuts_times_before_names(root, spy):
 def test_results_behave_as_python_users_expect(root):
     result = aioglob.find_sync("**", make(root, "b.tar.gz", "a/.env", "c"), order="path")
     assert (result[-2].name, result[1].stem, result[1].suffix, result[0].suffix) == ("b.tar.gz", "b.tar", ".gz", "")
-    assert (
-        sorted([result[2], *result[:2]]) == list(result) == result.matches == pickle.loads(pickle.dumps(result)).matches
-    )
-    assert list(result.as_dict()) == [field.name for field in dataclasses.fields(result)]
+    assert sorted([result[2], *result[:2]]) == list(result) == list(result.matches)
+    assert (type(result.matches), result.matches is result.matches) == (tuple, True)
+    assert pickle.loads(pickle.dumps(result)) == result
+    assert dict(result) == result.as_dict()
     assert json.loads(json.dumps(result.as_dict()))["matches"][2] == result[2].as_dict()
-    assert dataclasses.asdict(result)["matches"] == list(result)
     assert result.complete
     assert re.search("complete=True.*ignored_files=0, 0 ignored_dirs", repr(result))
     assert not aioglob.find_sync("**", root, limit=1).complete
@@ -134,7 +132,7 @@ def test_results_behave_as_python_users_expect(root):
 def test_an_index_makes_only_the_matches_near_it(root, order):
     result = aioglob.find_sync("**", make_wide(root, 100, 200), order=order)
     before = sum(type(each) is aioglob.Match for each in gc.get_objects())
-    picked = [result.matches[0], *result[15_000:15_003], result[-1]]
+    picked = [result[0], *result[15_000:15_003], result[-1]]
     assert sum(type(each) is aioglob.Match for each in gc.get_objects()) - before < 14_000
     everything = list(result)
     assert picked == [everything[0], *everything[15_000:15_003], everything[-1]]
@@ -208,7 +206,7 @@ def test_without_an_order_the_limit_halts_the_walk(root):
     few = aioglob.find_sync("**", root, order="none", limit=5)
     assert (len(few), few.total, few.truncated, few.timed_out) == (5, None, True, False)
     assert few.stats.directories < 100
-    assert few.matches == list(few) == [few.matches[0], *few.matches[1:]]
+    assert list(few.matches) == list(few) == [few[0], *few[1:]]
     exact = aioglob.find_sync("**", root, order="none", limit=1200)
     assert (len(exact), exact.total, exact.truncated) == (1200, 1200, False)
 

@@ -301,7 +301,8 @@ def test_submodules_and_nested_repositories_follow_their_own_rules(root, base):
     repo(root / "clones/ignored", "c.o")
     expected = ["nested/b.log", "third/lib/a.log", "third/lib/kept.o", "third/lib/new.log", "top.o"]
     assert found("**/*.{o,log}", root) == expected
-    assert found("**/.git", root, kind="any") == []
+    assert found("**/.gi?", root, kind="any") == []
+    assert found("**/.git", root, kind="any") == [".git", "nested/.git", "third/lib/.git"]
 
 
 def test_outside_a_repository_gitignore_has_no_effect(root):

@@ -14,9 +14,10 @@ import aioglob
 from aioglob._git import syntax
 from aioglob._git.index_format import IndexFault
 from aioglob._ignore import rules as ignore
-from aioglob._ignore.deny import Anchor, deny_rules
+from aioglob._ignore.deny import Anchor, deny_rules, numbered
 from aioglob._match import segments
-from aioglob._match.names import fold
+from aioglob._match.matcher import Matcher
+from aioglob._match.names import ANY_CASE, fold, names_in, section_of
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 1500))
 CAPPED = """
@@ -131,29 +132,34 @@ def test_fuzz_patterns(base):
 
 
 @pytest.mark.filterwarnings("error")
-def test_fuzz_the_literals_that_index_a_segment():
-    """Whatever a segment's regex matches must hold the literals that the index looks for."""
+def test_fuzz_selecting_against_wcmatch(reader):
+    """The needles and the regex for a whole section must keep just what wcmatch matches name by name."""
     chance = random.Random(4)
     for _ in range(ROUNDS):
-        segment = noise(chance, [*"abA*?[]!-^", "\\]", "\\*", "\\\\", "[:alpha:]"], 7)
+        segment = noise(chance, [*"abA*?[]!-^$.", "\\]", "\\*", "\\\\", "[:alpha:]"], 7)
+        names = [noise(chance, "abA[]*-\\$^.", 4) + "a" * chance.randrange(2) for _ in range(20)]
+        names = [name for name in names if name not in (".", "..")]
         for wildcard in segments.compile_segment(segment, True, False).wildcards:
-            for name in (fold(noise(chance, "abA[]*-\\", 4)) for _ in range(20)):
-                expected = fnmatch.fnmatch(name, segment, flags=fnmatch.D | fnmatch.I)
-                assert bool(wildcard.test(name)) == expected, (segment, name)
-                assert not expected or all(needle in f"/{name}/" for needle in wildcard.needles())
+            expected = [name for name in names if fnmatch.fnmatch(name, segment, flags=fnmatch.D | fnmatch.I)]
+            assert [name for name in names if wildcard.matches(fold(name))] == expected, segment
+            selected = Matcher([(wildcard, True)], ANY_CASE).select([section_of(names), "/", section_of(names)])
+            assert list(map(names_in, selected)) == [expected, [], expected], segment
 
 
 @pytest.mark.filterwarnings("error")
-def test_fuzz_ignore_lines():
+def test_fuzz_ignore_lines(reader):
     chance = random.Random(5)
     for _ in range(ROUNDS):
         text = noise(chance, [*SYNTAX, "\r", "\0", "#"], 14).replace("\ud800", "")
+        comparison = ignore.git_comparison(chance.random() < 0.5, False)
         for rules in (
-            ignore.git_rules(os.fsencode(text), "f", 0, chance.random() < 0.5),
-            deny_rules([text], "f", 0, Anchor(("/a/",))),
+            ignore.ignore_rules(os.fsencode(text), "f", 0, comparison, False),
+            deny_rules(numbered([text], "f"), 0, Anchor(("/a/",))),
         ):
-            for name in ("a", "ab", noise(chance, "ab-[]*", 4)):
-                assert not ignore.rule_hiding_file(rules, name) or name in ignore.mentioned(rules, f"/{name}/")
+            for name in ("a", "ab", noise(chance, "abB-[]*é", 4)):
+                rule = ignore.rule_for_file(rules, name)
+                hidden = ignore.hidden_files([ignore.RuledRows(rules, [0])], [f"/{name}/"])
+                assert bool(hidden.get(0)) == bool(rule and rule.hides), (text, name)
                 rules = ignore.enter(rules, name).rules
 
 

@@ -87,12 +87,13 @@ def test_every_way_into_a_hung_mount_leaves_the_rest_alone(root, mount, scanner)
     for ask, expected in [
         (lambda **options: scanner([mount.point, other]).find_sync("*", **options), ["b.txt"]),
         (lambda **options: shared.find_sync("*.txt", path=["mnt", "near"], **options), ["near/a.txt"]),
-        (lambda **options: shared.find_sync(["link/*", "near/sub/*.txt"], **options), ["near/sub/a.txt"]),
         (lambda **options: shared.within("mnt").find_sync("*", **options), []),
         (lambda **options: aioglob.find_sync("*", mount.point, **options), []),
     ] * 2:
         result = ask(timeout=0.5)
         assert (names(result), blamed(result)) == (expected, [str(mount.point)])
+    result = shared.find_sync(["link/*", "near/sub/*.txt"], timeout=0.5)
+    assert (names(result), blamed(result)) == (["near/sub/a.txt"], [str(tree / "link")])
     assert found("near/*.txt", shared, timeout=5) == ["near/a.txt"]
 
 

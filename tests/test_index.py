@@ -50,7 +50,9 @@ def test_searching_in_place_finds_every_path_and_no_other(base):
     paths = [f"d{n % 97}/{'x' * (n % 211)}{n}" for n in range(4000)]
     track_without_files(repo(base), paths)
     index = open_index(base / ".git/index")
-    assert all(index.has(path.encode()) and not index.has(f"{path}.".encode()) for path in paths)
+    keys = {path.encode() for path in paths}
+    assert all(index.among([key, key + b"."]) == {key} for key in keys)
+    assert index.among([*keys, *(key + b"." for key in keys)]) == keys
     assert [n for n in range(120) if index.has_below(f"d{n}/".encode())] == list(range(97))
     assert isinstance(index._blocks, _InPlace)
 
@@ -59,7 +61,7 @@ def test_an_index_that_is_replaced_between_two_questions(base):
     track_without_files(repo(base), [f"file-{n:05}" for n in range(5000)])
     index = open_index(base / ".git/index")
     track_without_files(base, [f"early-{n}" for n in range(77)])
-    assert index.has(b"file-01234")
+    assert index.among([b"file-01234"])
 
 
 def test_a_sparse_index(root):

@@ -7,10 +7,8 @@ from helpers import found, git, make, repo, seeds
 from wcmatch import glob
 
 import aioglob
-from aioglob._ignore.rules import Node
-from aioglob._match import automaton, index, selector
-from aioglob._match.names import names_in
-from aioglob._walk import marks
+from aioglob._match.matcher import Matcher
+from aioglob._match.names import names_in, section_of
 
 TREE = [
     "a.py", "B.PY", ".dot.py", "notes.md", "src/a.py", "src/b.rs", "src/deep/c.py", "src/.cache/d.py", "docs/a.md",
@@ -223,7 +221,7 @@ def test_a_pruned_walk_equals_listing_everything_and_then_matching(root, scanner
 
 @pytest.mark.parametrize("seed", seeds(40))
 def test_the_searches_that_rule_out_names_never_change_an_answer(root, scanner, monkeypatch, seed):
-    """Every search for a literal, and every shortcut for a cached page, against testing each name."""
+    """The sieve, the regex for a whole page and what a cached view remembers, against testing each name."""
     chance = random.Random(seed)
     stems, endings = (
         ["a", "ab", "B", "é", "e\u0301", ".h", "x" * 20, "İ", "[a]"],
@@ -269,11 +267,9 @@ def test_the_searches_that_rule_out_names_never_change_an_answer(root, scanner, 
     cached = scanner(root)
     cached.find_sync("**")
     with_shortcuts = answers(scanner(root, cache=False)), answers(cached)
-    for module in (selector, automaton):
-        monkeypatch.setattr(module, "sieve", lambda needles: bool)
-    monkeypatch.setattr(selector, "_MOST_ENDINGS", 0)
-    monkeypatch.setattr(selector.Selector, "count", lambda self, sections: None)
-    monkeypatch.setattr(index.NameIndex, "matching", lambda self, text: list(filter(self.lookup, names_in(text))))
-    monkeypatch.setattr(Node, "may_mention", lambda self, keys: True)
-    monkeypatch.setattr(marks, "may_concern_files", lambda content, keys: True)
+
+    def select_one_by_one(self, sections):
+        return [section_of(list(filter(self.lookup, names_in(section)))) for section in sections]
+
+    monkeypatch.setattr(Matcher, "select", select_one_by_one)
     assert with_shortcuts == (answers(scanner(root, cache=False)),) * 2

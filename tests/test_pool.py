@@ -13,10 +13,7 @@ import aioglob
 from aioglob._fs.reader import IMPLEMENTATIONS, has_gil
 from aioglob._fs.threads import block_for
 from aioglob._runtime import pool, waiting
-from aioglob._runtime.errands import run_errand
-from aioglob._runtime.job import Owner
-from aioglob._runtime.pool import shared_pool
-from aioglob._runtime.throttle import WINDOW, Throttle
+from aioglob._runtime.pool import THROTTLE_WINDOW, Throttle
 
 pytestmark = pytest.mark.anyio
 
@@ -49,8 +46,8 @@ def test_the_throttle_widens_on_idle_cores_and_narrows_on_busy_ones():
     throttle = Throttle()
     widths = [1]
     for window, cores_used in enumerate([1, 0.1, 0.1, 0.1, 1, 1, 1, 1], 1):
-        throttle.record(cores_used * 2 * WINDOW)
-        widths.append(min(4, throttle.width(1, widths[-1], window * 2 * WINDOW)))
+        throttle.record(cores_used * 2 * THROTTLE_WINDOW)
+        widths.append(min(4, throttle.width(1, widths[-1], window * 2 * THROTTLE_WINDOW)))
     assert widths[1:] == [1, 2, 4, 4, 3, 2, 1, 1]
 
 
@@ -66,8 +63,7 @@ async def test_a_narrow_query_does_not_queue_behind_wide_ones(root, spy, scanner
         group.cancel_scope.cancel()
 
 
-async def test_small_queries_run_to_their_end_one_after_another(root, spy, scanner, monkeypatch):
-    monkeypatch.setattr(pool, "_SMALL_JOB", 1000)  # On a loaded machine, no query might count as small.
+async def test_small_queries_run_to_their_end_one_after_another(root, spy, scanner):
     shared = scanner(make(root, *(f"{name}/d/d/d/file" for name in "uvwxyz")), workers=1, cache=False)
     async with anyio.create_task_group() as group:
         for name in "uvwxyz":
@@ -131,7 +127,7 @@ async def test_a_loop_that_never_rests_lends_the_gil(base, monkeypatch):
             await anyio.lowlevel.checkpoint()
 
     async def wait_for_a_slow_job():
-        await run_errand(shared_pool(), Owner(2, 2), lambda out: time.sleep(0.1))
+        await waiting.call(lambda: time.sleep(0.1))
 
     await wait_for_a_slow_job()
     assert len(loans) <= 1

@@ -2,10 +2,9 @@
 
 import os
 import re
-from dataclasses import replace
 
 import pytest
-from helpers import found, git, git_view, make, names, posix_only, repo, without_privileges
+from helpers import comparable, found, git, git_view, make, names, posix_only, repo, searched, without_privileges
 
 import aioglob
 
@@ -35,7 +34,7 @@ def project(root):
         (".env", {}, ".env"),
         (".ENV", {}, ".env"),
         ("{.env,src/a.log}", {}, ".env src/a.log"),
-        ("**/.env", {}, ""),
+        ("**/.env", {}, ".env"),
         (".en?", {}, ""),
         ("src/*.log", {}, ""),
         ("out/**/*.{js,log}", {}, "out/app.js out/clone/shown.js out/x.log"),
@@ -72,14 +71,17 @@ def test_ignored_folders_are_never_read(root, spy):
     assert spy.read_below(root) == [".", "src"]
 
 
-def test_outside_a_repository_some_names_are_skipped_only_at_the_top_of_a_project(root, scanner):
+def test_the_search_rules_skip_some_names_at_the_top_of_a_project_outside_a_repository(root, scanner):
     make(root, "dist/a", "pkg/dist/b", "pkg/__pycache__/c", "pkg/vendor", "tmp/d", "target/e", ".tox/f")
     assert found("**/?", root) == [".tox/f", "dist/a", "pkg/dist/b", "target/e", "tmp/d"]
     make(root, "Cargo.toml")
-    assert found("**", root) == ["Cargo.toml", "pkg/dist/b", "pkg/vendor", "tmp/d"]
-    assert found("**", root, path="pkg") == ["pkg/dist/b", "pkg/vendor"]
-    assert found("**/[a-d]", scanner(root, skip_dirs=["tmp"])) == ["dist/a", "pkg/__pycache__/c", "pkg/dist/b"]
-    assert len(found("**", scanner(root, skip_dirs=()))) == 8
+    assert found("**/?", root) == [".tox/f", "dist/a", "pkg/dist/b", "target/e", "tmp/d"]
+    assert searched("**", root) == ["Cargo.toml", "pkg/dist/b", "pkg/vendor", "tmp/d"]
+    assert searched("**", root, respect_git_ignore=False) == searched("**", root)
+    assert searched("**/dist/*", root) == ["dist/a", "pkg/dist/b"]
+    assert searched("**", root, path="pkg") == ["pkg/dist/b", "pkg/vendor"]
+    assert searched("**/[a-d]", scanner(root, skip_dirs=["tmp"])) == ["dist/a", "pkg/__pycache__/c", "pkg/dist/b"]
+    assert len(searched("**", scanner(root, skip_dirs=()))) == len(searched("**", root, respect_skip_dirs=False)) == 8
 
 
 @pytest.mark.anyio
@@ -148,8 +150,9 @@ def test_gits_own_folder_is_not_part_of_gits_view(root, scanner):
 def test_a_root_that_an_outer_repository_ignores(root):
     files = ["p/main.py", "p/a.log", "p/kept.log", "p/dist/b.py", "p/sub/dist/c.py", "p/setup.py"]
     repo(root, {".gitignore": "*", "p/.gitignore": "*.log\n.gitignore"}, *files, tracked=["p/kept.log"])
-    assert found("**", root / "p") == ["kept.log", "main.py", "setup.py", "sub/dist/c.py"]
-    assert "dist/b.py" not in found("**", root / "p", respect_git_ignore=False)
+    assert "dist/b.py" in found("**", root / "p")
+    assert searched("**", root / "p") == ["kept.log", "main.py", "setup.py", "sub/dist/c.py"]
+    assert "dist/b.py" not in searched("**", root / "p", respect_git_ignore=False)
 
 
 SECRETS = ["secret/a.txt", "prod.KEY", "src/re\u0301sume\u0301.txt", "out/b.key"]
@@ -174,7 +177,7 @@ def test_what_is_denied_looks_missing(root, confined, how):
         for path in ("secret", "alias", "prod.KEY"):
             with pytest.raises(FileNotFoundError):
                 guarded.find_sync("*", path=path)
-        return [replace(result, stats=replace(result.stats, seconds=0)) for result in results]
+        return list(map(comparable, results))
 
     without = answers()
     repo(root, *SECRETS, tracked=["prod.KEY", "secret/a.txt"])

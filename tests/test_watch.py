@@ -395,7 +395,7 @@ async def test_a_lost_root_that_comes_back(base, moved):
 
 
 async def test_a_mount_that_hangs_holds_up_only_its_own_folders(root, spy, pretend_mount, monkeypatch):
-    monkeypatch.setattr("aioglob._watch.jobs._PATIENCE", 0.1)
+    monkeypatch.setattr("aioglob._watch.stream._PATIENCE", 0.1)
     pretend_mount(make(root, "far/a", "near/b") / "far")
     async with aioglob.watch("**", root, settle=0, poll_interval=0.02) as changes:
         consumer = Consumer(changes)

@@ -5,7 +5,7 @@ from aioglob._model.match import Match
 from aioglob._model.options import FindOptions, QueryOptions, SelectionOptions
 from aioglob._model.results import Explanation, Problem, Result, Stats
 from aioglob._one_shot import escape, find, find_sync, scan, watch
-from aioglob._runtime.stream import Scan
+from aioglob._runtime.scan import Scan
 from aioglob._scanner import Scanner
 from aioglob._stdlib import glob, iglob
 from aioglob._tool.answer import ToolAnswer

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, Unpack, overload
 
-from aioglob._fs import spelling
+from aioglob._fs import paths
 from aioglob._model.match import Match
 from aioglob._model.options import FindOptions, Paths, QueryOptions, SelectionOptions
 from aioglob._model.results import Result
-from aioglob._runtime.stream import Scan
+from aioglob._runtime.scan import Scan
 from aioglob._scanner import Scanner
 from aioglob._watch.stream import Watch
 
@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 def escape(name: str) -> str:
     """Make a pattern that matches just this name or path."""
-    return spelling.escape(name)
+    return paths.escape(name)
 
 
 async def find(pattern: Paths, root: Paths = ".", *, deny: Paths = (), **options: Unpack[FindOptions]) -> Result:

@@ -14,27 +14,30 @@ its parent is watched. Replacing a folder therefore always shows as an event in 
 watches of the whole subtree. A listener that fails loses no event for any other.
 
 Locks: `Feed.lock` guards the feed, all subscriptions and the state of their listeners. It is never held
-across a call that can wait for a disk, and its holder takes no other lock.
+across a call that can wait for a disk, and its holder takes no other lock. That includes those of log
+handlers, so what is logged under it is written only once it is released.
 """
 
 import errno
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from enum import Enum, auto
+from functools import partial
 from itertools import compress
 from typing import NamedTuple
 
-from aioglob._cache.mounts import Mount, Mounts
 from aioglob._fs import inotify as kernel
 from aioglob._fs.inotify import Event, Inotify
+from aioglob._fs.mounts import Mount, Mounts
 from aioglob._fs.page import Page
 from aioglob._fs.paths import parent_of
 from aioglob._fs.reader import Reader, WatchRequest
 from aioglob._fs.roots import Root
-from aioglob._fs.threads import PerProcess, new_lock
-from aioglob._model.log import logger
+from aioglob._fs.threads import PerProcess, new_shared_lock, run_when_safe
+from aioglob._model import logger
 
 _ENTRY_EVENTS = kernel.CREATE | kernel.DELETE | kernel.MOVED_FROM | kernel.MOVED_TO
 _GONE_EVENTS = kernel.DELETE_SELF | kernel.MOVE_SELF | kernel.IGNORED | kernel.UNMOUNT
@@ -112,17 +115,38 @@ class PendingRead:
             self.events, self.changed, self.replaced = {}, set(), {"/"}
 
 
+class FeedLock:
+    """A lock that holds back what is logged under it."""
+
+    def __init__(self) -> None:
+        self._lock = new_shared_lock()
+        self._unlogged: list[Callable[[], None]] = []
+
+    def log(self, message: str, *arguments: object, level: int = logging.DEBUG) -> None:
+        """Log a message once the lock is released. Above debug level, it comes with the current exception."""
+        if logger.isEnabledFor(level):
+            error = sys.exception() if level > logging.DEBUG else None
+            self._unlogged.append(partial(logger.log, level, message, *arguments, exc_info=error))
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, *exception: object) -> None:
+        unlogged, self._unlogged = self._unlogged, []
+        self._lock.release()
+        for write in unlogged:
+            write()
+
+
 class Feed:
     """The process's inotify instance, and who holds each of its watches. Callers hold `lock` unless it says not."""
 
     def __init__(self) -> None:
-        self.lock = new_lock()
+        self.lock = FeedLock()
         self.process = os.getpid()
         self.inotify: Inotify | None = None
         self.holders: dict[int, tuple[Subscription, ...]] = {}
         self.pending: set[PendingRead] = set()
-        self.abandoned: list[Subscription] = []
-        """Subscriptions whose owner was garbage-collected. Anyone may append, without the lock."""
         self.is_refused = False
         """The kernel has no more watches to give. It is asked again after the next drain."""
         self._allowance: int | None = None
@@ -146,18 +170,16 @@ class Feed:
             try:
                 self.inotify = Inotify()
             except OSError as error:
-                logger.debug("no inotify instance, so folders are checked by stat: %s", error)
+                self.lock.log("no inotify instance, so folders are checked by stat: %s", error)
         return self.inotify
 
     def drain(self) -> None:
         """Report every change that the kernel has queued."""
         self.is_refused = False
-        while self.abandoned:
-            self.abandoned.pop().end("/")
         try:
             for event in self.inotify.read_events() if self.inotify else ():
                 if event.mask & kernel.OVERFLOW:
-                    logger.debug("inotify's queue overflowed, so all watches start over")
+                    self.lock.log("inotify's queue overflowed, so all watches start over")
                     self._start_over()
                     return
                 self.announce(event)
@@ -227,7 +249,7 @@ class Subscription:
         earlier, self._mounts = self._mounts, mounts.below(anchors).union(map(mounts.holding, anchors))
         has_changed = earlier not in (None, self._mounts)
         if has_changed:
-            logger.debug("the mounts changed, so %s is read again", ", ".join(anchors))
+            self.feed.lock.log("the mounts changed, so %s is read again", ", ".join(anchors))
             self.end("/")
         return has_changed
 
@@ -307,7 +329,7 @@ class Subscription:
         self.feed.release([watch for watch in strays if watch not in self._folders], self)
 
     def _adopt(self, by_folder: dict[str, int], by_watch: dict[int, str]) -> None:
-        logger.debug("watching %d more folders, such as %s", len(by_folder), next(iter(by_folder)))
+        self.feed.lock.log("watching %d more folders, such as %s", len(by_folder), next(iter(by_folder)))
         self.watches.update(by_folder)
         self._folders.update(by_watch)
         self._not_yet_by_parent += by_folder
@@ -349,7 +371,7 @@ class Subscription:
             self._listener(change)
         except Exception:
             # The thread that drains may be working for another subscriber, so the failure must end here.
-            logger.exception("a change in %s could not be handled, so the folder will be read again", change.folder)
+            self.feed.lock.log("a change in %s failed, so it will be read again", change.folder, level=logging.ERROR)
             with suppress(Exception):
                 self._listener(Change(change.folder, Happening.ANYTHING))
 
@@ -417,14 +439,9 @@ class Subscription:
 
     def abandon(self) -> None:
         """Give up every watch from a finalizer, which may run on a thread that already holds the lock."""
-        feed = self.feed
-        if feed.process == os.getpid() and not sys.is_finalizing():
+        if self.feed.process == os.getpid():
             self._listener = lambda change: None
-            if feed.lock.acquire(blocking=False):
-                feed.lock.release()
-                self.close()
-            else:
-                feed.abandoned.append(self)
+            run_when_safe(self.close)
 
 
 def _any_wants_writes(subscriptions: Iterable[Subscription]) -> bool:

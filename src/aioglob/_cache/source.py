@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple, TypeVar
 
-from aioglob._cache.mounts import Mounts
+from aioglob._fs.mounts import Mounts
 from aioglob._fs.page import PAGE_FOLDERS, Page
 from aioglob._fs.reader import Listed, Reader, WatchRequest
 from aioglob._fs.roots import Root

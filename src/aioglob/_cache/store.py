@@ -20,18 +20,18 @@ import random
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import chain, compress
-from operator import ne, not_
+from operator import not_
 from typing import Any, NamedTuple, TypeVar, cast
 
 from aioglob._cache.feed import Change, Subscription, shared_feed
-from aioglob._cache.mounts import Mounts
 from aioglob._cache.source import Batch, Cut, HeldPage, Source
 from aioglob._fs import status
+from aioglob._fs.changes import Checks, changed_folders, checks_of
+from aioglob._fs.mounts import Mounts
 from aioglob._fs.page import PAGE_FOLDERS, Marks, Page, assembled
 from aioglob._fs.reader import Reader
 from aioglob._fs.roots import Root
 from aioglob._fs.threads import Signal
-from aioglob._model.log import logger
 
 T = TypeVar("T")
 
@@ -45,15 +45,6 @@ _MARK_BYTES = 900
 _WATCH_BYTES = 330
 
 
-class _Checks(NamedTuple):
-    """What stat must still say before a page can be used. The lists run in step."""
-
-    paths: list[str]
-    signatures: list[bytes]
-    folders: list[str]
-    """The folder that is out of date if the signature differs."""
-
-
 class _CachedPage(HeldPage):
     __slots__ = ("checks", "current_rows", "weight")
 
@@ -61,19 +52,13 @@ class _CachedPage(HeldPage):
         super().__init__(page)
         self.current_rows = 0
         """How many folders `_current` maps to this page."""
-        is_signed = [not watch or folder in mount_points for folder, watch in zip(page.folders, page.watches)]  # noqa: B905
-        signed = list(compress(page.folders, is_signed))
-        self.checks = _Checks(signed, list(compress(page.signatures, is_signed)), signed.copy())
+        pairs = zip(page.folders, page.watches, strict=True)
+        self.checks = checks_of(page, [not watch or folder in mount_points for folder, watch in pairs])
         names = "".join(chain(page.subfolders, page.files, page.links, page.others))
         self.weight = _PAGE_BYTES + 2 * names.__sizeof__() + 2 * sum(map(len, page.folders))
         self.weight += _FOLDER_BYTES * len(page.folders)
-        for folder, marks in compress(zip(page.folders, page.marks, strict=True), page.marks):
-            for name, file in cast(Marks, marks).items():
-                self.weight += _MARK_BYTES + len(file.content)
-                if not file.error:
-                    self.checks.paths.append(folder + name)
-                    self.checks.signatures.append(file.signature)
-                    self.checks.folders.append(folder)
+        for marks in filter(None, page.marks):
+            self.weight += sum(_MARK_BYTES + len(file.content) for file in marks.values())
 
     def is_exactly(self, folders: list[str]) -> bool:
         """Whether it is the page for just these folders, and none of them has changed."""
@@ -102,6 +87,16 @@ class _Lookup:
     def missing(self) -> Iterable[str]:
         """The folders that must be read."""
         return () if self.exact else compress(self.folders, map(not_, self.owners()))
+
+    def checks(self) -> list[Checks]:
+        """What stat must say of the rows that were found. A page may also hold old rows, which are not checked."""
+        if self.exact:
+            return [self.exact.checks]
+        return [page.checks.only(self.owned_by(page)) for page in self.pages() if page.checks.paths]
+
+    def owned_by(self, page: _CachedPage) -> set[str]:
+        """The folders whose current listing a page holds."""
+        return {folder for folder, owner in zip(self.folders, self.owners(), strict=True) if owner is page}
 
     def discard(self, changed: set[str]) -> None:
         """Forget what was found for some folders."""
@@ -220,30 +215,16 @@ class Cache(Source):
             done.send()
 
     def _verify(self, lookups: Sequence[_Lookup]) -> int:
-        """Make all of the pages' checks in one batch, and drop the folders that fail. Returns their number."""
-        paths: list[str] = []
-        signatures: list[bytes] = []
-        folders: list[str] = []
-        for lookup in lookups:
-            for cached in lookup.pages():
-                checks = cached.checks
-                if checks.paths and not lookup.exact:
-                    pairs = zip(lookup.folders, lookup.owners(), strict=True)
-                    wanted = {folder for folder, owner in pairs if owner is cached}
-                    is_wanted = list(map(wanted.__contains__, checks.folders))
-                    checks = _Checks._make(list(compress(column, is_wanted)) for column in checks)
-                paths += checks.paths
-                signatures += checks.signatures
-                folders += checks.folders
-        now = self.reader.stat_paths(paths)
-        if now != signatures:
-            changed = set(compress(folders, map(ne, now, signatures)))
+        """Make all of the pages' checks in one batch, and drop the folders that fail. Returns the number of checks."""
+        all_checks = [checks for lookup in lookups for checks in lookup.checks()]
+        changed = set(changed_folders(self.reader, all_checks))
+        if changed:
             with self._lock:
                 for folder in changed:
                     self._forget(folder)
             for lookup in lookups:
                 lookup.discard(changed)
-        return len(paths)
+        return sum(len(checks.paths) for checks in all_checks)
 
     def _read_missing(self, lookups: Sequence[_Lookup], missing: list[str]) -> Batch:
         subscription = self._subscription
@@ -273,7 +254,7 @@ class Cache(Source):
         start = 0 if sources else fresh.folders.index(folders[0])
         page = fresh.part(start, start + len(folders))
         if sources or page.folders != folders:
-            parts = [_rows_owned_by(source, folders, owners) for source in sources]
+            parts = [_rows_of(source.page, lookup.owned_by(source)) for source in sources]
             page = assembled(folders, [fresh, *parts])
         cached = _CachedPage(page, self._mount_points)
         if not (may_keep and (sources or self._admits(cached.weight))):
@@ -316,7 +297,7 @@ class Cache(Source):
     def _forget(self, folder: str) -> None:
         cached = self._current.pop(folder, None)
         if cached:
-            logger.debug("%s has changed, and will be read again", folder)
+            self._lock.log("%s has changed, and will be read again", folder)
             self._release(cached)
 
     def _forget_page(self, cached: _CachedPage) -> None:
@@ -358,7 +339,7 @@ class Cache(Source):
     def _evict(self) -> None:
         """Drop a random tenth. Walks come round in the same order, so dropping the oldest would never hit."""
         while self.weight > self._max_bytes and (self._pages or self._memos):
-            logger.debug("the cache is over its bound of %d bytes, and drops a tenth", self._max_bytes)
+            self._lock.log("the cache is over its bound of %d bytes, and drops a tenth", self._max_bytes)
             had_memos = bool(self._memos)
             for cached in self._chance.sample(list(self._pages), (len(self._pages) + 9) // 10):
                 self._forget_page(cached)
@@ -382,10 +363,8 @@ class Cache(Source):
         self._subscription.abandon()
 
 
-def _rows_owned_by(source: _CachedPage, folders: list[str], owners: list[_CachedPage | None]) -> Page:
+def _rows_of(page: Page, wanted: set[str]) -> Page:
     """A page may also hold old rows for folders that another page, or none, has taken over."""
-    wanted = {folder for folder, owner in zip(folders, owners, strict=True) if owner is source}
-    page = source.page
     if len(wanted) == len(page.folders):
         return page
     return page.only(list(compress(range(len(page.folders)), map(wanted.__contains__, page.folders))))

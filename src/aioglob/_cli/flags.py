@@ -64,6 +64,7 @@ def make_parser() -> Parser:
     add("-I", "--no-git-ignore", dest="respect_git_ignore", action="store_false", help="list what git ignores too")
     add("--no-skip-dirs", dest="respect_skip_dirs", action="store_false", help="enter node_modules and the like")
     add("-u", "--unrestricted", action="store_true", default=False, help="both of the above")
+    add("--search-rules", dest="respect_search_rules", action="store_true", help="also apply .ignore and the like")
     add("--kind", choices=get_args(Kind), help="what to list (default: file)")
     add("-d", "--max-depth", type=int, metavar="N", help="1 is the searched folder's own entries")
     add("-L", "--follow-symlinks", action="store_true", help="enter links to folders inside the roots")
@@ -171,4 +172,5 @@ def _explanation_request(flags: argparse.Namespace) -> Request:
             paths.append(word)
     if flags.pattern and not set(flags.pattern) & set("*?") and not os.path.isfile(flags.pattern):
         roots.append(flags.pattern)
-    return Request("", [*roots, *flags.roots] or ["."], {}, paths_to_explain=tuple(paths))
+    options = {"respect_search_rules": "respect_search_rules" in flags}
+    return Request("", [*roots, *flags.roots] or ["."], options, paths_to_explain=tuple(paths))

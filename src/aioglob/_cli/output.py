@@ -52,7 +52,7 @@ class Output:
         typed = dict(zip(roots, map(_usable, request.roots), strict=True))
         self._prefixes = {root: "" if text == "." else os.path.join(text, "") for root, text in typed.items()}
         self._endings = tuple(map(str.lower, request.endings))
-        self._shows_facts = request.options.get("stat", False)
+        self._shows_stats = request.options.get("stat", False)
         self._is_terminal = sys.stdout.isatty()
         self._shows_progress = False
         self._is_writing = False
@@ -96,7 +96,7 @@ class Output:
             shown = [printable(path) if self._is_terminal or "\n" in path or "\r" in path else path for path in paths]
             self.escaped_a_name |= shown != paths
             paths = shown
-        if self._shows_facts:
+        if self._shows_stats:
             paths = [_size_and_time(match) + path for match, path in zip(batch, paths, strict=True)]
         return [f"{change}\t{path}" for path in paths] if change else paths
 

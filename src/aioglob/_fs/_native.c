@@ -21,6 +21,7 @@
 #ifdef __linux__
 #include <sys/inotify.h>
 #ifndef AIOGLOB_PLAIN_POSIX
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #define USE_LINUX_CALLS
 #endif
@@ -68,6 +69,8 @@ typedef struct {
     char starts_a_marked_name[256];
     size_t mark_bytes;
     Buffer sections[SECTIONS];
+    int64_t device; /* That of the last folder, */
+    int is_ext4;    /* and whether its file system is ext4. */
 } Listing;
 
 /* ---- Helpers that run without the GIL. Each returns 0 or an errno, unless it says otherwise. ---- */
@@ -206,7 +209,12 @@ static int read_entries(Task *task, Listing *listing, int fd) {
     int error = 0;
 #ifdef USE_LINUX_CALLS
     _Alignas(8) char block[32768];
-    while (!error) {
+    if (task->own.signature.device != listing->device) {
+        struct statfs file_system;
+        listing->device = task->own.signature.device;
+        listing->is_ext4 = !fstatfs(fd, &file_system) && file_system.f_type == 0xEF53;
+    }
+    for (int is_at_end = 0; !error && !is_at_end;) {
         long size = syscall(SYS_getdents64, fd, block, sizeof block);
         if (size == 0) break;
         if (size < 0 && errno != EINTR) error = errno;
@@ -214,6 +222,8 @@ static int read_entries(Task *task, Listing *listing, int fd) {
             struct { uint64_t inode, offset; uint16_t size; uint8_t type; char name[]; } *entry = (void *)(block + at);
             error = add_entry(task, listing, fd, entry->name, entry->type);
             at += entry->size;
+            /* ext4 marks the last entry so, which saves the call that would find no more. */
+            is_at_end = listing->is_ext4 && entry->offset == INT64_MAX;
         }
     }
     close(fd);

@@ -14,7 +14,7 @@ RawColumns = tuple[list[int], list[str], list[str], list[str], list[str], list[b
 RawListing = tuple[RawColumns, list[tuple[int, str, RawFile]], float]
 """The columns, then the row, name and file of each marked entry, then the seconds that the call took."""
 
-RawFacts = tuple[list[int], bytes, bytes, bytes, float]
+RawStats = tuple[list[int], bytes, bytes, bytes, float]
 """Each folder's errno, then the sizes, mtimes and stamps as arrays of 8-byte numbers, then the seconds."""
 
 
@@ -30,7 +30,7 @@ class Calls(Protocol):
         whose byte in `watched` is set gets a watch on `inotify` before it is read.
         """
 
-    def stat_names(self, folders: list[str], sections: list[str], /) -> RawFacts:
+    def stat_names(self, folders: list[str], sections: list[str], /) -> RawStats:
         """Examine the names of each folder's section, and follow no link. A negative size is an errno."""
 
     def stat_paths(self, paths: list[str], /) -> list[bytes]:

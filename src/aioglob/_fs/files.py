@@ -2,17 +2,37 @@
 
 import errno
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
+from typing import Protocol, TypeVar
 
+from aioglob._fs.mounts import Mounts
 from aioglob._fs.page import FileRead
 from aioglob._fs.reader import SMALL_FILE_BYTES, Reader
+
+T = TypeVar("T")
+
+
+class Memo(Protocol):
+    """Remembers parsed files, or not. `Source.memo` describes it."""
+
+    def __call__(self, key: Hashable, version: bytes, parse: Callable[[], T], weigh: Callable[[T], int]) -> T: ...
+
+
+def text_weight(content: bytes) -> int:
+    """About how many bytes a text file of rules or settings may come to hold once it is parsed."""
+    lines = content.count(b"\n") - content.count(b"\n#") - content.count(b"\n\n")
+    return 2500 + 2 * len(content) + 800 * lines
 
 
 class Files:
     """Reads each file at most once. Call `prefetch` with the likely ones, so that they cost one batch."""
 
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: Reader, mounts: Mounts, memo: Memo, report: Callable[[str, str], None]) -> None:
         self.reader = reader
+        self.memo = memo
+        self.report = report
+        """Takes a file, and why the answer may be wrong because of it."""
+        self._mounts = mounts
         self._read: dict[tuple[str, bool], FileRead] = {}
         self._real: dict[str, str | None] = {}
         self.seen: dict[str, bytes] = {}
@@ -49,3 +69,7 @@ class Files:
         if path not in self._real:
             (self._real[path],) = self.reader.real_paths([path])
         return self._real[path]
+
+    def is_local(self, path: str) -> bool:
+        """Whether a file's signature is sure to show a change."""
+        return self._mounts.is_local(self.real_path(path) or path)

@@ -1,4 +1,4 @@
-"""Paths as the engine spells them, and the way from and to the system's own spelling.
+"""Paths and patterns as the engine spells them, and the way from and to the system's own spelling.
 
 An *inner* path is absolute, starts with `/` and separates its names with `/`, on every system. The path
 of a folder ends in a slash. On POSIX that is the system's own spelling. On Windows, `C:\\code` is `/C:/code`
@@ -8,7 +8,11 @@ and `\\\\server\\share` is `/UNC/server/share`.
 import os
 import re
 
+from aioglob._match import patterns
+
 IS_WINDOWS = os.name == "nt"
+
+_SPECIAL = r"[*?\[\]{},!()|~]"
 
 
 def as_folder(path: str) -> str:
@@ -87,3 +91,20 @@ def expand_home(path: str) -> str:
 def starts_at_home(path: str) -> bool:
     """Whether an inner path is `~` or starts with `~/`."""
     return path == "~" or path.startswith("~/")
+
+
+def escape(name: str) -> str:
+    """Make a pattern that matches just this name or path.
+
+    On Windows a backslash separates folders, so it cannot escape. A special character is put in brackets instead.
+    """
+    return re.sub(_SPECIAL, lambda special: f"[{special[0]}]", name) if IS_WINDOWS else patterns.escape(name)
+
+
+def inner_pattern(pattern: str) -> str:
+    """Turn a user's pattern into the one that the engine reads."""
+    if not IS_WINDOWS:
+        return pattern
+    negation = "!" if pattern.startswith("!") else ""
+    with_slashes = negation + inner(pattern.removeprefix("!"))
+    return re.sub(rf"\[({_SPECIAL})\]", lambda bracketed: "\\" + bracketed[1], with_slashes)

@@ -32,6 +32,16 @@ class Location(NamedTuple):
     root: Root
     names: tuple[str, ...]
 
+    @property
+    def shown(self) -> str:
+        """Its inner path as results report it, with a last slash."""
+        return self.root.shown + "".join(f"{name}/" for name in self.names)
+
+    @property
+    def real(self) -> str:
+        """Its real path with a last slash, as long as there is no link below the root."""
+        return self.root.real + "".join(f"{name}/" for name in self.names)
+
 
 def outside(typed: str) -> OutsideRootError:
     """The error for a path or pattern that leaves the roots."""
@@ -87,6 +97,11 @@ class Roots:
         holders = (root for root in self.all if real.startswith(root.real))
         return max(holders, key=lambda root: len(root.real), default=None)
 
+    def location_of(self, real: str) -> Location | None:
+        """Where a real folder is in the innermost root around it."""
+        root = self.around(real)
+        return root and Location(root, names_of(real[len(root.real) :]))
+
     def shown(self, real: str) -> str:
         """A real path as results report it."""
         root = self.around(real)
@@ -101,9 +116,9 @@ class Roots:
         # A link above the root gives it yet another spelling, as in a shell's $PWD.
         for depth in range(1, min(len(names), _MOST_ALIAS_DEPTH) + 1):
             (real,) = self._reader.real_paths(["/" + "/".join(names[:depth])])
-            holder = self.around(as_folder(real)) if real else None
-            if real and holder:
-                return Location(holder, names_of(real[len(holder.real) :]) + names[depth:])
+            alias = self.location_of(as_folder(real)) if real else None
+            if alias:
+                return Location(alias.root, alias.names + names[depth:])
         return None
 
     def locate_typed(self, typed: str) -> list[Location]:

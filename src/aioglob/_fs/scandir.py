@@ -8,12 +8,47 @@ from array import array
 from collections.abc import Iterator
 from itertools import groupby
 
-from aioglob._fs.calls import RawFacts, RawFile, RawListing
-from aioglob._fs.confine import AS_FOLDER, TO_SEARCH, check_length, open_confined
+from aioglob._fs.calls import RawFile, RawListing, RawStats
 from aioglob._fs.inotify import add_watch
 from aioglob._fs.paths import parent_of
 from aioglob._fs.status import signature_of, stamp
 from aioglob._match.names import EMPTY, names_in, section_of
+
+_TO_SEARCH: int = getattr(os, "O_PATH", None) or getattr(os, "O_SEARCH", os.O_RDONLY)
+"""The mode for a folder that is only passed through, which needs no permission to read it."""
+
+_AS_FOLDER = os.O_DIRECTORY | os.O_NOFOLLOW
+
+_LONGEST_PATH = 4096
+
+
+def _check_length(folder: str) -> None:
+    """Refuse a path that is too long. Opening it part by part would work, but nobody could use the matches."""
+    if 4 * len(folder) >= _LONGEST_PATH and len(os.fsencode(folder)) >= _LONGEST_PATH:
+        raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
+
+
+def _open_confined(folder: str) -> int:
+    """Open a folder to search it, in a way that fails if any part of its path has become a link."""
+    # Linux says where a descriptor really leads, which saves opening each part in turn.
+    path, fd = folder[:-1], -1
+    try:
+        fd = os.open(path, _TO_SEARCH | _AS_FOLDER)
+        if os.readlink(f"/proc/self/fd/{fd}") == path:
+            return fd
+    except OSError:
+        pass  # The error may be that of a folder outside, so only the careful way gets to report one.
+    if fd >= 0:
+        os.close(fd)
+    _check_length(folder)
+    fd = os.open("/", _TO_SEARCH | _AS_FOLDER)
+    for name in folder.split("/")[1:-1]:
+        outer = fd
+        try:
+            fd = os.open(name, _TO_SEARCH | _AS_FOLDER, dir_fd=outer)
+        finally:
+            os.close(outer)
+    return fd
 
 
 def _code(error: OSError) -> int:
@@ -24,15 +59,15 @@ def _opened(folders: list[str], mode: int) -> Iterator[int]:
     """For each folder a negative errno, or a descriptor that stays open until the next is asked for."""
     for parent, siblings in groupby(folders, parent_of):
         try:
-            parent_fd = open_confined(parent or "/")  # Siblings share this check of the way.
+            parent_fd = _open_confined(parent or "/")  # Siblings share this check of the way.
         except OSError as error:
             yield from [-_code(error) for _ in siblings]
             continue
         try:
             for folder in siblings:
                 try:
-                    check_length(folder)
-                    fd = os.open(folder[len(parent) : -1] or ".", mode | AS_FOLDER, dir_fd=parent_fd)
+                    _check_length(folder)
+                    fd = os.open(folder[len(parent) : -1] or ".", mode | _AS_FOLDER, dir_fd=parent_fd)
                 except OSError as error:
                     yield -_code(error)
                     continue
@@ -96,11 +131,11 @@ def list_folders(
     return (errors, subfolders, files, links, others, signatures, ctimes, watches), marks, time.monotonic() - began
 
 
-def stat_names(folders: list[str], sections: list[str], /) -> RawFacts:
+def stat_names(folders: list[str], sections: list[str], /) -> RawStats:
     """See `Calls.stat_names`."""
     began = time.monotonic()
     errors, sizes, mtimes, stamps = [], array("q"), array("d"), array("q")
-    for fd, section in zip(_opened(folders, TO_SEARCH), sections, strict=True):
+    for fd, section in zip(_opened(folders, _TO_SEARCH), sections, strict=True):
         errors.append(max(0, -fd))
         for name in names_in(section):
             size, mtime, mixed = fd, 0.0, 0
@@ -160,7 +195,7 @@ def _read_file(folder_fd: int | None, name: str, start: int, most: int, follows_
 def _read_confined(path: str, start: int, most: int) -> RawFile:
     folder, _, name = path.rpartition("/")
     try:
-        fd = open_confined(folder + "/")
+        fd = _open_confined(folder + "/")
     except OSError as error:
         return _code(error), b"", b""
     try:

@@ -6,12 +6,14 @@ So aioglob takes both from a private copy of the built-in module, which nobody h
 """
 
 import os
+import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.machinery import BuiltinImporter
 from importlib.util import module_from_spec
 from types import BuiltinFunctionType
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -24,10 +26,45 @@ else:
 Lock = _thread.LockType
 new_lock = _thread.allocate_lock
 
+_shared_locks: list[Any] = []
+_this_thread = _thread._local()
+
+
+def new_shared_lock() -> "_thread.RLock":
+    """A lock that every query of the process needs. It knows its holder, for `must_work_alone`."""
+    lock = _thread.RLock()
+    _shared_locks.append(lock)
+    return lock
+
+
+def must_work_alone() -> bool:
+    """Whether the calling thread could wait for ever if it waited for aioglob's threads or shared locks.
+
+    The application's code can run in the midst of aioglob's: a log handler on a worker, or a `__del__` wherever
+    the garbage collector strikes. And once the interpreter is finalizing, the threads are gone, perhaps with a lock.
+    """
+    if sys.is_finalizing() or hasattr(_this_thread, "is_ours"):
+        return True
+    return any(lock._is_owned() for lock in _shared_locks)
+
 
 def start_thread(function: Callable[[], None]) -> None:
     """Start a thread that does not hold up the interpreter's exit. It raises `RuntimeError` if it cannot."""
-    _thread.start_new_thread(function, ())
+
+    def run() -> None:
+        _this_thread.is_ours = True
+        function()
+
+    _thread.start_new_thread(run, ())
+
+
+def run_when_safe(function: Callable[[], None]) -> None:
+    """Call a function that takes shared locks: at once if this thread may wait for them, or else on another."""
+    if not must_work_alone():
+        function()
+    elif not sys.is_finalizing():
+        with suppress(RuntimeError):  # The interpreter is exiting, and will release everything.
+            start_thread(function)
 
 
 def block_for(seconds: float) -> None:
@@ -69,6 +106,24 @@ class Signal:
         if is_sent:
             self._lock.release()
         return is_sent
+
+
+class Quota:
+    """An atomic counter that stops at a limit. Its lock is the innermost of all."""
+
+    def __init__(self, limit: int | None) -> None:
+        self._limit = limit
+        self._lock = new_lock()
+        self._claimed = 0
+
+    def claim(self, wanted: int) -> int:
+        """Take up to `wanted` places, and say how many were left to take."""
+        if self._limit is None:
+            return wanted
+        with self._lock:
+            granted = min(wanted, self._limit - self._claimed)
+            self._claimed += granted
+            return granted
 
 
 class PerProcess(Generic[T]):

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import FileIO
 
-from aioglob._fs.calls import RawFacts, RawFile, RawListing
+from aioglob._fs.calls import RawFile, RawListing, RawStats
 from aioglob._fs.paths import as_folder, inner, is_above_the_drives, native, parent_of
 from aioglob._fs.status import signature_of, stamp
 from aioglob._match.names import EMPTY, names_in, section_of
@@ -99,7 +99,7 @@ def list_folders(
     return columns, marks, time.monotonic() - began
 
 
-def _facts(path: str) -> tuple[int, float, int]:
+def _stat(path: str) -> tuple[int, float, int]:
     try:
         status = os.lstat(path)
     except OSError as error:
@@ -107,14 +107,14 @@ def _facts(path: str) -> tuple[int, float, int]:
     return status.st_size, status.st_mtime, stamp(status.st_ino, status.st_mtime_ns)
 
 
-def stat_names(folders: list[str], sections: list[str], /) -> RawFacts:
+def stat_names(folders: list[str], sections: list[str], /) -> RawStats:
     """See `Calls.stat_names`."""
     began = time.monotonic()
     errors, sizes, mtimes, stamps = [], array("q"), array("d"), array("q")
     for folder, names in zip(folders, map(names_in, sections), strict=True):
         try:
             with _confined(folder) as path:
-                rows = [_facts(os.path.normpath(path + name) if name in (".", "..") else path + name) for name in names]
+                rows = [_stat(os.path.normpath(path + name) if name in (".", "..") else path + name) for name in names]
             errors.append(0)
         except OSError as error:
             rows = [(-_code(error), 0.0, 0)] * len(names)

@@ -12,6 +12,7 @@ import os
 import posixpath
 import re
 from bisect import bisect_right
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
@@ -31,8 +32,7 @@ _REMEMBERED_BLOCKS = 4096
 """This keeps memory from growing with the index."""
 _WINDOW_BYTES = 256 * 1024
 """The file is read in pieces this large, because in a busy process each read costs a wait for the GIL."""
-_BLOCKS_TO_SPOT_IN = 24
-_WINDOW_OVERLAP = 56 * 1024
+_WINDOW_OVERLAP = 16 * 1024
 _REMEMBERED_WINDOWS = 6
 
 _MODE_OFFSET = 24
@@ -93,6 +93,8 @@ class Index:
                 self._blocks = self._parse_whole(_read_whole(reader, path))
         self.weight = self._blocks.weight
         """About how many bytes it may come to hold."""
+        self.version = object()
+        """Stands for this index in what others remember about it, without keeping it in memory."""
 
     def _parse_whole(self, content: bytes) -> "_InMemory":
         paths, link = index_format.parse(content, self._hash_name)
@@ -111,13 +113,15 @@ class Index:
             raise IndexFault("its entries are out of order")
         return _InMemory(sorted(map(bytes.lower, paths)) if self._ignore_case else paths)
 
-    def has(self, path: bytes) -> bool:
-        """Whether exactly this path is an entry."""
-        if isinstance(self._blocks, _InPlace):
-            with suppress(IndexFault):
-                if self._blocks.spots(path):
-                    return True
-        return b"\0" + path + b"\0" in self._around(path).paths
+    def among(self, paths: Iterable[bytes]) -> set[bytes]:
+        """Those of some paths that are entries. Neighbours share the search for their block."""
+        found, block = set(), None
+        for path in sorted(paths):
+            if block is None or (block.following and path >= block.following):
+                block = self._around(path)
+            if b"\0" + path + b"\0" in block.paths:
+                found.add(path)
+        return found
 
     def has_below(self, folder: bytes) -> bool:
         """Whether any path starts with `folder`, which ends in a slash."""
@@ -174,30 +178,20 @@ class _InPlace:
 
     def around(self, path: bytes) -> _Block:
         """The block that a path falls into."""
-        number, start, following = self._search(path, blocks=1)
+        number, start, following = self._search(path)
         paths = self._blocks.get(number)
         if paths is None:
             data = self._read(start, (following.offset if following else self._size) - start)
             paths = self._blocks[number] = self._parse_block(data, is_last=following is None)
         return _Block(paths, following.path if following else b"")
 
-    def spots(self, path: bytes) -> bool:
-        """Look for a path's entry in the raw bytes, which needs no parsing. False means that it may still be there."""
-        _, start, following = self._search(path, _BLOCKS_TO_SPOT_IN)
-        if following is None or len(path) >= 0xFFF:
-            return False
-        data = self._read(start, following.offset - start)
-        flags = data.find(len(path).to_bytes(2) + path + b"\0")
-        return flags > 0 and bool(_MODE.match(data, max(0, flags - 40 - self._hash_size + _MODE_OFFSET)))
-
-    def _search(self, path: bytes, blocks: int) -> _Span:
-        """Narrow the place of a path down to so many blocks."""
+    def _search(self, path: bytes) -> _Span:
         if len(self._firsts) > _REMEMBERED_BLOCKS:
             self._firsts, self._blocks = {}, {}
         firsts = self._firsts
         number, start, beyond = 0, HEADER_BYTES, self._size // _BLOCK_BYTES + 1
         following = None
-        while beyond - number > blocks:
+        while beyond - number > 1:
             middle = (number + beyond) // 2
             if middle not in firsts:
                 firsts[middle] = self._first_entry(HEADER_BYTES + middle * _BLOCK_BYTES)

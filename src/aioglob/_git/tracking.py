@@ -1,56 +1,69 @@
 """Says which paths git tracks. An index is read only once a question needs it."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
+from typing import TypeVar
 
 from aioglob._fs import status
+from aioglob._fs.files import Files
 from aioglob._fs.threads import Lock, new_lock
-from aioglob._git.access import Access
 from aioglob._git.index import Index
 from aioglob._git.index_format import IndexFault
 from aioglob._ignore.scope import Repository
 from aioglob._match.names import compose
 
+T = TypeVar("T")
+
 
 class Tracking:
-    """The indexes of one query. Each has a lock of its own, so that two workers do not both parse it."""
+    """The indexes of one query. Each has a lock of its own, so that two workers do not both parse it.
 
-    def __init__(self, access: Access) -> None:
-        self._access = access
+    A path counts as tracked if the index of its own repository lists it, or that of one around it.
+    """
+
+    def __init__(self, files: Files) -> None:
+        self._files = files
         self._indexes: dict[str, Index | None] = {}
         self._locks: dict[str, Lock] = {}
 
+    def version(self, repository: Repository | None) -> list[object]:
+        """While this stays equal, so do the answers of `tracked_names` and `tracks`."""
+        return [index and index.version for index in map(self._index, _with_outer_ones(repository))]
+
+    def tracked_names(self, repository: Repository | None, folder: str, names: Collection[str]) -> set[str]:
+        """Those of a folder's files that git tracks."""
+        tracked: set[str] = set()
+        for each in _with_outer_ones(repository):
+            keys = [(key, name) for name in names if name not in tracked for key in _keys(each, folder + name)]
+            found = self._ask(each, Index.among, [key for key, _ in keys]) if keys else None
+            tracked.update(name for key, name in keys if found and key in found)
+        return tracked
+
     def tracks(self, repository: Repository | None, path: str) -> bool:
         """Whether git tracks this file, or, for a path that ends in a slash, anything at or below it."""
-        while repository:
-            if self._ask(repository, path, _has_at_or_below):
-                return True
-            if repository.is_sparse and self._ask(repository, path, Index.is_in_sparse_folder):
-                self._access.report(path, "Taken as untracked: git's sparse index does not list this folder")
-            repository = repository.outer
-        return False
+        return any(self._ask(each, _has_at_or_below, _keys(each, path)) for each in _with_outer_ones(repository))
+
+    def report_if_unsure(self, repository: Repository | None, folder: str, names: Collection[str]) -> None:
+        """Report those of some entries that are taken as untracked, although a sparse index cannot tell."""
+        for each in _with_outer_ones(repository):
+            for path in [folder + name for name in names] if each.is_sparse else ():
+                if self._ask(each, _is_in_sparse_folder, _keys(each, path)):
+                    self._files.report(path, "Taken as untracked: git's sparse index does not list this folder")
 
     def is_outside_sparse_checkout(self, repository: Repository | None, missing: str) -> bool:
         """Whether a sparse checkout is the likely reason that a path is not on disk."""
         if not (repository and repository.is_sparse):
             return False
-        folder = missing + "/"
-        return self._ask(repository, folder, _has_at_or_below) or self._ask(
-            repository, folder, Index.is_in_sparse_folder
-        )
+        keys = _keys(repository, missing + "/")
+        return any(self._ask(repository, question, keys) for question in (_has_at_or_below, _is_in_sparse_folder))
 
-    def _ask(self, repository: Repository, path: str, question: Callable[[Index, bytes], bool]) -> bool:
+    def _ask(self, repository: Repository, question: Callable[[Index, list[bytes]], T], keys: list[bytes]) -> T | None:
         index = self._index(repository)
-        if index is None:
-            return False
-        relative = path[len(repository.top) :]
-        forms = {relative, compose(relative)} if repository.composes else {relative}
         try:
-            keys = map(os.fsencode, forms)
-            return any(question(index, key.lower() if repository.ignore_case else key) for key in keys)
+            return question(index, keys) if index else None
         except (IndexFault, OSError) as fault:
             self._give_up(f"{repository.git_dir}/index", fault)
-            return False
+            return None
 
     def _index(self, repository: Repository) -> Index | None:
         if repository.git_dir is None:
@@ -66,7 +79,7 @@ class Tracking:
         return self._indexes[path]
 
     def _load(self, path: str, repository: Repository) -> Index | None:
-        files, read_at = self._access.files, status.clock()
+        files, read_at = self._files, status.clock()
         start = files.get(path)
         if start.is_no_file:
             return None
@@ -76,17 +89,34 @@ class Tracking:
         def parse() -> Index:
             return Index(files.reader, path, start, repository.hash_name, repository.ignore_case)
 
-        is_settled = status.is_settled(status.unpack(start.signature).ctime, read_at)
-        if not (is_settled and self._access.is_local(files.real_path(path) or path)):
+        if not (status.is_settled(status.unpack(start.signature).ctime, read_at) and files.is_local(path)):
             return parse()
         key = (path, repository.hash_name, repository.ignore_case)
-        return self._access.memo(key, start.signature, parse, lambda index: index.weight)
+        return files.memo(key, start.signature, parse, lambda index: index.weight)
 
     def _give_up(self, path: str, fault: Exception) -> None:
         self._indexes[path] = None
         cause = fault.strerror if isinstance(fault, OSError) else fault
-        self._access.report(path, f"Git's index was not used, so tracked files that match a rule are missing: {cause}")
+        self._files.report(path, f"Git's index was not used, so tracked files that match a rule are missing: {cause}")
 
 
-def _has_at_or_below(index: Index, path: bytes) -> bool:
-    return index.has(path.removesuffix(b"/")) or (path.endswith(b"/") and index.has_below(path))
+def _with_outer_ones(repository: Repository | None) -> Iterator[Repository]:
+    while repository:
+        yield repository
+        repository = repository.outer
+
+
+def _keys(repository: Repository, path: str) -> list[bytes]:
+    """The forms in which a repository's index may hold a path."""
+    relative = path[len(repository.top) :]
+    keys = map(os.fsencode, {relative, compose(relative)} if repository.composes else [relative])
+    return list(map(bytes.lower, keys) if repository.ignore_case else keys)
+
+
+def _has_at_or_below(index: Index, keys: list[bytes]) -> bool:
+    is_entry = index.among(key.removesuffix(b"/") for key in keys)
+    return bool(is_entry) or any(index.has_below(key) for key in keys if key.endswith(b"/"))
+
+
+def _is_in_sparse_folder(index: Index, keys: list[bytes]) -> bool:
+    return any(map(index.is_in_sparse_folder, keys))

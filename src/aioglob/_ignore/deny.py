@@ -1,8 +1,8 @@
 """Deny rules, which nothing in a query can lift.
 
 They have gitignore syntax, but they fail closed. They ignore case and Unicode form, and a rule that could
-also be read as a query pattern or as a path hides what each of these readings would. A rule that starts
-with `!` shows things, so it has only git's reading.
+also be read as a query pattern or as a path hides what each of these readings would. So does one with
+white space around it. A rule that starts with `!` shows things, so it has only git's reading.
 """
 
 import posixpath
@@ -14,8 +14,9 @@ from typing import NamedTuple
 from aioglob._ignore import rules as ignore
 from aioglob._ignore.rules import Node, Rule, Rules
 from aioglob._match import extglob
-from aioglob._match.names import fold
+from aioglob._match.names import ANY_CASE, fold
 from aioglob._match.patterns import MAX_GROUPS, MAX_LENGTH, expand_braces
+from aioglob._match.segments import MAX_COST_OF_SETS, cost_of_sets
 from aioglob._model.errors import PatternError
 
 _MOST_EXPANSIONS = 256
@@ -45,27 +46,56 @@ class Anchor(NamedTuple):
     """A rule may then also be meant as a path with backslashes or a drive letter."""
 
 
-def deny_rules(lines: Iterable[str], file: str | None, level: int, anchor: Anchor) -> Rules:
-    """Read the lines of a deny file, or those of the `deny` option."""
-    start = Node(ignore_case=True)
+class Line(NamedTuple):
+    """One line of deny rules, and where it stands."""
+
+    text: str
+    file: str | None
+    number: int
+
+
+def numbered(texts: Iterable[str], file: str | None) -> list[Line]:
+    """The lines of a deny file, or with None, those of the `deny` option."""
+    return [Line(text, file, number) for number, text in enumerate(texts, 1)]
+
+
+def deny_rules(lines: Iterable[Line], level: int, anchor: Anchor) -> Rules:
+    """Read deny rules. Those of a higher `level` outrank the others of their layer."""
+    start = Node(ANY_CASE)
     folder = ignore.escape(fold(anchor.below))
     spellings = [fold(spelling) for spelling in anchor.spellings]
-    room = _MOST_EXTRA_CHARACTERS
-    for number, line in enumerate(map(ignore.trimmed, lines), 1):
-        if not line or line[0] == "#":
+    room, room_for_sets = _MOST_EXTRA_CHARACTERS, MAX_COST_OF_SETS
+    for position, line in enumerate(lines):
+        text = ignore.trimmed(line.text)
+        if not text or text[0] == "#":
             continue
         # A byte that was not UTF-8 stands for any character, since hiding too much is better than a leak.
-        key = fold(line).replace("\ufffd", "?")
+        key = fold(text).replace("\ufffd", "?")
+        hides = key[0] != "!"
         readings = {key}
-        if key[0] != "!" and anchor.is_on_windows:
-            readings.add(_as_windows_path(key))
-        for text in [text for text in readings if text[0] != "!" and len(text) <= MAX_LENGTH]:
-            if _OPTIONAL_SYNTAX.search(text):
-                readings.update(_other_readings(text, spellings, _MOST_EXPANSIONS if room > 0 else 0))
-                room -= sum(map(len, readings))
+        if hides:
+            for spelled in _spellings_of(key, anchor):
+                readings.add(spelled)
+                if len(spelled) <= MAX_LENGTH and _OPTIONAL_SYNTAX.search(spelled):
+                    readings.update(_other_readings(spelled, spellings, _MOST_EXPANSIONS if room > 0 else 0))
+                    room -= sum(map(len, readings))
+        cost = sum(cost_of_sets(reading) for reading in readings if not reading.isascii())
+        room_for_sets -= cost
+        if cost and room_for_sets < 0:  # They would take seconds to compile, so they are read as hiding more.
+            readings = {_with_a_star_for(reading, "[", "]") for reading in readings if hides}
         for reading in readings:
-            ignore.add_line(start, reading, Rule(level, number, line, file, line[0] != "!", reading[-1] == "/"), folder)
+            rule = Rule(False, level, position, text, line.file, line.number, hides, reading[-1] == "/")
+            ignore.add_line(start, reading, rule, folder)
     return start.in_force()
+
+
+def _spellings_of(line: str, anchor: Anchor) -> set[str]:
+    """A line as it stands, without the white space around it, and as a path of Windows."""
+    spellings = {line}
+    stripped = line.strip()
+    if stripped and stripped[0] != "#":
+        spellings.add("\\" + stripped if stripped[0] == "!" else stripped)
+    return spellings | set(map(_as_windows_path, spellings)) if anchor.is_on_windows else spellings
 
 
 def _as_windows_path(line: str) -> str:
@@ -96,9 +126,16 @@ def _without_braces(text: str, most: int) -> list[str]:
             return expansions
     except PatternError:
         pass
-    before, after = text[: text.index("{")], text[text.rindex("}") + 1 :]
+    return [_with_a_star_for(text, "{", "}")]
+
+
+def _with_a_star_for(text: str, opening: str, closing: str) -> str:
+    """A rule that hides at least as much, with a star for all from the first bracket of a kind to the last."""
+    if opening not in text or closing not in text:
+        return text
+    before, after = text[: text.index(opening)], text[text.rindex(closing) + 1 :]
     spans_folders = "/" in text[len(before) : len(text) - len(after)]
-    return [f"{before}*"] if spans_folders else [f"{before}*{after}"]
+    return f"{before}*" if spans_folders else f"{before}*{after}"
 
 
 def _without_extglobs(text: str, most: int) -> list[str]:
@@ -137,17 +174,16 @@ def _tidied(text: str, spellings: Sequence[str]) -> Iterator[str]:
 
 def denying_rule(denials: Iterable[Denial], name: str, is_folder: bool) -> Rule | None:
     """The rule that denies an entry, if one does."""
-    key = fold(name)
     for layer in denials:
-        rule = ignore.enter(layer.rules, key).hidden_by if is_folder else ignore.rule_hiding_file(layer.rules, key)
-        if rule:
+        rule = ignore.enter(layer.rules, name).rule if is_folder else ignore.rule_for_file(layer.rules, name)
+        if rule and rule.hides:
             return rule
     return None
 
 
 def denials_inside(denials: Iterable[Denial], name: str) -> tuple[Denial, ...]:
     """The layers in force inside a subfolder."""
-    entered = (Denial(layer.file_name, ignore.enter(layer.rules, fold(name)).rules) for layer in denials)
+    entered = (Denial(layer.file_name, ignore.enter(layer.rules, name).rules) for layer in denials)
     return tuple(layer for layer in entered if layer.rules)
 
 

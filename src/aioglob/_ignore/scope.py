@@ -2,17 +2,26 @@
 
 A folder's listing and its scope together decide what can be seen in it, whatever the pattern. Most
 subfolders have a name that no rule mentions, and all of those share the scope that `usual_below` gives.
+
+This is also where it is laid down what *naming* a folder does, as a root, as `path` or in a pattern:
+
+| The folder is                      | For wildcards                     | Once it is named                        |
+|------------------------------------|-----------------------------------|-----------------------------------------|
+| ignored                            | only tracked files are visible    | that kind of rule is off below it       |
+| skipped, or a virtual environment  | the same                          | it is entered, and the rules go on      |
+| under a blanket rule, as `data/*`  | nothing in it can be named        | the rule is lifted for its wildcards    |
 """
 
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
-from itertools import compress
+from itertools import groupby
 from typing import NamedTuple
 
 from aioglob._ignore import rules as ignore
 from aioglob._ignore.deny import Denial, denials_inside
 from aioglob._ignore.rules import Rule, Rules
-from aioglob._ignore.skips import skip_rule
-from aioglob._match.names import compose, fold, names_in
+from aioglob._ignore.skips import Skips, skip_rule
+from aioglob._match.names import fold
 from aioglob._match.segments import spelling
 
 
@@ -33,13 +42,15 @@ class Repository(NamedTuple):
     is_sparse: bool = False
 
 
-class Git(Enum):
-    """Whether git's ignore rules apply."""
+class Layers(NamedTuple):
+    """Which kinds of rule a query applies. They are the same in all of its folders."""
 
-    ON = auto()
-    PAUSED = auto()
-    """They are off below a named folder that git ignores, until a nested repository starts."""
-    OFF = auto()
+    git: bool
+    search: bool
+    """Whether `.ignore` files apply, and `.gitignore` files outside a repository."""
+    deny_files: tuple[str, ...]
+    """The names of the files that hold deny rules."""
+    skips: Skips
 
 
 class Naming(Enum):
@@ -47,85 +58,104 @@ class Naming(Enum):
 
     NONE = auto()
     NAMED = auto()
-    """It is entered even if it is a virtual environment."""
     SEARCHED = auto()
-    """Wildcards search it too, which lifts a rule that hides all that it holds."""
+    """It is named, and wildcards search it."""
 
 
 class Scope(NamedTuple):
     """What a folder inherits. Equal scopes give equal views of equal listings."""
 
-    git: Git
-    deny_files: tuple[str, ...] = ()
-    """The names of the files that hold deny rules."""
-    skips: frozenset[str] = frozenset()
-    skips_environments: bool = False
+    layers: Layers
+    git_rules: Rules | None = None
+    """None where `.gitignore` files have no effect, which lasts until a repository starts."""
+    search_rules: Rules | None = None
+    """The same for `.ignore` files."""
+    denials: tuple[Denial, ...] = ()
+    repository: Repository | None = None
+    ignored_by: Rule | None = None
+    """The rule that ignores or skips this folder or one above it."""
+    naming: Naming = Naming.NONE
     top_skips: frozenset[str] = frozenset()
     """More names to skip, in this folder alone."""
-    naming: Naming = Naming.NONE
-    repository: Repository | None = None
-    rules: Rules = ()
-    """Git's rules."""
-    denials: tuple[Denial, ...] = ()
-    ignored_by: Rule | None = None
-    """The rule that ignores or skips this folder or one above it. Only tracked files are visible then."""
 
-    def git_key(self, text: str) -> str:
-        """A name, or a section, in the form that git's rules are compared with."""
-        if self.repository is None:
-            return ignore.git_key(text, ignore_case=False)
-        return ignore.git_key(compose(text) if self.repository.composes else text, self.repository.ignore_case)
+    @property
+    def rules(self) -> Rules:
+        """The ignore rules of both kinds."""
+        return (self.git_rules or ()) + (self.search_rules or ())
 
-    def mentioned_by_git(self, section: str) -> list[str]:
-        """The names of a section that any of git's rules has something to say about."""
-        keyed = self.git_key(section)
-        keys = ignore.mentioned(self.rules, keyed)
-        return _names_of_keys(keys, section, keyed)
-
-    def mentioned_by_denials(self, section: str) -> list[str]:
-        """The names of a section that any deny rule has something to say about."""
-        keyed = fold(section)
-        keys = ignore.mentioned(tuple(node for layer in self.denials for node in layer.rules), keyed)
-        return _names_of_keys(keys, section, keyed)
+    @property
+    def deny_rules(self) -> Rules:
+        """The deny rules of all layers."""
+        return tuple(node for layer in self.denials for node in layer.rules)
 
     def rule_hiding_file(self, name: str) -> Rule | None:
-        """The rule that hides a file here unless it is named or tracked."""
-        return self.ignored_by or ignore.rule_hiding_file(self.rules, self.git_key(name))
+        """The rule that hides a file here, unless it is named or tracked."""
+        rule = ignore.rule_for_file(self.rules, name)
+        return _deciding(rule if rule and rule.hides else None, self.ignored_by)
+
+    def shows_tracked_file(self, name: str) -> bool:
+        """Whether a file that is ignored here is visible if git tracks it."""
+        rule = self.rule_hiding_file(name) if self.search_rules else self.ignored_by
+        return not (rule and rule.is_search_rule)
 
     def hides_dot_git(self) -> bool:
         """Whether wildcards leave out an entry named `.git`."""
-        return ".git" in self.skips or (self.git is not Git.OFF and self.repository is not None)
+        return ".git" in self.layers.skips.anywhere or (self.layers.git and self.repository is not None)
 
     def usual_below(self) -> "Scope":
         """The scope inside a subfolder whose name no rule or skip mentions."""
-        rules = ignore.lasting(self.rules)
-        if len(rules) == len(self.rules) and self.naming is Naming.NONE and not (self.denials or self.top_skips):
-            return self
-        layers = (Denial(layer.file_name, ignore.lasting(layer.rules)) for layer in self.denials)
-        denials = tuple(layer for layer in layers if layer.rules)
-        return self._replace(rules=rules, denials=denials, top_skips=frozenset(), naming=Naming.NONE)
+        git_rules = self.git_rules and ignore.lasting(self.git_rules)
+        search_rules = self.search_rules and ignore.lasting(self.search_rules)
+        layers = [Denial(layer.file_name, ignore.lasting(layer.rules)) for layer in self.denials]
+        denials = tuple([layer for layer in layers if layer.rules])
+        below = Scope(self.layers, git_rules, search_rules, denials, self.repository, self.ignored_by)
+        return self if below == self else below  # Lists of the very same object are compared fastest.
 
     def below(self, folder: str, name: str) -> "Subfolder":
         """The scopes inside any subfolder of `folder`, which is the folder that this scope belongs to."""
-        hidden_by, rules = ignore.enter(self.rules, self.git_key(name))
-        inside = self.usual_below()._replace(rules=rules, denials=denials_inside(self.denials, name))
+        by_git, by_search = ignore.enter(self.git_rules or (), name), ignore.enter(self.search_rules or (), name)
+        inside = Scope(
+            self.layers,
+            self.git_rules and by_git.rules,
+            self.search_rules and by_search.rules,
+            denials_inside(self.denials, name),
+            self.repository,
+        )
+        rule = by_search.rule or by_git.rule
+        hidden_by = rule if rule and rule.hides else None
         own_folders = self.repository.own_folders if self.repository else ()
         is_git_folder = (name == ".git" or f"{folder}{name}/" in own_folders) and self.hides_dot_git()
+
         named = inside
-        if (hidden_by or is_git_folder) and self.git is Git.ON:
-            named = inside._replace(git=Git.PAUSED, rules=())
-        if is_git_folder or (not hidden_by and (name in self.skips or name in self.top_skips)):
+        if is_git_folder or (hidden_by and by_git.rule and by_git.rule.hides):
+            named = named._replace(git_rules=None)
+        if hidden_by and hidden_by.is_search_rule:
+            named = named._replace(search_rules=None)
+        if is_git_folder or (not hidden_by and (name in self.layers.skips.anywhere or name in self.top_skips)):
             hidden_by = skip_rule(name)
-        hidden_by = self.ignored_by or hidden_by
-        return Subfolder(inside.ignored(hidden_by) if hidden_by else inside, named)
+        hidden_by = _deciding(hidden_by, self.ignored_by)
+        unnamed = inside.ignored(hidden_by) if hidden_by else inside
+        return Subfolder(unnamed, unnamed if self.ignored_by else named._replace(naming=Naming.NAMED))
 
     def ignored(self, rule: Rule) -> "Scope":
         """The scope that wildcards have in this folder once a rule hides it."""
-        return self._replace(rules=(), ignored_by=rule)
+        return self._replace(git_rules=None, ignored_by=rule)
+
+    def is_under_a_blanket_rule(self) -> bool:
+        """Whether a rule hides all that the folder holds: `data/*`, `data/**`, or `*` in a `.gitignore`.
+
+        A lone `*` that applies from a repository's top is none. It starts a list of what is to be shown.
+        """
+        top_level = len(self.repository.top) if self.repository else 0
+        return any(rule.level > top_level or rule.text.strip("/*") for node in self.rules for rule in node.star_rules)
+
+    def allows_naming(self) -> bool:
+        """Whether a pattern can name an entry here. It cannot where wildcards came only for the tracked files."""
+        return not self.ignored_by and (self.naming is not Naming.NONE or not self.is_under_a_blanket_rule())
 
     def without_blanket_rules(self, folder: str) -> "Scope":
-        """Lift the rules that hide all that `folder` holds: `data/*`, `data/**`, or `*` in its own `.gitignore`."""
-        if not self.repository or folder == self.repository.top or not any(node.star_rules for node in self.rules):
+        """Lift the blanket rules that are about `folder` itself. This never applies at a repository's top."""
+        if not self.is_under_a_blanket_rule() or (self.repository and folder == self.repository.top):
             return self
         name = fold(folder.split("/")[-2])
 
@@ -133,23 +163,35 @@ class Scope(NamedTuple):
             segments = rule.text.split("/")
             while segments and not segments[-1].strip("*"):
                 segments.pop()
-            if not segments:
-                return rule.file == folder + ".gitignore"
-            return fold(spelling(segments[-1])) == name
+            return fold(spelling(segments[-1])) == name if segments else rule.level == len(folder)
 
-        return self._replace(rules=tuple(node.without(is_anchored_here) for node in self.rules))
+        def lifted(rules: Rules | None) -> Rules | None:
+            return rules and tuple(node.without(is_anchored_here) for node in rules)
+
+        return self._replace(git_rules=lifted(self.git_rules), search_rules=lifted(self.search_rules))
 
 
 class Subfolder(NamedTuple):
-    """The two ways into a subfolder. They are the same unless it is ignored or skipped."""
+    """The two ways into a subfolder."""
 
     unnamed: Scope
     """The scope for wildcards."""
     named: Scope
-    """The scope for a pattern or `path` that spells the name out."""
+    """The scope for a pattern or `path` that names it."""
 
 
-def _names_of_keys(keys: list[str], section: str, keyed: str) -> list[str]:
-    if not keys or keyed == section:
-        return keys
-    return list(compress(names_in(section), map(set(keys).__contains__, names_in(keyed))))
+class Run(NamedTuple):
+    """Rows of a page that share a scope."""
+
+    scope: Scope
+    rows: list[int]
+
+
+def runs_of(rows: Sequence[int], scopes: Sequence[Scope]) -> Iterator[Run]:
+    """Group neighbouring rows by their scope."""
+    return (Run(scope, list(members)) for scope, members in groupby(rows, scopes.__getitem__))
+
+
+def _deciding(own: Rule | None, inherited: Rule | None) -> Rule | None:
+    """Which rule hides an entry. Its folder's comes first, unless only its own would hide it if it is tracked."""
+    return own if own and own.is_search_rule and not (inherited and inherited.is_search_rule) else inherited or own

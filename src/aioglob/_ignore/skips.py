@@ -27,7 +27,7 @@ class Skips(NamedTuple):
     anywhere: frozenset[str] = frozenset()
     """These names are skipped at any depth."""
     in_a_project: frozenset[str] = frozenset()
-    """These are skipped directly under a root that is outside a repository and holds a manifest."""
+    """The search rules skip these directly under a root that is outside a repository and holds a manifest."""
     environments: bool = False
     """Whether Python virtual environments are skipped."""
 
@@ -43,7 +43,7 @@ def has_manifest(section: str) -> bool:
 
 def skip_rule(name: str) -> Rule:
     """The rule that stands for skipping a folder."""
-    return Rule(0, 0, name, None)
+    return Rule(False, 0, 0, name)
 
 
 def is_skip(rule: Rule) -> bool:

@@ -59,11 +59,19 @@ def count_groups(segment: str) -> int:
     return len(_group_ends(_TOKEN.findall(segment))) if "(" in segment else 0
 
 
+def spans_folders(pattern: str) -> bool:
+    """Whether a group of a whole pattern holds a slash."""
+    if "(" not in pattern:
+        return False
+    tokens = _TOKEN.findall(pattern)
+    return any("/" in tokens[start:end] for start, end in _group_ends(tokens).items())
+
+
 def leading_negation(pattern: str) -> str | None:
     """The `(x)` of a pattern that starts with the group `!(x)`."""
     if not pattern.startswith("!("):
         return None
-    tokens = _TOKEN.findall(pattern.partition("/")[0])
+    tokens = _TOKEN.findall(pattern)
     end = _closings(tokens).get(0)
     return None if end is None else "".join(tokens[: end + 1])[1:]
 

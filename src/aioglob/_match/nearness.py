@@ -79,6 +79,16 @@ class _Likeness(NamedTuple):
     bonus: float
 
 
+class Candidate(NamedTuple):
+    """A name that is worth scoring."""
+
+    row: int
+    """The place of its section."""
+    name: str
+    number: int
+    """Its place among the names of all the sections."""
+
+
 class Wanted:
     """The text that names are compared with. Workers share one."""
 
@@ -103,8 +113,8 @@ class Wanted:
             self._needles.append(max(self._words, key=len))
         self._by_name: dict[str, _Likeness] = {}
 
-    def worth_scoring(self, sections: Sequence[str]) -> Iterator[tuple[int, str]]:
-        """The names that pass the rough test, each with the place of its section."""
+    def worth_scoring(self, sections: Sequence[str]) -> Iterator[Candidate]:
+        """The names that pass the rough test."""
         if not self._stem:
             return
         # A name's place is the number of slashes before it, which making keys does not change.
@@ -122,7 +132,7 @@ class Wanted:
         for row, own_places in groupby(sorted(places), lambda place: bisect_right(starts, place) - 1):
             names = sections[row].split("/")
             for place in own_places:
-                yield row, names[place - starts[row]]
+                yield Candidate(row, names[place - starts[row]], place - row - 1)
 
     def may_be_alike(self, name: str) -> bool:
         """Whether a name could get a score in some folder."""

@@ -1,62 +1,97 @@
-"""A pattern for one name, with the literal text by which it can be ruled out quickly.
+"""A pattern for one name, with the literal text by which a sieve can rule it out."""
 
-A *needle* is a piece of text that `/key/` must contain for the pattern to match. Searching many names at
-once for a needle is far cheaper than testing each of them.
-"""
-
+import re
 from collections.abc import Callable, Sequence
-from operator import methodcaller
 
 Test = Callable[[str], object]
 """Takes a key, and returns something true if it matches."""
 
-NEEDLE_LENGTH = 16
+NEEDLE_LENGTH = 32
+
+_REGEX_TOKEN = re.compile(r"\\.|\[\^?+\]?+(?:\\.|[^\]])*+\]|.", re.DOTALL)
+_IN_A_SECTION = {".": "[^/]", "^": "(?<=/)", "$": "(?=/)", r"\Z": "(?=/)", r"\z": "(?=/)"}
 
 
 class Wildcard:
-    """A pattern for one name. `test` says whether a key matches.
+    """A pattern for one name.
 
-    `literals` is the text that every match contains: its start, any number of inner pieces, and its end.
-    `make_test` builds the full test when it is first needed. Without it, the pattern is exactly two
-    literals around one star.
+    `literals` is the text that every match holds: its start, any number of inner pieces, and its end. Without
+    `make_test` the pattern is just those literals with a star between each two. `make_regex` gives a regex
+    that says the same as the test. Both are called only once they are needed, since they are slow.
     """
 
-    __slots__ = ("_literals", "_make_test", "suffix", "test")
+    __slots__ = ("_literals", "_make_regex", "_make_test", "_test")
 
-    def __init__(self, literals: Sequence[str], make_test: Callable[[], Test] | None = None) -> None:
+    def __init__(
+        self,
+        literals: Sequence[str],
+        make_test: Callable[[], Test] | None = None,
+        make_regex: Callable[[], str] | None = None,
+    ) -> None:
         self._literals = literals
         self._make_test = make_test
-        self.suffix = None if make_test or literals[0] else literals[1]
-        """The ending that a name must have, if that is all that the pattern asks."""
-        self.test: Test
-        if make_test:
-            self.test = self._test_before_compiling
-        elif not literals[0]:
-            self.test = methodcaller("endswith", literals[1])
-        else:
-            self.test = self._test_ends
+        self._make_regex = make_regex
+        self._test: Test | None = None
 
-    def _test_ends(self, key: str) -> bool:
-        start, end = self._literals
-        return key.startswith(start) and key.endswith(end, len(start))
+    @property
+    def is_literal(self) -> bool:
+        """Whether it has nothing but literals and stars."""
+        return self._make_test is None
 
-    def _test_before_compiling(self, key: str) -> object:
-        if self.test != self._test_before_compiling:  # A caller may have kept this method.
-            return self.test(key)
-        # Compiling costs a hundred times as much as this check, and most ignore rules never meet a match.
-        literals = self._literals
-        if sum(map(len, literals)) > len(key) or not all(literal in key for literal in literals):
+    @property
+    def has_regex(self) -> bool:
+        """Whether `regex` may be called."""
+        return self._make_test is None or self._make_regex is not None
+
+    def matches(self, key: str) -> bool:
+        """Whether a key matches."""
+        if self._test:
+            return bool(self._test(key))
+        if not self._has_the_literals(key):
             return False
-        assert self._make_test
-        test = self.test = self._make_test()
-        return test(key)
+        if self._make_test:  # Compiling costs a hundred times the check above, which most rules never pass.
+            self._test = self._make_test()
+            return bool(self._test(key))
+        return True
+
+    def _has_the_literals(self, key: str) -> bool:
+        first, *inner, last = self._literals
+        at = len(first)
+        for piece in inner:
+            at = key.find(piece, at)
+            if at < 0:
+                return False
+            at += len(piece)
+        return key.startswith(first) and key.endswith(last, at)
 
     def needles(self) -> list[str]:
-        """The needles, all of which a match contains. There are none for a pattern such as `*`."""
+        """The needles, all of which a match holds. A pattern without a literal has just the empty one."""
         first, *inner, last = self._literals
         needles = [literal[:NEEDLE_LENGTH] for literal in inner if literal]
         if first:
             needles.append("/" + first[:NEEDLE_LENGTH])
         if last:
             needles.append(last[-NEEDLE_LENGTH:] + "/")
-        return needles
+        return needles or [""]
+
+    def is_its_needle(self) -> bool:
+        """Whether every name that holds its needle matches, as with `*.c`, `test*` or `*`."""
+        longest = max(map(len, self._literals))
+        return self.is_literal and longest == len("".join(self._literals)) <= NEEDLE_LENGTH
+
+    def regex(self, ignore_case: bool) -> str:
+        """A regex for a matching name inside a section, where it must not run on into the next name."""
+        if not self._make_regex:
+            return literal_regex(self._literals, ignore_case)
+        tokens = [
+            f"(?!/){token}" if token[0] == "[" else _IN_A_SECTION.get(token, token)
+            for token in _REGEX_TOKEN.findall(self._make_regex())
+        ]
+        # The last star may be greedy, which is several times faster, because the name's end must follow.
+        before, lazy_star, after = "".join(tokens).rpartition("[^/]*?")
+        return f"{before}[^/]*{after}" if lazy_star else after
+
+
+def literal_regex(literals: Sequence[str], ignore_case: bool) -> str:
+    """A regex for some literals with a star between each two, inside a section."""
+    return f"(?a{'i' * ignore_case}:{'[^/]*'.join(map(re.escape, literals))})"

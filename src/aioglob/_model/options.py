@@ -30,6 +30,7 @@ class SelectionOptions(TypedDict, total=False):
     hidden: Annotated[bool, _Option(True, flag)]
     respect_git_ignore: Annotated[bool, _Option(True, flag)]
     respect_skip_dirs: Annotated[bool, _Option(True, flag)]
+    respect_search_rules: Annotated[bool, _Option(False, flag)]
     kind: Annotated[Kind, _Option("file", choice(Kind))]
     max_depth: Annotated[int | None, _Option(None, count(1))]
     follow_symlinks: Annotated[bool, _Option(False, flag)]
@@ -64,6 +65,7 @@ class Options(NamedTuple):
     hidden: bool
     respect_git_ignore: bool
     respect_skip_dirs: bool
+    respect_search_rules: bool
     kind: Kind
     max_depth: int | None
     follow_symlinks: bool

@@ -1,10 +1,13 @@
 """What a query hands back, as plain data."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, Literal, overload
 
-from aioglob._model.match import Match
+from aioglob._model.encoding import Encodable
+from aioglob._model.match import Match, Matches
+from aioglob._model.text import encodable
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,52 +32,98 @@ class Stats:
     reader: str
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
+_RESULT_FIELDS: dict[str, Any] = {
+    "matches": list[Match],
+    "total": int | None,
+    "truncated": bool,
+    "timed_out": bool,
+    "ignored_files": int,
+    "ignored_dirs": list[str],
+    "problems": list[Problem],
+    "stats": Stats,
+    "tally": dict[str, int],
+    "complete": bool,
+}
+
+
+class Result(Encodable):
     """The matches of a `find`, and whatever they leave out. Iterate over it, index it or slice it."""
 
-    matches: Sequence[Match]
-    total: int | None
-    """How many matches there are in all, or None if the walk was cut short."""
-    truncated: bool
-    """There are more matches than these, or there may be."""
-    timed_out: bool
-    ignored_files: int
-    """How many matches git's rules hid in the folders that were read."""
-    ignored_dirs: list[str]
-    """The ignored or skipped folders that could have held matches."""
-    problems: list[Problem]
-    stats: Stats
-    tally: dict[str, int] = field(default_factory=dict)
-    """The number of matches in each folder, if `tally=True` was given."""
-    complete: bool = False
-    """Nothing was truncated, timed out or reported as a problem. It is derived from those fields."""
+    def __init__(
+        self,
+        matches: Matches,
+        total: int | None,
+        timed_out: bool,
+        ignored_files: int,
+        ignored_dirs: list[str],
+        problems: list[Problem],
+        stats: Stats,
+        tally: dict[str, int],
+    ) -> None:
+        self._matches = matches
+        self.total = total
+        """How many matches there are in all, or None if the walk was cut short."""
+        self.truncated = total is None or total > len(matches)
+        """There are more matches than these, or there may be."""
+        self.timed_out = timed_out
+        self.ignored_files = ignored_files
+        """How many matches ignore rules hid in the folders that were read."""
+        self.ignored_dirs = ignored_dirs
+        """The ignored or skipped folders that could have held matches."""
+        self.problems = problems
+        self.stats = stats
+        self.tally = tally
+        """The number of matches in each folder, if `tally=True` was given."""
+        self.complete = not (self.truncated or timed_out or problems)
+        """Nothing was truncated, timed out or reported as a problem."""
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "complete", not (self.truncated or self.timed_out or self.problems))
+    @cached_property
+    def matches(self) -> tuple[Match, ...]:
+        """All the matches. They are made when this is first asked for, which iterating over the result avoids."""
+        return tuple(self._matches)
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """The absolute paths of the matches. This is the fastest way to get them, since no `Match` is made."""
+        return self._matches.paths()
 
     def as_dict(self) -> dict[str, Any]:
-        """Every field, ready for JSON."""
-        return {each.name: getattr(self, each.name) for each in fields(self)} | {
-            "matches": [match.as_dict() for match in self.matches],
-            "problems": [asdict(problem) for problem in self.problems],
-            "stats": asdict(self.stats),
-        }
+        """Every field, ready for JSON. Bytes that are not UTF-8 are escaped, as in `\\xff`."""
+        return {name: self._as_json(name) for name in _RESULT_FIELDS}
+
+    def keys(self) -> list[str]:
+        """The keys of `as_dict()`. They make `dict(result)` the same, which is how FastAPI reads an object."""
+        return list(_RESULT_FIELDS)
+
+    def _as_json(self, name: str) -> Any:
+        if name not in _RESULT_FIELDS:
+            raise KeyError(name)
+        return _json_value(self._matches if name == "matches" else getattr(self, name))
+
+    @classmethod
+    def _json_types(cls) -> dict[str, Any]:
+        return _RESULT_FIELDS
 
     def __iter__(self) -> Iterator[Match]:
-        return iter(self.matches)
+        return iter(self._matches)
 
     def __len__(self) -> int:
-        return len(self.matches)
+        return len(self._matches)
 
     @overload
     def __getitem__(self, index: int) -> Match: ...
 
     @overload
-    def __getitem__(self, index: slice) -> Sequence[Match]: ...
+    def __getitem__(self, index: slice) -> list[Match]: ...
 
-    def __getitem__(self, index: int | slice) -> Match | Sequence[Match]:
-        return self.matches[index]
+    @overload
+    def __getitem__(self, index: str) -> Any: ...
+
+    def __getitem__(self, index: int | slice | str) -> Any:
+        return self._as_json(index) if isinstance(index, str) else self._matches[index]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Result) and all(getattr(self, name) == getattr(other, name) for name in _RESULT_FIELDS)
 
     def __repr__(self) -> str:
         # asyncio takes the repr of a task's result, so it must not grow with the matches.
@@ -83,6 +132,18 @@ class Result:
             f" truncated={self.truncated}, timed_out={self.timed_out}, {len(self.problems)} problems,"
             f" ignored_files={self.ignored_files}, {len(self.ignored_dirs)} ignored_dirs>"
         )
+
+
+def _json_value(value: Any) -> Any:
+    if isinstance(value, str):
+        return encodable(value)
+    if isinstance(value, Match):
+        return value.as_dict()
+    if isinstance(value, Problem | Stats):
+        return _json_value(asdict(value))
+    if isinstance(value, dict):
+        return {encodable(key): _json_value(each) for key, each in value.items()}
+    return list(map(_json_value, value)) if isinstance(value, Sequence) else value
 
 
 Reason = Literal["visible", "tracked", "denied", "ignored", "skipped", "missing", "special", "unreadable"]

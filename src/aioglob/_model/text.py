@@ -1,7 +1,9 @@
 """Turns bytes into text, and makes any name safe to show on one line and to encode as UTF-8."""
 
+import re
 import sys
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _SHORT = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 
@@ -24,6 +26,11 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if _is_harmless(char) else _escaped(char) for char in text)
+
+
+def encodable(text: str) -> str:
+    """Spell undecodable bytes as backslash escapes, and leave all else as it is."""
+    return text if text.isascii() else _SURROGATE.sub(lambda surrogate: _escaped(surrogate[0]), text)
 
 
 def shortened(text: str, length: int = 200) -> str:

@@ -101,7 +101,8 @@ async def _hiding_cause(inquiry: Inquiry, match: Match) -> str:
         if why.reason == "skipped":
             return f"{subject} is skipped unless it is named."
         if why.reason == "ignored":
-            return f"{subject} is git-ignored by {await _rule(inquiry, why)}."
+            how = "ignored" if why.file and os.path.basename(why.file) == ".ignore" else "git-ignored"
+            return f"{subject} is {how} by {await _rule(inquiry, why)}."
     return f"{subject} is ignored or skipped."
 
 

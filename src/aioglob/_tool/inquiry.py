@@ -83,6 +83,7 @@ class Inquiry:
             "follow_symlinks": call.follow_symlinks,
             "case_sensitive": call.case_sensitive,
             "respect_git_ignore": call.respect_git_ignore,
+            "respect_search_rules": True,
         }
 
     def _noted(self, result: Result) -> Result:
@@ -136,7 +137,7 @@ class Inquiry:
             result = await self.run(call, **overrides)
         except REFUSALS:
             return None
-        if result.timed_out and result.total is None and not result.matches:
+        if result.timed_out and result.total is None and not result:
             raise OutOfTime
         return result
 

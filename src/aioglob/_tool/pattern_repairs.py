@@ -96,7 +96,7 @@ class PatternRepairs:
         result = await self._inquiry.guess(call, tally=True)
         if result is None:
             return None
-        if not result.matches:
+        if not result:
             self.empty.append(Attempt(call, result))
             return None
         self._notes.append(

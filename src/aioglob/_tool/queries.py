@@ -37,7 +37,7 @@ class Queries:
         explanations = []
         with anyio.move_on_after(timeout):
             for path in paths:
-                explanations.append(await self.scanner.explain(path))
+                explanations.append(await self.scanner.explain(path, respect_search_rules=True))
         return explanations
 
 
@@ -58,7 +58,8 @@ class BlockingQueries(Queries):
         explanations = []
         with suppress(TimeoutError):
             for path in paths:
-                explanations.append(self.scanner.explain_sync(path, timeout=max(0.0, deadline - time.monotonic())))
+                time_left = max(0.0, deadline - time.monotonic())
+                explanations.append(self.scanner.explain_sync(path, respect_search_rules=True, timeout=time_left))
         return explanations
 
 

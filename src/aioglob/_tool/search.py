@@ -69,7 +69,7 @@ class ToolSearch:
         if not isinstance(outcome, Result):
             return await self._found(await self._brought_inside(call, f"{outcome}."))
         await self._announce_home(call)
-        if outcome.matches:
+        if outcome:
             return await self._found(Attempt(call, outcome))
         return await self._not_found(Attempt(call, outcome))
 

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from typing import Literal
 
 from aioglob._model.checks import choice, count, flag, plain_names, seconds
-from aioglob._model.closing import Closing
 from aioglob._model.errors import PatternError
 from aioglob._model.options import Paths
 from aioglob._model.text import printable, shortened
-from aioglob._scanner import Scanner
+from aioglob._scanner import Closing, Scanner
 from aioglob._tool import arguments as reading
 from aioglob._tool import schema, vendors
 from aioglob._tool.answer import ToolAnswer, failure, success

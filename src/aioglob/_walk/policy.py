@@ -3,6 +3,7 @@
 import posixpath
 from typing import NamedTuple
 
+from aioglob._ignore.scope import Layers
 from aioglob._ignore.skips import Skips
 from aioglob._model.options import Options
 
@@ -51,3 +52,12 @@ class Query(NamedTuple):
     policy: Policy
     patterns: tuple[str, ...]
     options: Options
+
+    def layers(self) -> Layers:
+        """The kinds of rule that apply."""
+        options = self.options
+        skips = self.policy.skips if options.respect_skip_dirs else Skips()
+        if not options.respect_search_rules:
+            skips = skips._replace(in_a_project=frozenset())
+        search = options.respect_search_rules and options.respect_git_ignore
+        return Layers(options.respect_git_ignore, search, self.policy.ignore_files, skips)

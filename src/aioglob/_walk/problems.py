@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 
-from aioglob._model.log import logger
+from aioglob._model import logger
 from aioglob._model.results import Problem
 
 

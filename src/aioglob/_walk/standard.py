@@ -11,13 +11,16 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from aioglob._fs.mounts import Lane
 from aioglob._fs.page import PAGE_FOLDERS, Page
 from aioglob._fs.paths import IS_WINDOWS, as_folder, inner
 from aioglob._fs.reader import Reader, WatchRequest
 from aioglob._fs.status import is_folder
-from aioglob._match.names import names_in
-from aioglob._match.selector import FINAL_EXCLUSION, NO_RULING, Selector
+from aioglob._match.matcher import FINAL_EXCLUSION, NO_RULING, Selector
+from aioglob._match.names import EMPTY, Comparison, names_in
 from aioglob._match.wildcard import Wildcard
+from aioglob._walk.found import Found, Route
+from aioglob._walk.work import Outcome, Task, Walker
 
 _MAGIC = re.compile(r"[*?[]")
 
@@ -32,20 +35,6 @@ class Spot(NamedTuple):
     """The real folders that hold the links which were passed on the way."""
 
 
-class Task(NamedTuple):
-    """Folders to which one segment of the pattern is still to be applied."""
-
-    segment: int
-    spots: list[Spot]
-
-
-class Progress(NamedTuple):
-    """What a task brought in."""
-
-    paths: list[str]
-    tasks: list[Task]
-
-
 def _selector(segment: str, include_hidden: bool) -> Selector:
     key = str.lower if IS_WINDOWS else str
     if segment[0] == "*" and not _MAGIC.search(segment.lstrip("*")):
@@ -53,65 +42,74 @@ def _selector(segment: str, include_hidden: bool) -> Selector:
     else:
         wanted = Wildcard(["", ""], lambda: re.compile(fnmatch.translate(key(segment))).match)
     hides_dots = not include_hidden and segment[0] != "."
-    return Selector([wanted], [(Wildcard([".", ""]), FINAL_EXCLUSION)] * hides_dots, NO_RULING, key)
+    return Selector(
+        [wanted], [(Wildcard([".", ""]), FINAL_EXCLUSION)] * hides_dots, NO_RULING, Comparison(key, IS_WINDOWS)
+    )
 
 
-class StandardWalk:
+class StandardWalk(Walker):
     """One call's work, in tasks that threads may run at once. `base` is the absolute folder that it starts from."""
 
     def __init__(self, pattern: str, base: str, recursive: bool, include_hidden: bool, reader: Reader) -> None:
-        self._reader = reader
+        self.reader = reader
         self._start = pattern
         self._segments: list[str] = []
         while _MAGIC.search(self._start) and os.path.dirname(self._start) != self._start:
             self._start, segment = os.path.split(self._start)
             self._segments.insert(0, segment)
-        self.top = os.path.join(base, self._start)
+        self._top = os.path.join(base, self._start)
         """The absolute path of the part of the pattern that has no wildcard."""
+        self._route = Route("", "", "", Lane(self._top))
+        super().__init__(Task(self._begin, self._route.lane))
         self._selectors = {each: _selector(each, include_hidden) for each in self._segments if _MAGIC.search(each)}
         self._globstars = {number for number, each in enumerate(self._segments) if recursive and each == "**"}
         # Two `**` can lead to one folder in many ways, which would repeat matches and multiply the work.
         self._seen: dict[tuple[int, str], object] | None = {} if len(self._globstars) > 1 else None
 
-    def begin(self) -> Progress:
-        """Do the first task, which resolves the part of the pattern that has no wildcard."""
-        progress, path = Progress([], []), self.top
-        if not self._segments:
-            if self._start and os.path.lexists(path):
-                progress.paths.append(self._start)
-            return progress
-        spots = self._folders_among([Spot(self._start and os.path.join(self._start, ""), inner(path))])
-        self._arrive(0, spots, progress)
-        return progress
+    def _begin(self) -> Outcome:
+        """The first task, which resolves the part of the pattern that has no wildcard."""
+        outcome = Outcome()
+        if self._segments:
+            start = Spot(self._start and os.path.join(self._start, ""), inner(self._top))
+            self._arrive(0, self._folders_among([start]), outcome)
+        elif os.path.lexists(self._top):
+            self._report_spots([Spot(self._start, "")], outcome)
+        return outcome
 
-    def run(self, task: Task) -> Progress:
-        """Do a task."""
-        progress = Progress([], [])
-        self._apply(task.segment, task.spots, None, progress)
-        return progress
+    def _run(self, number: int, spots: list[Spot]) -> Outcome:
+        outcome = Outcome()
+        self._apply(number, spots, None, outcome)
+        return outcome
 
-    def _arrive(self, number: int, spots: list[Spot], progress: Progress) -> None:
+    def _arrive(self, number: int, spots: list[Spot], outcome: Outcome) -> None:
         """Queue folders that a segment is to start in."""
-        self._match_nothing(number, spots, progress)
-        self._queue(number, spots, progress)
+        self._match_nothing(number, spots, outcome)
+        self._queue(number, spots, outcome)
 
-    def _match_nothing(self, number: int, spots: list[Spot], progress: Progress) -> None:
+    def _match_nothing(self, number: int, spots: list[Spot], outcome: Outcome) -> None:
         """A last `**` also matches the folder that it starts in."""
         if number in self._globstars and number + 1 == len(self._segments):
-            self._report([spot.spelled for spot in spots], progress)
+            self._report_spots(spots, outcome)
 
-    def _queue(self, number: int, spots: list[Spot], progress: Progress) -> None:
-        starts = range(0, len(spots), PAGE_FOLDERS)
-        progress.tasks.extend(Task(number, spots[start : start + PAGE_FOLDERS]) for start in starts)
+    def _queue(self, number: int, spots: list[Spot], outcome: Outcome) -> None:
+        for start in range(0, len(spots), PAGE_FOLDERS):
+            outcome.work.append(Task(partial(self._run, number, spots[start : start + PAGE_FOLDERS]), self._route.lane))
 
     def _is_new(self, number: int, path: str) -> bool:
         mine = object()
         return self._seen is None or self._seen.setdefault((number, path), mine) is mine
 
-    def _report(self, paths: list[str], progress: Progress) -> None:
-        progress.paths.extend(filter(None, paths if self._seen is None else filter(partial(self._is_new, -1), paths)))
+    def _report(self, spots: list[Spot], sections: list[str], outcome: Outcome) -> None:
+        """Report some names in each spot."""
+        found = Found([spot.spelled for spot in spots], sections, self._route)
+        outcome.results.found += [found] if found.count else []
 
-    def _apply(self, number: int, spots: list[Spot], page: Page | None, progress: Progress) -> None:
+    def _report_spots(self, spots: list[Spot], outcome: Outcome) -> None:
+        """Report the spots themselves, as their paths followed by an empty name."""
+        new = [spot for spot in spots if spot.spelled and self._is_new(-1, spot.spelled)]
+        self._report(new, ["//"] * len(new), outcome)
+
+    def _apply(self, number: int, spots: list[Spot], page: Page | None, outcome: Outcome) -> None:
         """Apply a segment. `page` has the listings of the spots, if they have been read."""
         segment, is_last = self._segments[number], number + 1 == len(self._segments)
         if self._seen is not None:
@@ -120,32 +118,31 @@ class StandardWalk:
         if not spots:
             return
         if segment not in self._selectors:
-            self._apply_name(number, spots, progress)
+            self._apply_name(number, spots, outcome)
             return
-        page = page or self._reader.list_folders([spot.real for spot in spots], (), WatchRequest()).page
+        page = page or self.reader.list_folders([spot.real for spot in spots], (), WatchRequest()).page
         selector = self._selectors[segment]
         if is_last:
             for column in (page.subfolders, page.files, page.links, page.others):
-                pairs = zip(spots, selector.select(column), strict=True)
-                self._report([spot.spelled + name for spot, section in pairs for name in names_in(section)], progress)
+                self._report(spots, selector.select(column), outcome)
         if number in self._globstars:
-            self._queue(number, self._children(spots, page, selector, cuts_loops=True), progress)
+            self._queue(number, self._children(spots, page, selector, cuts_loops=True), outcome)
             if not is_last:
-                self._match_nothing(number + 1, spots, progress)
-                self._apply(number + 1, spots, page, progress)
+                self._match_nothing(number + 1, spots, outcome)
+                self._apply(number + 1, spots, page, outcome)
         elif not is_last:
-            self._arrive(number + 1, self._children(spots, page, selector, cuts_loops=False), progress)
+            self._arrive(number + 1, self._children(spots, page, selector, cuts_loops=False), outcome)
 
-    def _apply_name(self, number: int, spots: list[Spot], progress: Progress) -> None:
+    def _apply_name(self, number: int, spots: list[Spot], outcome: Outcome) -> None:
         """A plain name is looked up, which needs no permission to read the folder."""
         name = self._segments[number]
         if not name:
-            self._report([spot.spelled for spot in spots], progress)
+            self._report_spots(spots, outcome)
         elif number + 1 == len(self._segments):
-            sizes = self._reader.stat_names([spot.real for spot in spots], [f"/{name}/"] * len(spots)).sizes
-            self._report([spot.spelled + name for spot, size in zip(spots, sizes, strict=True) if size >= 0], progress)
+            sizes = self.reader.stat_names([spot.real for spot in spots], [f"/{name}/"] * len(spots)).sizes
+            self._report(spots, [f"/{name}/" if size >= 0 else EMPTY for size in sizes], outcome)
         else:
-            self._arrive(number + 1, self._folders_among([_below(spot, name) for spot in spots]), progress)
+            self._arrive(number + 1, self._folders_among([_below(spot, name) for spot in spots]), outcome)
 
     def _children(self, spots: list[Spot], page: Page, selector: Selector, cuts_loops: bool) -> list[Spot]:
         links = [
@@ -161,9 +158,9 @@ class StandardWalk:
 
     def _folders_among(self, spots: list[Spot]) -> list[Spot]:
         """Those that lead to a folder, with their links and `..` resolved."""
-        signatures = self._reader.stat_paths([spot.real for spot in spots])
+        signatures = self.reader.stat_paths([spot.real for spot in spots])
         folders = [spot for spot, signature in zip(spots, signatures, strict=True) if is_folder(signature)]
-        pairs = zip(folders, self._reader.real_paths([spot.real for spot in folders]), strict=True)
+        pairs = zip(folders, self.reader.real_paths([spot.real for spot in folders]), strict=True)
         return [spot._replace(real=as_folder(real)) for spot, real in pairs if real]
 
 

@@ -1,183 +1,289 @@
-"""The step for one page: a view and the patterns' states go in, and matches and further work come out.
+"""The step: views and the patterns' states go in, and matches and further work come out.
 
-How it works: the page's files are searched once for the literal text that the patterns require. Only the
-folders where that search hits have their names matched, git's rules are asked only about matches, and git's
-index only about what a rule hides. The subfolders are searched in the same way. If no pattern singles any of
-them out, they all become the next visit as they are.
+How it works: the rows of a page that share a state are matched together. The state selects the matching files,
+and the view knows which of them are hidden. It also selects the subfolders that a pattern mentions. All other
+subfolders make one and the same move, and become the next visit as they are.
 
-What it guarantees: a search only ever rules names out that the full test would also reject. The work of one
-slice is bounded, since whatever exceeds the bound is handed back as a chore.
+What it guarantees: the work of one slice is bounded, since whatever exceeds the bound is handed back as a task.
 """
 
-import logging
-from itertools import compress, groupby
+from collections.abc import Sequence
+from functools import partial
+from itertools import compress
 
+from aioglob._fs.mounts import Lane
 from aioglob._fs.paths import name_of, parent_of
 from aioglob._ignore.scope import Naming, Scope, Subfolder
-from aioglob._ignore.skips import ENVIRONMENT_MARK, skip_rule
-from aioglob._match.automaton import NO_MOVE, Move, State
-from aioglob._match.names import section_of
-from aioglob._model.log import logger
+from aioglob._ignore.skips import ENVIRONMENT_MARK, is_skip, skip_rule
+from aioglob._match.automaton import Move, State
+from aioglob._match.names import EMPTY, names_in, rows_with_names, section_of, without_names
+from aioglob._model import logger
 from aioglob._model.options import Options
-from aioglob._walk.file_matcher import FileMatcher, Sift
-from aioglob._walk.found import Found, Route
-from aioglob._walk.marks import is_skipped_environment
+from aioglob._walk.found import Found, Route, StatColumns
+from aioglob._walk.links import Link, link_to_resolve, resolve
 from aioglob._walk.tree import Tree
-from aioglob._walk.view import View
-from aioglob._walk.work import Outcome, Visit
+from aioglob._walk.view import GROUP_CHARACTERS, View
+from aioglob._walk.visibility import FileGroup
+from aioglob._walk.work import Outcome, Place, Task, Visit
 
 _FOLDERS_PER_VISIT = 4096
 _FOLDERS_PER_FOUND = 2048
+_LINKS_PER_TASK = 64
+
+_RowsByState = dict[State, Sequence[int]]
 
 
 class Step:
-    """Applies a query's patterns to views. Workers share one."""
+    """Applies a query's patterns for one slice, and gathers its `outcome`."""
 
-    def __init__(self, tree: Tree, options: Options, sift: Sift | None) -> None:
+    def __init__(self, tree: Tree, options: Options) -> None:
         self._tree = tree
-        self._files = FileMatcher(tree, options, sift)
+        self._options = options
+        self._slow_effort = 0
+        """How much matching under slow patterns has been done, in characters of an ordinary one."""
+        self.outcome = Outcome()
+        self._results = self.outcome.results
 
-    def run(self, visit: Visit, view: View, out: Outcome) -> None:
+    def visit(self, visit: Visit, view: View) -> None:
         """Find the matches in a page, and the subfolders that are worth entering."""
-        moves = visit.moves
-        only_move = moves[0] if moves.count(moves[0]) == len(moves) else None
-        if (not only_move or only_move.named_state) and self._repeats_as_searched(visit, view, out):
+        if any(move.named_state for move in set(visit.moves)) and self._parts_named_from_unnamed(visit, view):
             return
-        out.directories += view.listed
-        out.entries += view.entries
-        if only_move and only_move.state:
-            self._files.match(visit, view, only_move.state, None, out)
-        else:
-            rows_by_state: dict[State | None, list[int]] = {}
-            for row, move in enumerate(moves):
-                rows_by_state.setdefault(move.state, []).append(row)
-            for state, rows in rows_by_state.items():
-                assert state
-                self._files.match(visit, view, state, rows, out)
+        self.outcome.counts.directories += view.listed
+        self.outcome.counts.entries += view.entries
+        by_state = _rows_by_state(visit.moves)
+        self._files(visit, view, by_state)
         if view.children:
-            self._subfolders(visit, view, only_move, out)
+            self._subfolders(visit, view, by_state)
         for row, path, scopes in view.ignored_folders:
-            move = _state_in(visit, row).move(name_of(path))
-            if self._enter_ignored(path, scopes, move, visit.route, out):
-                out.found.append(Found([visit.folders[row]], [f"/{name_of(path)}/"], visit.route, "dir"))
+            move = _state_of(visit.moves[row]).move(name_of(path), view.scopes[row].allows_naming())
+            if self._enter_ignored(view, path, scopes, move, visit.route):
+                self._results.found.append(Found([visit.folders[row]], [f"/{name_of(path)}/"], visit.route, "dir"))
         for row in view.environments:
             scope = visit.scopes[row]
-            scopes = Subfolder(scope.ignored(skip_rule(ENVIRONMENT_MARK)), scope)
-            self._enter_ignored(visit.folders[row], scopes, moves[row], visit.route, out)
+            scopes = Subfolder(scope.ignored(skip_rule(ENVIRONMENT_MARK)), scope._replace(naming=Naming.NAMED))
+            self._enter_ignored(view, visit.folders[row], scopes, visit.moves[row], visit.route)
         if view.has_sparse_checkout:
-            self._tree.viewer.check_for_absent_rules(view)
+            self._tree.viewer.report_absent_rules(view)
 
-    def _repeats_as_searched(self, visit: Visit, view: View, out: Outcome) -> bool:
-        """Naming a folder lifts a rule that hides all it holds. Such a rule may show only once the folder is read."""
-        named = [row for row, move in enumerate(visit.moves) if move.named_state]
-        rows = [row for row in named if self._naming_lifts_a_rule(visit, view, row)]
-        for row in rows:
-            folder, scope, move = visit.folders[row], visit.scopes[row], visit.moves[row]
-            self._go(folder, scope._replace(naming=Naming.SEARCHED), Move(move.named_state), visit.route, out)
-            self._go(folder, scope, Move(move.unnamed_state, unnamed_state=move.unnamed_state), visit.route, out)
-        if rows:
-            self._go_on(visit.where([row not in rows for row in range(len(visit.folders))]), out)
-        return bool(rows)
-
-    def _naming_lifts_a_rule(self, visit: Visit, view: View, row: int) -> bool:
-        named_state = visit.moves[row].named_state
-        if not (named_state and named_state.has_wildcards):
+    def _parts_named_from_unnamed(self, visit: Visit, view: View) -> bool:
+        """Visit a folder twice if it turns out to be under a blanket rule, and only some patterns name it."""
+        pairs = zip(visit.moves, view.scopes, strict=True)
+        is_parted = [move.named_state is not None and scope.is_under_a_blanket_rule() for move, scope in pairs]
+        if not any(is_parted):
             return False
-        scope = self._tree.viewer.file_scope(view, row)
-        return scope.without_blanket_rules(visit.folders[row]) != scope
+        for folder, scope, move in compress(zip(visit.folders, visit.scopes, visit.moves, strict=True), is_parted):
+            naming = Naming.SEARCHED if move.named_state and move.named_state.has_wildcards else Naming.NAMED
+            self._go(folder, scope._replace(naming=naming), Move(move.named_state), visit.route)
+            self._go(folder, scope, Move(move.unnamed_state), visit.route)
+        self._go_on(visit.where([not each for each in is_parted]))
+        return True
 
-    def _go(self, folder: str, scope: Scope, move: Move, route: Route, out: Outcome) -> None:
+    # Files and links
+
+    def _files(self, visit: Visit, view: View, by_state: _RowsByState) -> None:
+        effort = max(state.effort for state in by_state)
+        wants_files = any(state.files.wants_any for state in by_state)
+        for groups in (view.file_groups if wants_files else [], view.link_groups):
+            if effort > 1:
+                groups = [part for group in groups for part in group.parts(max(1, GROUP_CHARACTERS // effort))]
+            for number, group in enumerate(groups):
+                if number or self._slow_effort > GROUP_CHARACTERS:
+                    run = partial(_match_later, self._tree, self._options, visit, group)
+                    self.outcome.work.append(Task(run, visit.lane, visit.blamed_paths))
+                    continue
+                if effort > 1:
+                    self._slow_effort += effort * sum(map(len, group.sections))
+                self.match(visit, group)
+
+    def match(self, visit: Visit, group: FileGroup) -> None:
+        """Match a group of a visit's files or links."""
+        is_whole_page = isinstance(group.rows, range)
+        by_state = _rows_by_state(visit.moves if is_whole_page else [visit.moves[row] for row in group.rows])
+        for state, places in by_state.items():
+            others = self._set_links_aside(group, places, state, visit.route) if group.are_links else None
+            if others:
+                self._results.found += self._select(others, range(len(places)), state, visit.route)
+            else:
+                self._results.found += self._select(group, places, state, visit.route)
+
+    def _select(self, group: FileGroup, places: Sequence[int], state: State, route: Route) -> list[Found]:
+        """The visible matches. The hidden ones are added to what the answer says it left out."""
+        visible, hidden = group.select(places, state, self._tree.tracking)
+        ignored = {}
+        for place, section in hidden.items():
+            folder, scope = group.folders[place], group.scopes[place]
+            if scope.hides_dot_git():
+                section = section.replace("/.git/", "/")
+            if section == EMPTY:
+                continue
+            if scope.repository and scope.repository.is_sparse:
+                self._tree.tracking.report_if_unsure(scope.repository, folder, names_in(section))
+            if scope.ignored_by and is_skip(scope.ignored_by):
+                self._results.ignored_dirs.append(route.reported(folder))
+            else:
+                logger.debug("ignore rules hide matches in %s: %.200s", folder, section)
+                ignored[place] = section
+        self._results.ignored += _as_found(group, ignored, route)
+        return _as_found(group, visible, route)
+
+    def _set_links_aside(self, group: FileGroup, places: Sequence[int], state: State, route: Route) -> FileGroup | None:
+        """Leave the links that may count as folders to tasks. If there are any, it gives the group of the others."""
+        sections = list(map(group.sections.__getitem__, places))
+        mentioned = sections if self._options.follow_symlinks else state.folders.select(sections)
+        by_lane: dict[Lane, list[Link]] = {}
+        for at in rows_with_names(mentioned):
+            holder = Place(group.folders[places[at]], group.scopes[places[at]], route)
+            links = [
+                link_to_resolve(self._tree, self._options, holder, name, state) for name in names_in(mentioned[at])
+            ]
+            for link in filter(None, links):
+                lane = self._tree.mounts.lane_to(link.path, route.lane.path)
+                by_lane.setdefault(lane if lane.is_remote else route.lane, []).append(link)
+            sections[at] = without_names(sections[at], {link.name for link in links if link})
+        for lane, members in by_lane.items():
+            for start in range(0, len(members), _LINKS_PER_TASK):
+                batch = members[start : start + _LINKS_PER_TASK]
+                run = partial(_follow_later, self._tree, self._options, batch)
+                self.outcome.work.append(Task(run, lane, [route.reported(link.path) for link in batch]))
+        return group.with_sections(places, sections) if by_lane else None
+
+    def follow(self, links: list[Link]) -> None:
+        """Enter the links that lead to a folder which may be entered, and match the others as files."""
+        for link, real in zip(links, self._tree.reader.real_paths([link.path for link in links]), strict=True):
+            folder, scope, route = link.holder
+            self._results.link_holders.append(link.holder)
+            way, stat = resolve(self._tree, self._options, link, real)
+            if way:
+                is_match = way.move.matches
+                if way.scopes.unnamed.ignored_by:
+                    is_match = self._enter_ignored(None, way.folder, way.scopes, way.move, way.route)
+                else:
+                    self._go(way.folder, way.scopes.unnamed, way.move, way.route)
+                if is_match:
+                    self._results.found.append(Found([folder], [f"/{link.name}/"], route, "dir", are_links=True))
+                if is_match or way.is_followed:
+                    continue
+            alone = FileGroup([0], [folder], [scope], [f"/{link.name}/"], are_links=True)
+            for found in self._select(alone, [0], link.state, route):
+                found.stats = stat and StatColumns.of([stat])
+                self._results.found.append(found)
+
+    # Subfolders
+
+    def _subfolders(self, visit: Visit, view: View, by_state: _RowsByState) -> None:
+        own_moves: dict[str, Move] = {}
+        for state, rows in by_state.items():
+            mentioned = state.folders.select(list(map(view.subfolders.__getitem__, rows))) if state.folders else []
+            for at in rows_with_names(mentioned):
+                folder, may_name = visit.folders[rows[at]], view.scopes[rows[at]].allows_naming()
+                own_moves.update((f"{folder}{name}/", state.move(name, may_name)) for name in names_in(mentioned[at]))
+        if len(by_state) == 1 and not own_moves:
+            move = next(iter(by_state)).plain_move
+            if move.state:
+                self._go_on(Visit(view.children, view.child_scopes, [move] * len(view.children), visit.route))
+            return
+        plain_moves = [_state_of(move).plain_move for move in visit.moves]
+        moves = list(map(own_moves.get, view.children, map(plain_moves.__getitem__, view.child_rows)))
+        children = Visit(view.children, view.child_scopes, moves, visit.route)
+        matched = children.where([move.matches for move in moves])
+        for start in range(0, len(matched.folders), _FOLDERS_PER_FOUND):
+            self._report_folders(matched.part(start, start + _FOLDERS_PER_FOUND))
+        self._go_on(children.where([move.state for move in moves]))
+
+    def _report_folders(self, matched: Visit) -> None:
+        """Report subfolders that match. A virtual environment does not, though only a look inside shows one."""
+        tree, route = self._tree, matched.route
+        doubtful = matched.where(
+            [
+                scope.layers.skips.environments and not move.is_named_match and folder not in tree.mount_points
+                for folder, scope, move in zip(matched.folders, matched.scopes, matched.moves, strict=True)
+            ]
+        )
+        signatures = tree.reader.stat_paths([folder + ENVIRONMENT_MARK for folder in doubtful.folders])
+        suspects = compress(zip(doubtful.folders, doubtful.scopes, strict=True), signatures)
+        skipped = {folder for folder, scope in suspects if tree.is_skipped_environment(Place(folder, scope, route))}
+        self._results.ignored_dirs += map(route.reported, skipped)
+        names: dict[str, list[str]] = {}
+        for folder in matched.folders:
+            if folder in tree.mount_points and self._options.needs_stat:
+                own_route = route._replace(lane=tree.lane(folder))  # Its size and time have to come from the mount.
+                run = partial(_report_later, Found([parent_of(folder)], [f"/{name_of(folder)}/"], own_route, "dir"))
+                self.outcome.work.append(Task(run, own_route.lane, [route.reported(folder)]))
+            elif folder not in skipped:
+                names.setdefault(parent_of(folder), []).append(name_of(folder))
+        if names:
+            self._results.found.append(Found(list(names), list(map(section_of, names.values())), route, "dir"))
+
+    def _enter_ignored(self, view: View | None, folder: str, scopes: Subfolder, move: Move, route: Route) -> bool:
+        """Enter an ignored or skipped folder where it is named or holds tracked files. True if it is a match."""
+        self._go(folder, scopes.named, Move(move.named_state, named_state=move.named_state), route)
+        if not move.unnamed_state and (move.is_named_match or not move.matches):
+            return move.is_named_match
+        is_tracked = self._tree.is_shown_as_tracked(folder, scopes.unnamed, view)
+        if is_tracked:
+            self._go(folder, scopes.unnamed, Move(move.unnamed_state), route)
+        elif rule := scopes.unnamed.ignored_by:
+            logger.debug("%s is not entered, because of %r in %s", folder, rule.text, rule.file or "skip_dirs")
+            self._results.ignored_dirs.append(route.reported(folder))
+        return move.is_named_match or (move.matches and is_tracked)
+
+    def _go(self, folder: str, scope: Scope, move: Move, route: Route) -> None:
         if move.state:
             if folder in self._tree.mount_points:
                 route = route._replace(lane=self._tree.lane(folder))
-            out.visits.append(Visit([folder], [scope], [move], route))
+            self.outcome.work.append(Visit([folder], [scope], [move], route))
 
-    def _subfolders(self, visit: Visit, view: View, only_move: Move | None, out: Outcome) -> None:
-        state = only_move and only_move.state
-        if state and not (state.tells_folders_apart and state.may_single_out(state.key("".join(view.subfolders)))):
-            if state.plain_move.state:
-                self._go_on(
-                    Visit(view.children, view.child_scopes, [state.plain_move] * len(view.children), visit.route), out
-                )
-            return
-        moves = [NO_MOVE] * len(view.children)
-        for row in dict.fromkeys(view.child_rows):
-            state, places = _state_in(visit, row), view.children_of(row)
-            if state.may_single_out(state.key(view.subfolders[row])):
-                start = len(visit.folders[row])
-                moves[places.start : places.stop] = [state.move(view.children[place][start:-1]) for place in places]
-            else:
-                moves[places.start : places.stop] = [state.plain_move] * len(places)
-        matched = [place for place, move in enumerate(moves) if move.matches]
-        for start in range(0, len(matched), _FOLDERS_PER_FOUND):
-            self._matched_folders(view, matched[start : start + _FOLDERS_PER_FOUND], moves, visit.route, out)
-        children = Visit(view.children, view.child_scopes, moves, visit.route)
-        self._go_on(children.where([move.state is not None for move in moves]), out)
-
-    def _go_on(self, visit: Visit, out: Outcome) -> None:
+    def _go_on(self, visit: Visit) -> None:
         """Queue a visit. A mount point gets one of its own, in its own lane."""
         mount_points = self._tree.mount_points
         if mount_points and not mount_points.isdisjoint(visit.folders):
             for folder, scope, move in zip(visit.folders, visit.scopes, visit.moves, strict=True):
                 if folder in mount_points:
-                    self._go(folder, scope, move, visit.route, out)
+                    self._go(folder, scope, move, visit.route)
             visit = visit.where([folder not in mount_points for folder in visit.folders])
         if len(visit.folders) > _FOLDERS_PER_VISIT:
             starts = range(0, len(visit.folders), _FOLDERS_PER_VISIT)
-            out.visits += [visit.part(start, start + _FOLDERS_PER_VISIT) for start in starts]
+            self.outcome.work += [visit.part(start, start + _FOLDERS_PER_VISIT) for start in starts]
         elif visit.folders:
-            out.visits.append(visit)
-
-    def _matched_folders(self, view: View, places: list[int], moves: list[Move], route: Route, out: Outcome) -> None:
-        """Report subfolders that match. A virtual environment does not, though only a look inside shows one."""
-        mount_points = self._tree.mount_points
-        doubtful = [
-            place
-            for place in places
-            if view.child_scopes[place].skips_environments
-            and not moves[place].is_named_match
-            and view.children[place] not in mount_points
-        ]
-        signatures = self._tree.reader.stat_paths([view.children[place] + ENVIRONMENT_MARK for place in doubtful])
-        skipped = {place for place in compress(doubtful, signatures) if self._is_skipped(view, place, route, out)}
-        paths = [view.children[place] for place in places if place not in skipped]
-        for path in mount_points.intersection(paths):  # Even its size and time have to come from the mount.
-            paths.remove(path)
-            own_route = route._replace(lane=self._tree.lane(path))
-            out.found.append(Found([parent_of(path)], [f"/{name_of(path)}/"], own_route, "dir"))
-        sections = {parent: section_of(list(map(name_of, members))) for parent, members in groupby(paths, parent_of)}
-        if sections:
-            out.found.append(Found(list(sections), list(sections.values()), route, "dir"))
-
-    def _is_skipped(self, view: View, place: int, route: Route, out: Outcome) -> bool:
-        folder, scope = view.children[place], view.child_scopes[place]
-        page = self._tree.read([[folder]], route.lane).pages[0].page
-        is_skipped = ENVIRONMENT_MARK in (page.marks[0] or ()) and is_skipped_environment(scope, page.files[0])
-        if not is_skipped or self._tree.tracking.tracks(scope.repository, folder):
-            return False
-        out.ignored_dirs.append(route.reported(folder))
-        return True
-
-    def _enter_ignored(self, folder: str, scopes: Subfolder, move: Move, route: Route, out: Outcome) -> bool:
-        """Enter an ignored or skipped folder where it is named or holds tracked files. True if it is a match."""
-        named_move = Move(move.named_state, named_state=move.named_state)
-        self._go(folder, scopes.named._replace(naming=Naming.NAMED), named_move, route, out)
-        if move.is_named_match and not move.unnamed_state:
-            return True
-        if not (move.unnamed_state or move.matches):
-            return False
-        is_tracked = not folder.endswith("/.git/") and self._tree.tracking.tracks(scopes.unnamed.repository, folder)
-        if is_tracked:
-            self._go(folder, scopes.unnamed, Move(move.unnamed_state), route, out)
-        else:
-            if logger.isEnabledFor(logging.DEBUG) and scopes.unnamed.ignored_by:
-                rule = scopes.unnamed.ignored_by
-                logger.debug("%s is not entered, because of %r in %s", folder, rule.text, rule.file or "skip_dirs")
-            out.ignored_dirs.append(route.reported(folder))
-        return move.is_named_match or (move.matches and is_tracked)
+            self.outcome.work.append(visit)
 
 
-def _state_in(visit: Visit, row: int) -> State:
-    state = visit.moves[row].state
-    assert state
-    return state
+def _match_later(tree: Tree, options: Options, visit: Visit, group: FileGroup) -> Outcome:
+    step = Step(tree, options)
+    step.match(visit, group)
+    return step.outcome
+
+
+def _follow_later(tree: Tree, options: Options, links: list[Link]) -> Outcome:
+    step = Step(tree, options)
+    step.follow(links)
+    return step.outcome
+
+
+def _report_later(found: Found) -> Outcome:
+    outcome = Outcome()
+    outcome.results.found.append(found)
+    return outcome
+
+
+def _as_found(group: FileGroup, sections: dict[int, str], route: Route) -> list[Found]:
+    if not sections:
+        return []
+    found = Found(
+        list(map(group.folders.__getitem__, sections)), list(sections.values()), route, "file", group.are_links
+    )
+    return [found] if found.count else []
+
+
+def _state_of(move: Move) -> State:
+    assert move.state
+    return move.state
+
+
+def _rows_by_state(moves: Sequence[Move]) -> _RowsByState:
+    if moves.count(moves[0]) == len(moves):
+        return {_state_of(moves[0]): range(len(moves))}
+    rows: dict[State, list[int]] = {}
+    for row, move in enumerate(moves):
+        rows.setdefault(_state_of(move), []).append(row)
+    return dict(rows)

@@ -1,4 +1,7 @@
-"""The tree as one query may see it: its roots, the scope in each, and the way to a named folder.
+"""The tree as one query may see it: its roots, the scope in each, and the way down to any one path.
+
+The walk reads hundreds of folders at a time. Whatever needs just one path goes through `Tree.descend`: `path`,
+`within`, a link's target, `explain`, the check that a problem names nothing denied, and a root's own scope.
 
 Workers share one `Tree` without a lock. It only remembers things, so a race repeats work and no more.
 """
@@ -6,115 +9,178 @@ Workers share one `Tree` without a lock. It only remembers things, so a race rep
 import errno
 import os
 import posixpath
+from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
-from aioglob._cache.mounts import Mounts
 from aioglob._cache.source import Batch, Source
 from aioglob._fs.files import Files
+from aioglob._fs.mounts import Lane, Mounts
 from aioglob._fs.page import VANISHED
 from aioglob._fs.paths import as_folder, names_of, native, parent_of
 from aioglob._fs.roots import Location, Root, Roots, os_error, outside, to_native
 from aioglob._fs.status import identity
-from aioglob._git.access import Access
-from aioglob._git.repositories import Repositories
+from aioglob._git.repositories import GIT_IGNORE_FILE, SEARCH_IGNORE_FILE, Repositories
 from aioglob._git.tracking import Tracking
-from aioglob._ignore.deny import Denial, denials_inside, deny_rules, denying_rule
-from aioglob._ignore.scope import Git, Naming, Scope
-from aioglob._ignore.skips import ENVIRONMENT_MARK, Skips, skip_rule
-from aioglob._match.names import has_name, names_in
+from aioglob._ignore.deny import Anchor, Denial, denials_inside, deny_rules, denying_rule, numbered
+from aioglob._ignore.rules import Rule, Rules
+from aioglob._ignore.scope import Layers, Naming, Scope
+from aioglob._ignore.skips import ENVIRONMENT_MARK, skip_rule
+from aioglob._match.names import EMPTY, compose, has_name, names_in
+from aioglob._walk.deny_files import anchor_at
 from aioglob._walk.found import Route
-from aioglob._walk.lanes import Lane, lane_of
-from aioglob._walk.marks import Viewer, anchor_at, marked_names
-from aioglob._walk.policy import DenyList, Narrowing, Policy
+from aioglob._walk.policy import DenyList, Narrowing, Query
 from aioglob._walk.problems import Faults, Problems
 from aioglob._walk.view import View
-from aioglob._walk.work import Outcome, Place
-
-_operator_rules = lru_cache(maxsize=1024)(deny_rules)
-"""Getting the same objects for each query keeps the cached views valid."""
+from aioglob._walk.viewer import Viewer, marked_names
+from aioglob._walk.work import Counts, Place
 
 
-class Unreadable(Exception):
+class Obstacle(Enum):
+    """Why a path leads to no folder that may be listed."""
+
+    MISSING = auto()
+    FILE = auto()
+    """It is a file, or a link that was not followed."""
+    SPECIAL = auto()
+    DENIED = auto()
+    UNREADABLE = auto()
     """A folder on the way could not be listed. The query's problems say why."""
 
-
-class Ground(NamedTuple):
-    """What a query stands on."""
-
-    source: Source
-    mounts: Mounts
-    roots: Sequence[Root]
-    """The outermost roots."""
-    problems: Problems
+    @property
+    def code(self) -> int:
+        """The errno for a path that had to be a folder. A denied one looks missing."""
+        return errno.ENOTDIR if self in (Obstacle.FILE, Obstacle.SPECIAL) else errno.ENOENT
 
 
-def _named(scope: Scope) -> Scope:
-    return scope._replace(naming=Naming.NAMED)
+class Links(Enum):
+    """Which of a path's names are followed if they are links."""
+
+    ALL = auto()
+    ALL_BUT_THE_LAST = auto()
+    NONE = auto()
+    """The path is a real one, so a link on it has been swapped in just now."""
+
+
+class Descent(NamedTuple):
+    """How far a path could be followed."""
+
+    place: Place
+    """The folder that it leads to. With an obstacle, it is the last folder on the way, with its own rules."""
+    obstacle: Obstacle | None = None
+    rest: tuple[str, ...] = ()
+    """The name that is the obstacle, and those after it."""
+    rule: Rule | None = None
+    """The rule that denies that name."""
+    ignored_at: str | None = None
+    """The folder on the way from which on everything is ignored or skipped, as results report it."""
+
+
+class Listing(NamedTuple):
+    """One folder, as `descend` needs it."""
+
+    scope: Scope
+    """Its own scope."""
+    subfolders: str = EMPTY
+    links: str = EMPTY
+    files: str = EMPTY
+    others: str = EMPTY
+    subfolders_on_disk: str = EMPTY
+    """Unlike the other sections, it has the denied names too."""
+    obstacle: Obstacle = Obstacle.MISSING
+    """What stops a name that is in no section."""
+
+    def spelling_of(self, name: str, key: Callable[[str], str] | None) -> str:
+        """The entry that a name stands for. One that is not there as spelled is compared by `key`."""
+        sections = (self.subfolders, self.links, self.files, self.others)
+        if key is None or has_name("".join(sections), name):
+            return name
+        others = (other for section in sections for other in sorted(names_in(section)))
+        return next((other for other in others if key(other) == key(name)), name)
+
+    def counts_as_a_folder(self, name: str, must_be_one: bool) -> bool:
+        """Whether the deny rules for folders apply to a name."""
+        if must_be_one:
+            return not has_name(self.files + self.others, name)
+        return has_name(compose(self.subfolders_on_disk), compose(name))
+
+    def obstacle_at(self, name: str) -> Obstacle | None:
+        """Why a name is not that of a subfolder."""
+        if has_name(self.subfolders, name):
+            return None
+        if has_name(self.files + self.links, name):
+            return Obstacle.FILE
+        return Obstacle.SPECIAL if has_name(self.others, name) else self.obstacle
+
+
+@lru_cache(maxsize=1024)
+def _operator_rules(lines: DenyList, anchor: Anchor) -> Rules:
+    """Getting the same objects for each query keeps the cached views valid."""
+    return deny_rules(numbered(lines, None), 0, anchor)
 
 
 class Tree:
-    """One query's view of the roots. Making it raises `OSError` if a `within` folder is missing or outside."""
+    """One query's tree below the outermost `roots`. Making it raises `OSError` for a bad `within` folder."""
 
-    def __init__(self, policy: Policy, ground: Ground, respects_git: bool = True, respects_skips: bool = True) -> None:
-        self.source, self.mounts, self.problems = ground.source, ground.mounts, ground.problems
-        self.reader = self.source.reader
-        self.roots = self._bounds = Roots(ground.roots, self.reader)
-        self.files = Files(self.reader)
-        self.opened = Outcome()
-        """Counts the folders that were read on the way to a named one."""
-        self._uncached = Source(self.reader)
-        self._marked_names = marked_names(policy.ignore_files)
+    def __init__(self, query: Query, source: Source, mounts: Mounts, roots: Sequence[Root], problems: Problems) -> None:
+        policy = query.policy
+        self.source, self.mounts, self.problems = source, mounts, problems
+        self.reader = source.reader
+        self.roots = self._bounds = Roots(roots, self.reader)
+        self.opened = Counts()
+        """Counts the folders that `descend` has read."""
+        self.link_passes: Counter[str] = Counter()
         self.is_narrowed = bool(policy.narrowings)
-        """It belongs to a view from `within`, which must not even hint at what lies outside."""
-        self._faults = Faults()
-        self.source.begin(self.roots.all, self.mounts, self._marked_names)
-
-        access = Access(self.files, self.source.memo, self.mounts.is_local, self._faults.note)
-        self.tracking = Tracking(access)
-        self._repositories = Repositories(access, self.tracking, self.roots.all)
-        self.viewer = Viewer(access, self._repositories, self._bounds, self.source)
-        skips = policy.skips if respects_skips else Skips()
-        git = Git.ON if respects_git else Git.OFF
-        self._outermost = Scope(git, policy.ignore_files, skips.anywhere, skips.environments, skips.in_a_project)
-        self._deny = policy.deny
-        self._inherited_denials: tuple[Denial, ...] = ()
-        self._root_scopes: dict[Root, Scope] = {}
-        self._views: dict[tuple[str, Scope], View | None] = {}
+        """It belongs to a scanner from `within`, which must not even hint at what lies outside."""
         self.is_reachable = True
         """False if the way to a `within` folder could not be read."""
+        self._uncached = Source(self.reader)
+        self._marked_names = marked_names(policy.ignore_files)
+        self._faults = Faults()
+        source.begin(self.roots.all, mounts, self._marked_names)
+
+        self.files = Files(self.reader, mounts, source.memo, self._faults.note)
+        self.tracking = Tracking(self.files)
+        self._repositories = Repositories(self.files, self.tracking, self.roots.all)
+        self.viewer = Viewer(self.files, self._repositories, self._bounds, source)
+        self._layers = query.layers()
+        self._deny = policy.deny
+        self._inherited_denials: tuple[Denial, ...] = ()
+        self._root_descents: dict[Root, Descent] = {}
+        self._listings: dict[tuple[str, Scope], Listing] = {}
         for narrowing in policy.narrowings:
             self._narrow(narrowing)
-        self.mount_points = frozenset(mount.point for mount in self.mounts.below(root.real for root in self.roots.all))
+        self.mount_points = frozenset(mount.point for mount in mounts.below(root.real for root in self.roots.all))
 
     def _narrow(self, narrowing: Narrowing) -> None:
         """Make a folder inside the roots the only root. It keeps the deny rules of the folders above it."""
-        failure = errno.ENOENT
+        failures = set()
         for location in self.roots.locate_typed(narrowing.folder):
-            shown = location.root.shown + "".join(f"{name}/" for name in location.names)
-            try:
-                place = self.descend(location, key=None)
-                root = Root(shown, place.folder, identity(self.reader.stat_paths([place.folder])[0]))
-                self._inherited_denials = place.scope.denials
-            except (FileNotFoundError, NotADirectoryError) as error:
-                failure = errno.ENOTDIR if isinstance(error, NotADirectoryError) else failure
+            place, obstacle, *_ = self.descend(location, Links.ALL)
+            if obstacle is Obstacle.UNREADABLE:
+                root, self.is_reachable = Root(location.shown, location.shown), False
+                self.problems.report(to_native(location.shown), "The way to this folder could not be read")
+            elif obstacle:
+                failures.add(obstacle.code)
                 continue
-            except Unreadable:
-                root, self.is_reachable = Root(shown, shown), False
-                self.problems.report(to_native(shown), "The way to this folder could not be read")
+            else:
+                root = Root(location.shown, place.folder, identity(self.reader.stat_paths([place.folder])[0]))
+                self._inherited_denials = place.scope.denials
             # What went wrong above the new root is none of its business, unless it comes up again.
             self._faults.clear()
-            self.roots, self._deny, self._root_scopes = Roots([root], self.reader), narrowing.deny, {}
-            self.opened = Outcome()
+            self.roots, self._deny, self._root_descents = Roots([root], self.reader), narrowing.deny, {}
+            self.opened = Counts()
             return
-        raise os_error(failure, native(narrowing.folder))
+        raise os_error(errno.ENOTDIR if errno.ENOTDIR in failures else errno.ENOENT, native(narrowing.folder))
+
+    # Reading
 
     def lane(self, folder: str, root: Root | None = None) -> Lane:
         """The lane of a real folder inside the roots."""
         root = root or self.roots.around(folder) or self.roots.all[0]
-        return lane_of(folder, root.real, self.mounts)
+        return self.mounts.lane(folder, root.real)
 
     def source_for(self, lane: Lane) -> Source:
         """Where the pages of a lane come from. Only local file systems can be trusted to show their changes."""
@@ -124,41 +190,137 @@ class Tree:
         """Get a page for each list of folders."""
         return self.source_for(lane).read(groups, self._marked_names)
 
-    def open(self, folder: str, scope: Scope) -> View:
-        """Take the view of one folder, outside the walk. It raises `FileNotFoundError` or `Unreadable`."""
-        if (folder, scope) not in self._views:
-            batch = self.read([[folder]], self.lane(folder))
+    def view_of(self, place: Place) -> View:
+        """Take the view of one folder, outside the walk."""
+        return self.viewer.view(self.read([[place.folder]], place.route.lane).pages[0], [place.scope])
+
+    def open(self, place: Place) -> Listing:
+        """List one folder, at most once for each scope. A virtual environment comes back as a skipped folder."""
+        folder, scope, route = place
+        if (folder, scope) not in self._listings:
+            batch = self.read([[folder]], route.lane)
             view = self.viewer.view(batch.pages[0], [scope])
+            if view.environments:
+                view = self.viewer.view(batch.pages[0], [scope.ignored(skip_rule(ENVIRONMENT_MARK))])
             error = view.page.errors[0]
-            if error in VANISHED:
-                raise FileNotFoundError
-            if error:
+            if error and error not in VANISHED:
                 self._faults.note(folder, os.strerror(error))
-            self._views[folder, scope] = view if view.listed or view.environments else None
+            obstacle = Obstacle.MISSING if view.listed or error in VANISHED else Obstacle.UNREADABLE
+            sections = view.subfolders[0], view.links[0], view.files[0], view.others[0], view.page.subfolders[0]
+            self._listings[folder, scope] = Listing(view.scopes[0], *sections, obstacle)
             self.opened.directories += 1
             self.opened.cached_directories += not batch.listed
             self.opened.entries += view.entries
-        kept = self._views[folder, scope]
-        if kept is None:
-            raise Unreadable
-        return kept
+        return self._listings[folder, scope]
 
     def opened_folders(self) -> set[str]:
         """The folders that `open` has been asked for."""
-        return {folder for folder, _ in self._views}
+        return {folder for folder, _ in self._listings}
 
-    def root_place(self, root: Root) -> Place:
-        """The place of a root. It raises `FileNotFoundError` for one that a root around it denies."""
-        if not self.is_reachable:
-            raise Unreadable
-        if root not in self._root_scopes:
-            outer = self.roots.around(parent_of(root.real))
-            denials = self.scope_in(root.real, outer).denials if outer else self._outermost_denials(root)
-            self._root_scopes[root] = _named(
-                self._repositories.above(root.real, self._outermost._replace(denials=denials))
-            )
+    def is_shown_as_tracked(self, path: str, scope: Scope, view: View | None = None) -> bool:
+        """Whether an entry that `scope` ignores or skips is visible all the same. A view remembers the answer."""
+        if path.endswith("/.git/") or (scope.ignored_by and scope.ignored_by.is_search_rule):
+            return False
+        repository = scope.repository
+        is_tracked = view.tracks(repository, path, self.tracking) if view else self.tracking.tracks(repository, path)
+        if not is_tracked:
+            self.tracking.report_if_unsure(repository, "", [path])
+        return is_tracked
+
+    def is_skipped_environment(self, place: Place) -> bool:
+        """Whether a folder is a virtual environment in which git tracks nothing."""
+        return bool(self.view_of(place).environments) and not self.is_shown_as_tracked(place.folder, place.scope)
+
+    # Going down a path
+
+    def descend(
+        self, location: Location, links: Links, key: Callable[[str], str] | None = None, named_up_to: str | None = None
+    ) -> Descent:
+        """Follow a path from its root. It raises `OutsideRootError` if a link that it follows leads outside.
+
+        A name that is not there as spelled is compared by `key`. The whole path counts as named, or with
+        `named_up_to`, only the folders on the way to that real one.
+        """
+        if location.root not in self._root_descents:
+            self._root_descents[location.root] = self._reach(location.root)
+        start = self._root_descents[location.root]
+        if start.obstacle:
+            return start
+        place = start.place
+        if named_up_to is not None:  # Wildcards search the root, which lifts its blanket rule.
+            place = place._replace(scope=place.scope._replace(naming=Naming.SEARCHED))
+        return self._follow(place, location.names, lambda place, _: self.open(place), links, key, named_up_to)
+
+    def _follow(
+        self,
+        place: Place,
+        names: tuple[str, ...],
+        list_folder: Callable[[Place, str], Listing],
+        links: Links = Links.NONE,
+        key: Callable[[str], str] | None = None,
+        named_up_to: str | None = None,
+    ) -> Descent:
+        """The one loop that goes down a path. Past an obstacle it goes on, since a later name may be denied."""
+        stop, ignored_by, ignored_at = None, None, None
+        for depth, typed in enumerate(names):
+            listing = Listing(place.scope) if stop else list_folder(place, typed)
+            folder, scope, route = place = place._replace(scope=listing.scope)
+            if scope.ignored_by != ignored_by:
+                ignored_by, ignored_at = scope.ignored_by, route.reported(folder)
+            name = listing.spelling_of(typed, key)
+            must_be_a_folder = links is Links.ALL or depth + 1 < len(names)
+            obstacle = listing.obstacle_at(name)
+            rule = denying_rule(scope.denials, name, listing.counts_as_a_folder(name, must_be_a_folder))
+            if must_be_a_folder and links is not Links.NONE and not rule and has_name(listing.links, name):
+                target = self._target_of(place, name)
+                if not target.obstacle:
+                    place = self.beyond_link(place, name, target.place)
+                    continue
+                obstacle, rule = target.obstacle, target.rule
+            if rule:
+                return Descent(place, Obstacle.DENIED, (name, *names[depth + 1 :]), rule)
+            inside = f"{folder}{name}/"
+            if obstacle:
+                stop = stop or Descent(place, obstacle, (name, *names[depth + 1 :]), None, ignored_at)
+                place = Place(inside, scope._replace(denials=denials_inside(scope.denials, name)), route)
+            else:
+                scopes = scope.below(folder, name)
+                is_named = named_up_to is None or named_up_to.startswith(inside)
+                place = Place(
+                    inside, scopes.named if is_named else scopes.unnamed, route._replace(lane=self.lane(inside))
+                )
+        return stop or Descent(place, ignored_at=ignored_at if place.scope.ignored_by == ignored_by else None)
+
+    def _target_of(self, holder: Place, name: str) -> Descent:
+        """The way to where a link leads."""
+        real = self.files.real_path(holder.folder + name)
+        if real is None:
+            return Descent(holder, Obstacle.MISSING)
+        location = self.roots.location_of(as_folder(real))
+        if location is None:
+            raise outside(holder.route.reported(holder.folder + name))
+        return self.descend(location, Links.NONE)
+
+    def beyond_link(self, holder: Place, name: str, target: Place) -> Place:
+        """The place behind a link. Deny rules apply to its path both as typed and as resolved."""
+        denials = tuple(dict.fromkeys(denials_inside(holder.scope.denials, name) + target.scope.denials))
+        route = holder.route.through(holder.folder, name, target.folder, target.route.lane)
+        return Place(target.folder, target.scope._replace(denials=denials), route)
+
+    # The scope in a root
+
+    def _reach(self, root: Root) -> Descent:
+        """The way to a root, which a root around it may deny."""
         route = Route(to_native(root.shown), root.real, root.shown, self.lane(root.real, root))
-        return Place(root.real, self._root_scopes[root], route)
+        if not self.is_reachable:
+            return Descent(Place(root.real, Scope(self._layers), route), Obstacle.UNREADABLE)
+        outer = self.roots.around(parent_of(root.real))
+        if outer:
+            way = self.descend(Location(outer, names_of(root.real[len(outer.real) :])), Links.NONE)
+            if way.obstacle:
+                return way
+        denials = way.place.scope.denials if outer else self._outermost_denials(root)
+        return Descent(Place(root.real, self._scope_from_above(root, route)._replace(denials=denials), route))
 
     def _outermost_denials(self, root: Root) -> tuple[Denial, ...]:
         """The `deny` option applies from this root, and again from each root inside it."""
@@ -168,65 +330,38 @@ class Tree:
 
     def _deny_layer(self, lines: DenyList, root: Root, folder: str) -> Denial:
         anchor = anchor_at(folder, Roots([*self.roots.all, *self._bounds.all], self.reader), folder[len(root.real) :])
-        return Denial(None, _operator_rules(lines, None, 0, anchor))
+        return Denial(None, _operator_rules(lines, anchor))
 
-    def scope_in(self, target: str, root: Root) -> Scope:
-        """The scope in a real folder below a root, as if the way to it were named."""
-        folder, scope, _ = self.root_place(root)
-        for name in names_of(target[len(folder) :]):
-            view = self.open(folder, scope)
-            if not has_name(view.subfolders[0], name):
-                is_file = f"{folder}{name}/" == target and has_name(view.files[0] + view.others[0], name)
-                raise NotADirectoryError if is_file else FileNotFoundError
-            folder, scope = f"{folder}{name}/", _named(view.scopes[0].below(folder, name).named)
-        return scope
+    def _scope_from_above(self, root: Root, route: Route) -> Scope:
+        """What a root inherits from the work tree around it, if there is one."""
+        layers = self._layers
+        own_rules = () if layers.search else None
+        alone = Scope(layers, own_rules, own_rules, naming=Naming.NAMED, top_skips=layers.skips.in_a_project)
+        # Git's rules are followed even if they are off, since they decide whether the top skips apply.
+        top = self._repositories.around(root.real, Scope(Layers(True, layers.search, (), layers.skips)))
+        if not (top and top.repository):
+            return alone
+        names = names_of(root.real[len(top.repository.top) :])
+        folders = [top.repository.top + "".join(f"{name}/" for name in names[:depth]) for depth in range(len(names))]
+        self.files.prefetch([folder + name for folder in folders for name in self._ignore_files()], follows_links=False)
+        inside = self._follow(Place(top.repository.top, top, route), names, self._glance).place.scope
+        scope = alone._replace(repository=top.repository, git_rules=() if layers.git else None)
+        if inside.git_rules is None:  # Git ignores the root, so it counts as a tree of its own.
+            return scope
+        git_rules = inside.git_rules if layers.git else None
+        return scope._replace(git_rules=git_rules, search_rules=inside.search_rules or own_rules, top_skips=frozenset())
 
-    def wildcard_scope_in(self, target: str, root: Root, named: str) -> Scope:
-        """The scope in a real folder that `scope_in` has reached, if only the way to `named` counts as named."""
-        folder, scope, _ = self.root_place(root)
-        for name in names_of(target[len(folder) :]):
-            view = self.open(folder, scope)
-            if view.environments:
-                view = self.open(folder, scope.ignored(skip_rule(ENVIRONMENT_MARK)))
-            inside = view.scopes[0].below(folder, name)
-            folder = f"{folder}{name}/"
-            scope = _named(inside.named) if named.startswith(folder) else inside.unnamed
-        return scope
+    def _ignore_files(self) -> list[str]:
+        return [GIT_IGNORE_FILE, SEARCH_IGNORE_FILE] if self._layers.search else [GIT_IGNORE_FILE]
 
-    def descend(self, location: Location, key: Callable[[str], str] | None) -> Place:
-        """The place that a location names. A name that is not there as spelled is compared by `key`."""
-        place = self.root_place(location.root)
-        for name in location.names:
-            view = self.open(place.folder, place.scope)
-            sections = (view.subfolders[0], view.links[0], view.files[0], view.others[0])
-            if key and not has_name("".join(sections), name):
-                others = (other for section in sections for other in sorted(names_in(section)))
-                name = next((other for other in others if key(other) == key(name)), name)
-            place = self.enter(place, view, name)
-        return place
+    def _glance(self, place: Place, next_name: str) -> Listing:
+        """Stands in for listing a folder above the roots, where only the ignore files may be read."""
+        marks = {name: self.files.get(place.folder + name, follows_links=False) for name in self._ignore_files()}
+        if self._layers.git and not marks[GIT_IGNORE_FILE].signature:
+            self._repositories.report_absent_rules(place.folder, place.scope)
+        return Listing(self._repositories.with_ignore_files(place.folder, place.scope, marks), f"/{next_name}/")
 
-    def enter(self, place: Place, view: View, name: str) -> Place:
-        """Step into a named subfolder, or through a named link. `view` is that of the place."""
-        folder, scope, route = place.folder, view.scopes[0], place.route
-        if has_name(view.subfolders[0], name):
-            inside = f"{folder}{name}/"
-            return Place(inside, _named(scope.below(folder, name).named), route._replace(lane=self.lane(inside)))
-        if not has_name(view.links[0], name):
-            raise NotADirectoryError if has_name(view.files[0] + view.others[0], name) else FileNotFoundError
-        real = None if denying_rule(scope.denials, name, is_folder=True) else self.files.real_path(folder + name)
-        if real is None:
-            raise FileNotFoundError
-        target = as_folder(real)
-        root = self.roots.around(target)
-        if root is None:
-            raise outside(route.reported(folder + name))
-        return self.beyond_link(Place(folder, scope, route), name, target, self.scope_in(target, root))
-
-    def beyond_link(self, holder: Place, name: str, target: str, scope: Scope) -> Place:
-        """The place behind a link. Deny rules apply to its path both as typed and as resolved."""
-        denials = tuple(dict.fromkeys(denials_inside(holder.scope.denials, name) + scope.denials))
-        route = holder.route.through(holder.folder, name, target, self.lane(target))
-        return Place(target, scope._replace(denials=denials), route)
+    # Problems
 
     def report_faults(self) -> None:
         """Turn the faults of rule files and git's files into problems, without naming anything that is denied."""
@@ -239,26 +374,10 @@ class Tree:
     def _nameable_part(self, path: str) -> str:
         """The path itself, or the nearest folder that may stand for it in a problem."""
         folder, _, name = path.rstrip("/").rpartition("/")
-        real_folder = self.files.real_path(folder or "/") or folder
-        real = f"{as_folder(real_folder)}{name}" + ("/" if path.endswith("/") else "")
-        for spelling in dict.fromkeys([posixpath.normpath(path) + "/" * path.endswith("/"), real]):
-            root = self.roots.around(spelling)
-            if root:
-                undenied = self._undenied_part(spelling, root)
-                if undenied != spelling:
-                    return undenied
-        return self.roots.all[0].real if self.is_narrowed and not self.roots.around(real) else path
-
-    def _undenied_part(self, path: str, root: Root) -> str:
-        try:
-            folder, scope, _ = self.root_place(root)
-        except (OSError, Unreadable):
-            return root.real
-        for name in names_of(path[len(folder) :]):
-            is_folder = folder + name != path
-            with suppress(OSError, Unreadable):  # The rules from further up still apply.
-                scope = self.open(folder, scope).scopes[0]
-            if denying_rule(scope.denials, name, is_folder):
-                return folder
-            folder, scope = f"{folder}{name}/", _named(scope.below(folder, name).named)
-        return path
+        real = as_folder(self.files.real_path(folder or "/") or folder) + name
+        for spelling in dict.fromkeys([posixpath.normpath(path), real]):
+            location = self.roots.location_of(as_folder(spelling))
+            descent = location and self.descend(location, Links.NONE)
+            if descent and descent.obstacle is Obstacle.DENIED:
+                return descent.place.folder
+        return self.roots.all[0].real if self.is_narrowed and not self.roots.around(as_folder(real)) else path

@@ -1,24 +1,32 @@
 """The view: what can be seen in a page under its folders' scopes, whatever the pattern.
 
 How it works: taking a view removes the denied names, and sorts the subfolders into those that wildcards
-enter and those that are ignored or skipped. Neighbouring rows usually share one scope. For each such run of
-rows the names are searched once for anything that a rule mentions, and only the names that this search
-finds are looked at one by one. The view does not depend on the pattern, so the cache keeps it with the page.
+enter and those that are ignored or skipped. The names are sifted once for anything that a rule mentions, and
+only those that are left are looked at one by one. Files are judged later, in `visibility.py`. The view does not
+depend on the pattern, so the cache keeps it with the page.
 
 What it guarantees: no denied name is in a view, and the step reads nothing but views.
 """
 
-from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import compress, groupby
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain, compress, repeat
 from typing import NamedTuple
 
 from aioglob._fs.page import Page
 from aioglob._fs.paths import name_of
+from aioglob._git.tracking import Tracking
 from aioglob._ignore.deny import denying_rule
-from aioglob._ignore.scope import Scope, Subfolder
-from aioglob._match.names import EMPTY, count_names, names_in, section_of
-from aioglob._match.selector import BETWEEN_FOLDERS
+from aioglob._ignore.rules import RuledRows, matching_names
+from aioglob._ignore.scope import Repository, Run, Scope, Subfolder, runs_of
+from aioglob._match.names import EMPTY, count_names, names_in, rows_with_names, without_names
+from aioglob._match.strings import Sieve, join_paths, make_sieve
+from aioglob._walk.visibility import FileGroup
+
+GROUP_CHARACTERS = 128 * 1024
+"""The most characters of names that are matched at once under an ordinary pattern."""
+_LINK_GROUP_CHARACTERS = 8 * 1024
+"""Links may have to be looked at one by one."""
 
 
 class OwnScope(NamedTuple):
@@ -42,21 +50,14 @@ class IgnoredFolder(NamedTuple):
     scopes: Subfolder
 
 
-class Run(NamedTuple):
-    """Rows that share a scope."""
-
-    scope: Scope
-    rows: list[int]
+class _Tracked(NamedTuple):
+    is_tracked: bool
+    index_version: object
 
 
-def runs_of(rows: Sequence[int], scopes: Sequence[Scope] | Mapping[int, Scope]) -> Iterator[Run]:
-    """Group neighbouring rows by their scope."""
-    return (Run(scope, list(members)) for scope, members in groupby(rows, scopes.__getitem__))
-
-
-def rows_with_names(column: Sequence[str]) -> list[int]:
-    """The rows whose section is not empty."""
-    return list(compress(range(len(column)), map(EMPTY.__ne__, column)))
+@lru_cache(maxsize=64)
+def _sieve_for(names: frozenset[str]) -> Sieve:
+    return make_sieve([f"/{name}/" for name in names], ignore_case=False)
 
 
 class View:
@@ -81,71 +82,80 @@ class View:
         self.has_sparse_checkout = any(run.scope.repository and run.scope.repository.is_sparse for run in runs)
         self.listed = len(inherited) - len(self.failed) - len(unlisted)
         self.entries = count_names([*self.subfolders, *self.files, *self.links, *self.others])
-        self.link_rows = rows_with_names(self.links)
 
         # These three lists run in step, with one item for each subfolder that wildcards enter.
         self.children: list[str] = []
         self.child_scopes: list[Scope] = []
         self.child_rows: list[int] = []
         self.ignored_folders: list[IgnoredFolder] = []
-        for run in runs_of(rows_with_names(self.subfolders), self.scopes):
-            self._sort_subfolders(run)
-        self.is_reused = False
-        """It comes from the cache, so it pays to work out more about it in advance."""
-        self.rows_hiding_files: set[int] | None = None
-        """The rows in which git's rules may hide a file, once that has been worked out."""
-        self._keyed: tuple[object, str] = None, ""
+        self._sort_subfolders(list(runs_of(rows_with_names(self.subfolders), self.scopes)))
+        self._tracked: dict[str, _Tracked] = {}
+
+        rows = range(len(inherited))
+        self.file_groups = list(FileGroup(rows, page.folders, self.scopes, self.files, False).parts(GROUP_CHARACTERS))
+        self.link_groups = []
+        if link_rows := rows_with_names(self.links):
+            links = FileGroup(rows, page.folders, self.scopes, self.links, are_links=True)
+            links = links.with_sections(link_rows, list(map(self.links.__getitem__, link_rows)))
+            self.link_groups = list(links.parts(_LINK_GROUP_CHARACTERS))
 
     def _remove_denied(self, unlisted: list[int], runs: list[Run]) -> None:
         if not (unlisted or runs):
             return
         columns = [column.copy() for column in (self.subfolders, self.files, self.links, self.others)]
         self.subfolders, self.files, self.links, self.others = columns
+        ruled = [RuledRows(scope.deny_rules, rows) for scope, rows in runs]
         for column in columns:
             for row in unlisted:
                 column[row] = EMPTY
-            for scope, rows in runs:
-                rows = [row for row in rows if column[row] != EMPTY]
-                mentioned = set(scope.mentioned_by_denials("".join(map(column.__getitem__, rows)))) if rows else ()
-                denied = {name for name in mentioned if denying_rule(scope.denials, name, column is self.subfolders)}
-                for row in rows if denied else ():
-                    column[row] = section_of([name for name in names_in(column[row]) if name not in denied])
+            for row, mentioned in matching_names(ruled, column).items():
+                denials = self.scopes[row].denials
+                denied = {name for name in mentioned if denying_rule(denials, name, column is self.subfolders)}
+                column[row] = without_names(column[row], denied)
 
-    def _sort_subfolders(self, run: Run) -> None:
-        scope, folders = run.scope, self.page.folders
-        joined = "".join(map(self.subfolders.__getitem__, run.rows))
-        mentioned = {".git", *scope.skips, *scope.top_skips}
-        if scope.rules:
-            mentioned.update(scope.mentioned_by_git(joined))
-        if scope.denials:
-            mentioned.update(scope.mentioned_by_denials(joined))
-        if scope.repository:
-            mentioned.update(map(name_of, scope.repository.own_folders))
-        usual = scope.usual_below()
-        for row in run.rows:
-            folder, names = folders[row], names_in(self.subfolders[row])
-            if not scope.ignored_by and mentioned.isdisjoint(names):
-                self.children += [f"{folder}{name}/" for name in names]
-                self.child_scopes += [usual] * len(names)
-                self.child_rows += [row] * len(names)
-                continue
-            for name in names:
-                inside = scope.below(folder, name) if name in mentioned else Subfolder(usual, usual)
+    def _sort_subfolders(self, runs: Sequence[Run]) -> None:
+        """All subfolders whose name nothing mentions get one scope. The others are looked at one by one."""
+        mentioned = self._mentioned_subfolders(runs)
+        plain = self.subfolders.copy()
+        for row, names in mentioned.items():
+            plain[row] = without_names(plain[row], names)
+        self.children = join_paths(self.page.folders, plain, with_slash=True)
+        for scope, rows in runs:
+            counts = [plain[row].count("/") - 1 for row in rows]
+            self.child_scopes += [scope.usual_below()] * sum(counts)
+            self.child_rows += chain.from_iterable(map(repeat, rows, counts))
+        for row, names in mentioned.items():
+            folder = self.page.folders[row]
+            for name in sorted(names):
+                inside = self.scopes[row].below(folder, name)
                 if inside.unnamed.ignored_by:
                     self.ignored_folders.append(IgnoredFolder(row, f"{folder}{name}/", inside))
                 else:
                     self.children.append(f"{folder}{name}/")
-                    self.child_scopes.append(usual if inside.unnamed == usual else inside.unnamed)
+                    self.child_scopes.append(inside.unnamed)
                     self.child_rows.append(row)
 
-    def keyed_files(self, key: Callable[[str], str]) -> str:
-        """All sections of files as one text of keys. The last one made is kept."""
-        keyed_by, text = self._keyed
-        if keyed_by is not key:
-            text = key(BETWEEN_FOLDERS.join(self.files))
-            self._keyed = key, text
-        return text
+    def _mentioned_subfolders(self, runs: Sequence[Run]) -> dict[int, set[str]]:
+        if not runs:
+            return {}
+        ruled = [RuledRows(scope.rules + scope.deny_rules, rows) for scope, rows in runs]
+        mentioned = matching_names(ruled, self.subfolders)
+        skipped = {".git", *runs[0].scope.layers.skips.anywhere}
+        for scope, rows in runs:
+            skipped.update(scope.top_skips, map(name_of, scope.repository.own_folders if scope.repository else ()))
+            if scope.ignored_by:
+                mentioned.update((row, set(names_in(self.subfolders[row]))) for row in rows)
+        sifted = _sieve_for(frozenset(skipped))(self.subfolders)
+        for row in rows_with_names(sifted):
+            mentioned.setdefault(row, set()).update(names_in(sifted[row]))
+        return mentioned
 
-    def children_of(self, row: int) -> range:
-        """The places in `children` of one row's subfolders."""
-        return range(bisect_left(self.child_rows, row), bisect_left(self.child_rows, row + 1))
+    def tracks(self, repository: Repository | None, path: str, tracking: Tracking) -> bool:
+        """What `tracking.tracks` says of a subfolder. It is remembered for as long as the index stays the same."""
+        version = tracking.version(repository)
+        known = self._tracked.get(path)
+        if known is None or known.index_version != version:
+            known = _Tracked(tracking.tracks(repository, path), version)
+            if tracking.version(repository) == version:  # Otherwise the index turned out to be corrupt.
+                self._tracked[path] = known
+        return known.is_tracked

@@ -1,13 +1,29 @@
-"""What goes into a slice of the walk, and what comes out."""
+"""What goes into a slice of a walk, and what comes out."""
 
 from collections.abc import Callable, Sequence
+from enum import IntEnum, auto
 from itertools import compress
 from typing import NamedTuple
 
+from aioglob._cache.source import Cut
+from aioglob._fs.mounts import Lane
 from aioglob._ignore.scope import Scope
 from aioglob._match.automaton import Move
 from aioglob._walk.found import Found, Route
-from aioglob._walk.lanes import Lane
+from aioglob._walk.problems import Problems
+
+
+class Phase(IntEnum):
+    """What a piece of work is for. Work of an earlier phase always goes first."""
+
+    PROBE = auto()
+    """It looks at a root that may hang."""
+    NAMES = auto()
+    """It may find matches. The total is known once no work of this phase or the one before is left."""
+    STATS = auto()
+    """It reads the sizes and times of matches that have been counted."""
+    MOVES = auto()
+    """It checks that no folder was moved behind the walk's back."""
 
 
 class Place(NamedTuple):
@@ -28,59 +44,123 @@ class Visit(NamedTuple):
     """How the patterns got into each folder. Every one has a `state`."""
     route: Route
 
+    @property
+    def lane(self) -> Lane:
+        """The lane in which the folders are read."""
+        return self.route.lane
+
+    @property
+    def phase(self) -> Phase:
+        """A visit may always find matches."""
+        return Phase.NAMES
+
+    @property
+    def blamed_paths(self) -> Sequence[str]:
+        """As for a `Task`."""
+        return [self.route.way_into_lane()]
+
     def part(self, start: int, stop: int | None = None) -> "Visit":
         """The visit to some consecutive folders."""
         return Visit(self.folders[start:stop], self.scopes[start:stop], self.moves[start:stop], self.route)
 
-    def where(self, mask: Sequence[bool]) -> "Visit":
+    def where(self, mask: Sequence[object]) -> "Visit":
         """The visit to the folders whose place in the mask is true."""
         folders, scopes, moves, route = self
         return Visit(list(compress(folders, mask)), list(compress(scopes, mask)), list(compress(moves, mask)), route)
 
 
-class Chore(NamedTuple):
+class Task(NamedTuple):
     """Any other work, of a few milliseconds at most. It gets a slice of its own."""
 
+    run: Callable[[], "Outcome"]
     lane: Lane
-    run: Callable[["Outcome"], None]
-    can_wait: bool = False
-    """All other work goes first. It cannot add to the total, unless the walk still has a round to come."""
+    blamed_paths: Sequence[str] = ()
+    """The paths that get a problem if the lane does not answer. None of them may be denied or outside the roots."""
+    phase: Phase = Phase.NAMES
 
 
-class Outcome:
-    """What one slice of the walk brought in, and the work that it leads to."""
+Work = Visit | Task
+
+
+class Results:
+    """What one slice adds to the answer."""
 
     def __init__(self) -> None:
         self.found: list[Found] = []
+        """The matches that are ready to be handed over."""
         self.counted: list[Found] = []
-        """Matches that count towards the total now, and that a later chore will deliver."""
-        self.recounted: list[Found] = []
-        """Matches that an earlier slice counted. Those of them that still exist are in `found`."""
+        """The matches that this slice adds to the total. They are those in `found`, unless their stat was put off."""
         self.ignored: list[Found] = []
-        """The matches that git's rules hid."""
-        self.ignored_files = 0
+        """The matches that ignore rules hid."""
         self.ignored_dirs: list[str] = []
         self.link_holders: list[Place] = []
         """The folders with a link whose target bears on the answer."""
-        self.visits: list[Visit] = []
-        self.chores: list[Chore] = []
+
+
+class Counts:
+    """How much one slice did, or several."""
+
+    def __init__(self) -> None:
+        self.matches = 0
+        self.ignored_files = 0
         self.directories = 0
         self.cached_directories = 0
         self.entries = 0
-        self.effort = 0
-        """How much matching was done, in characters. Past a bound, the rest is left to chores."""
-        self.is_complete = False
-        """Nothing more is to be done to `found`."""
         self.listed = 0
         self.listing_seconds = 0.0
         """How long it took to read the `listed` folders from disk."""
         self.disk_calls = 0
         """How many folders were listed and paths examined, all of which happens without the GIL."""
 
-    def add_counts(self, other: "Outcome") -> None:
-        """Add what another outcome says about the work done and about what was left out."""
-        self.directories += other.directories
-        self.cached_directories += other.cached_directories
-        self.entries += other.entries
-        self.ignored_files += other.ignored_files
-        self.ignored_dirs += other.ignored_dirs
+    def add(self, other: "Counts") -> None:
+        """Add the counts of other slices."""
+        for name, count in vars(other).items():
+            setattr(self, name, getattr(self, name) + count)
+
+
+class Outcome:
+    """What one slice brought in, the work that it leads to, and how much it did."""
+
+    def __init__(self, work: Sequence[Work] = ()) -> None:
+        self.results = Results()
+        self.work = list(work)
+        self.counts = Counts()
+
+
+class Walker:
+    """Work that leads to more work. It blocks, and knows nothing of who runs its slices or in what order.
+
+    This class is enough for work that is all tasks. `first` is the first of them.
+    """
+
+    halt_at: int | None = None
+    """The number of matches at which the rest of the work is dropped."""
+
+    def __init__(self, first: Task) -> None:
+        self.problems = Problems()
+        self._rounds = [first]
+
+    def next_round(self) -> list[Task]:
+        """The work that has to wait until all that may find a match is done."""
+        return [self._rounds.pop(0)] if self._rounds else []
+
+    def may_halt(self) -> bool:
+        """Whether it has got far enough to have raised the errors that a caller must hear of."""
+        return True
+
+    def run_task(self, task: Task) -> Outcome:
+        """Run a slice that consists of one task."""
+        return task.run()
+
+    def cut(self, visit: Visit, most_reads: int) -> Cut:
+        """How many of a visit's folders should form the next page. This never blocks."""
+        raise NotImplementedError
+
+    def run_visits(self, visits: Sequence[Visit]) -> Outcome:
+        """Run a slice of visits, which must share a lane and each fit into a page."""
+        raise NotImplementedError
+
+    def give_up_on(self, work: Sequence[Work]) -> None:
+        """Report that some work in remote lanes will not be done."""
+        for path in {path for each in work for path in each.blamed_paths}:
+            self.problems.report(path, "The mount did not answer in time, so its files are missing")

@@ -7,11 +7,11 @@ import json
 from array import array
 from collections.abc import Iterator
 
+from aioglob._fs.mounts import NO_LANE
 from aioglob._fs.paths import as_folder, inner, native
 from aioglob._match.names import names_in, section_of
 from aioglob._model.options import SelectionOptions, checked_options
-from aioglob._walk.found import FactColumns, Found, Route
-from aioglob._walk.lanes import NO_LANE
+from aioglob._walk.found import Found, Route, StatColumns
 from aioglob._walk.policy import Query
 from aioglob._watch.known import Snapshot
 
@@ -40,12 +40,12 @@ def _digest(body: bytes) -> bytes:
 
 
 def _lines(found: Found) -> Iterator[str]:
-    assert found.facts
+    assert found.stats
     origin, names = found.origin(found.folders[0]), names_in(found.sections[0])
     place = {"root": origin.root, "folder": origin.relative, "kind": origin.kind, "is_symlink": origin.is_symlink}
     for start in range(0, len(names), _NAMES_PER_LINE):
         part = slice(start, start + _NAMES_PER_LINE)
-        columns = {name: column[part].tolist() for name, column in found.facts._asdict().items()}
+        columns = {name: column[part].tolist() for name, column in found.stats._asdict().items()}
         yield json.dumps(place | {"names": names[part]} | columns, separators=(",", ":"))
 
 
@@ -87,10 +87,10 @@ def decode(query: Query, checkpoint: bytes) -> Snapshot:
 def _found_in(line: bytes) -> Found:
     record = json.loads(line)
     root, names = as_folder(inner(record["root"])), record["names"]
-    facts = FactColumns(array("q", record["sizes"]), array("d", record["mtimes"]), array("q", record["stamps"]))
+    stats = StatColumns(array("q", record["sizes"]), array("d", record["mtimes"]), array("q", record["stamps"]))
     route = Route(record["root"], root, root, NO_LANE)
-    found = Found([root + record["folder"]], [section_of(names)], route, record["kind"], record["is_symlink"], facts)
-    is_consistent = {len(names), len(facts.sizes), len(facts.mtimes), len(facts.stamps)} == {
+    found = Found([root + record["folder"]], [section_of(names)], route, record["kind"], record["is_symlink"], stats)
+    is_consistent = {len(names), len(stats.sizes), len(stats.mtimes), len(stats.stamps)} == {
         found.count
     } and found.kind in ("file", "dir")
     if not (is_consistent and found.count and found.folders[0].endswith("/") and "/../" not in found.folders[0]):

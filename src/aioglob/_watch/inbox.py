@@ -39,7 +39,7 @@ class FileHint(NamedTuple):
     """By `time.monotonic`."""
 
 
-class Work(NamedTuple):
+class Due(NamedTuple):
     """The real folders that are to be read again."""
 
     folders: set[str]
@@ -62,7 +62,7 @@ class Inbox:
     def __init__(self, settle: float, is_concerned_by: Callable[[Change], bool]) -> None:
         self._settle = settle
         self._is_concerned_by = is_concerned_by
-        self._work = Work(set(), set())
+        self._work = Due(set(), set())
         self._due: dict[str, float] = {}
         self._hints: dict[str, dict[str, FileHint]] = {}
         self._hint_count = 0
@@ -138,9 +138,9 @@ class Inbox:
         """When there will be work, if nothing more happens."""
         return 0.0 if any(self._work) else min(self._due.values(), default=None)
 
-    def take_work(self, now: float) -> Work:
+    def take_work(self, now: float) -> Due:
         """Take all the work that is due."""
-        work, self._work = self._work, Work(set(), set())
+        work, self._work = self._work, Due(set(), set())
         due = [folder for folder, at in self._due.items() if at <= now]
         work.folders.update(due)
         for folder in due:

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from aioglob._match.names import names_in, section_of
-from aioglob._model.match import Facts
-from aioglob._walk.found import FactColumns, Found
+from aioglob._model.match import Stat
+from aioglob._walk.found import Found, StatColumns
 from aioglob._watch.inbox import FileHint, Writer
 
 Snapshot = Mapping[str, Sequence[Found]]
@@ -18,7 +18,7 @@ Snapshot = Mapping[str, Sequence[Found]]
 
 
 class _File(NamedTuple):
-    facts: Facts
+    stats: Stat
     batch: Found
     """It stands for the file's folder and kind."""
 
@@ -28,9 +28,9 @@ class _File(NamedTuple):
 
 
 class _Sighting(NamedTuple):
-    facts: Facts
+    stats: Stat
     since: float
-    """When the file was first seen with these facts."""
+    """When the file was first seen with these stats."""
 
 
 class Difference:
@@ -47,9 +47,9 @@ class Difference:
 
 def _by_name(batches: Iterable[Found]) -> dict[str, _File]:
     return {
-        name: _File(facts, batch)
+        name: _File(stats, batch)
         for batch in batches
-        for name, facts in zip(names_in(batch.sections[0]), batch.each_facts(0, batch.count), strict=True)
+        for name, stats in zip(names_in(batch.sections[0]), batch.each_stat(0, batch.count), strict=True)
     }
 
 
@@ -66,7 +66,7 @@ def _packed(files: Mapping[str, _File]) -> list[Found]:
             batch.route,
             batch.kind,
             batch.are_links,
-            FactColumns.of([files[name].facts for name in names]),
+            StatColumns.of([files[name].stats for name in names]),
         )
         for batch, names in names_by_batch.items()
     ]
@@ -74,7 +74,7 @@ def _packed(files: Mapping[str, _File]) -> list[Found]:
 
 def _are_equal(some: Sequence[Found], others: Sequence[Found]) -> bool:
     def contents(batches: Sequence[Found]) -> list[object]:
-        return [(batch.sections, batch.facts, batch.kind, batch.are_links) for batch in batches]
+        return [(batch.sections, batch.stats, batch.kind, batch.are_links) for batch in batches]
 
     return contents(some) == contents(others)
 
@@ -119,12 +119,12 @@ class KnownFiles:
         due = []
         for name, file in now.items():
             old, hint = before.get(name), hints.get(name)
-            if old and old.is_same_kind(file) and _is_unchanged(old.facts, file, hint):
+            if old and old.is_same_kind(file) and _is_unchanged(old.stats, file, hint):
                 kept[name] = file
                 continue
             sighting = waited.get(name)
-            if sighting is None or sighting.facts != file.facts:
-                sighting = _Sighting(file.facts, time.monotonic())
+            if sighting is None or sighting.stats != file.stats:
+                sighting = _Sighting(file.stats, time.monotonic())
             ready_at = self._ready_at(file, sighting, hint)
             if ready_at <= read_at:
                 kept[name] = (modified if old else added)[name] = file
@@ -142,19 +142,19 @@ class KnownFiles:
         return min(due, default=None)
 
     def _is_long_quiet(self, found: Found) -> bool:
-        assert found.facts
-        return not self._settle or (_trusts_clock(found) and max(found.facts.mtimes) + self._settle + 1 < time.time())
+        assert found.stats
+        return not self._settle or (_trusts_clock(found) and max(found.stats.mtimes) + self._settle + 1 < time.time())
 
     def _ready_at(self, file: _File, sighting: _Sighting, hint: FileHint | None) -> float:
         """The time from which a read may report the file as it was seen, by `time.monotonic`."""
-        has_no_writer = file.batch.kind == "dir" or file.facts.size < 0
+        has_no_writer = file.batch.kind == "dir" or file.stats.size < 0
         if not self._settle or has_no_writer:
             return 0.0
         if hint and hint.writer is Writer.DONE:
             return hint.at  # If that is after the read began, the read may have come too early.
         quiet_since = sighting.since
         if _trusts_clock(file.batch):
-            quiet_since = min(quiet_since, time.monotonic() - (time.time() - file.facts.mtime))
+            quiet_since = min(quiet_since, time.monotonic() - (time.time() - file.stats.mtime))
         if hint and hint.writer is Writer.BUSY:
             quiet_since = max(quiet_since, hint.at)
         return quiet_since + self._settle
@@ -165,8 +165,8 @@ def _trusts_clock(found: Found) -> bool:
     return not found.route.lane.is_remote
 
 
-def _is_unchanged(old: Facts, file: _File, hint: FileHint | None) -> bool:
+def _is_unchanged(old: Stat, file: _File, hint: FileHint | None) -> bool:
     """A new stamp alone means that the file was replaced, unless events show that it was only a `chmod`."""
-    new = file.facts
+    new = file.stats
     is_only_touched = file.batch.kind == "dir" or (hint is not None and hint.writer is Writer.NONE)
     return (old.size, old.mtime) == (new.size, new.mtime) and (old.stamp == new.stamp or is_only_touched)

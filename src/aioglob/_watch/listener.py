@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from aioglob._cache.feed import shared_feed
 from aioglob._fs.threads import PerProcess, block_for, start_thread
-from aioglob._model.log import logger
+from aioglob._model import logger
 
 _LONGEST_WAIT = 0.25
 """After this many seconds the thread checks whether it is still needed, and whether the instance is another."""

@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar, cast
 
 from aioglob._cache.feed import Subscription, shared_feed
-from aioglob._cache.mounts import Mounts
 from aioglob._cache.source import Source
+from aioglob._fs.mounts import Mounts
 from aioglob._fs.reader import Listed, Reader
 from aioglob._fs.roots import Root
 from aioglob._watch.inbox import Inbox

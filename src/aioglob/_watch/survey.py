@@ -8,23 +8,26 @@ first round entered in another way than before, as it does after an ignore file 
 What it guarantees: it sees what `find` would, for every key in `readings` and below every key in `replaced`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from aioglob._cache.mounts import Mounts
 from aioglob._cache.source import HeldPage
 from aioglob._fs import status
+from aioglob._fs.changes import checks_of
+from aioglob._fs.mounts import NO_LANE, Lane, Mounts
 from aioglob._fs.page import VANISHED
 from aioglob._fs.paths import parent_of
+from aioglob._fs.threads import new_lock
 from aioglob._match.patterns import Glob
-from aioglob._walk.found import FactColumns, Found, Route
-from aioglob._walk.lanes import NO_LANE, Lane
+from aioglob._runtime.walk_job import Sink
+from aioglob._walk.found import Found, Route, StatColumns
 from aioglob._walk.policy import Query
-from aioglob._walk.tree import Ground
+from aioglob._walk.step import Step
+from aioglob._walk.tree import Tree
 from aioglob._walk.view import View
 from aioglob._walk.walk import Walk
-from aioglob._walk.work import Chore, Outcome, Visit
-from aioglob._watch.inbox import Work
+from aioglob._walk.work import Outcome, Task, Visit, Work
+from aioglob._watch.inbox import Due
 from aioglob._watch.source import WatchingSource
 from aioglob._watch.territory import Entrance, Reading, Territory, entrances_of, visits_of
 
@@ -37,11 +40,14 @@ class Footing(NamedTuple):
     mount_points: frozenset[str]
 
 
-class Survey(Walk):
-    """Reads the folders of `work`. `footing` is that of the last survey, or None to walk everything."""
+class Survey(Walk, Sink):
+    """Reads the folders of `work`. `footing` is that of the last survey, or None to walk everything.
+
+    It is the sink of its own job. Its lock guards its notes, and is never held together with another.
+    """
 
     def __init__(
-        self, query: Query, source: WatchingSource, territory: Territory, footing: Footing | None, work: Work
+        self, query: Query, source: WatchingSource, territory: Territory, footing: Footing | None, work: Due
     ) -> None:
         super().__init__(query, source)
         self.footing = footing
@@ -53,6 +59,7 @@ class Survey(Walk):
         """The keys below which nothing is known, because they could not be read."""
         self._territory = territory
         self._work = work
+        self._lock = new_lock()
         self._tops: dict[str, bytes] = {}
         self._holds_back_subfolders = False
         self._repeats_of_a_folder: set[int] = set()
@@ -83,28 +90,30 @@ class Survey(Walk):
         """The real folders that were read to reach a start or the target of a link."""
         return self._tree.opened_folders()
 
-    def _make_plan(self, globs: list[Glob], ground: Ground, lane: Lane, out: Outcome) -> None:
-        super()._make_plan(globs, ground, lane, out)
+    def _make_plan(self, globs: list[Glob], tree: Tree, lane: Lane) -> Outcome:
+        out = super()._make_plan(globs, tree, lane)
+        visits = _visits_in(out)
         assert self._plan
         tops = [root.shown for root in self._tree.roots.all if self.mounts.is_local(root.real)]
         tops += filter(self.mounts.is_local, self._tree.mount_points)
         self._tops = dict(zip(tops, self._tree.reader.stat_paths(tops), strict=True))
-        self._ledger = None  # A folder that moves gives hints, and the next survey finds it.
-        starts: list[object] = [(visit.folders, visit.scopes, visit.route) for visit in out.visits]
+        self._move_detector = None  # A folder that moves gives hints, and the next survey finds it.
+        starts: list[object] = [(visit.folders, visit.scopes, visit.route) for visit in visits]
         earlier, self.footing = self.footing, Footing(self._plan.fingerprint(), starts, self._tree.mount_points)
-        if out.chores or self._repeats:
+        if len(visits) < len(out.work) or self._duplicates:
             self.footing = None  # Starts that overlap, or that lie on several mounts, are always walked whole.
         replaced_keys = self._keys_of(self._work.subtrees)
-        has_lost_a_start = any(visit.route.shown_path(visit.folders[0]) in replaced_keys for visit in out.visits)
+        has_lost_a_start = any(visit.route.shown_path(visit.folders[0]) in replaced_keys for visit in visits)
         if self.footing is None or self.footing != earlier or has_lost_a_start:
             self.replaced = {"/"}
-            return
+            return out
         self.replaced = replaced_keys
         keys = [key for key in self._keys_of(self._work.folders) if not self._is_replaced(key)]
-        out.visits = visits_of(entrance for key in keys for entrance in self._territory.entrances.get(key, ()))
-        self._repeats_of_a_folder.update(map(id, out.visits))
+        out.work = [*visits_of(entrance for key in keys for entrance in self._territory.entrances.get(key, ()))]
+        self._repeats_of_a_folder.update(map(id, out.work))
         self._holds_back_subfolders = True
-        self._rounds.append([Chore(NO_LANE, self._walk_changed_subtrees)])
+        self._rounds.append(Task(self._walk_changed_subtrees, NO_LANE))
+        return out
 
     def _keys_of(self, real_folders: Iterable[str]) -> set[str]:
         return {key for real in real_folders for key in self._territory.keys_by_real.get(real, ())}
@@ -112,7 +121,7 @@ class Survey(Walk):
     def _is_replaced(self, key: str) -> bool:
         return is_at_or_below(key, self.replaced)
 
-    def _walk_changed_subtrees(self, out: Outcome) -> None:
+    def _walk_changed_subtrees(self) -> Outcome:
         self._holds_back_subfolders = False
         territory = self._territory
         read = {key for key, reading in self.readings.items() if not reading.is_unreadable}
@@ -128,13 +137,15 @@ class Survey(Walk):
         self.readings = {key: reading for key, reading in self.readings.items() if not self._is_replaced(key)}
         self.lost = {key for key in self.lost if not self._is_replaced(key)}
         self.entrances = {}
-        out.visits = visits_of(entrance for entrances in tops.values() for entrance in entrances)
+        return Outcome(visits_of(entrance for entrances in tops.values() for entrance in entrances))
 
-    def _run_page(self, visit: Visit, held: HeldPage, view: View, out: Outcome) -> None:
-        earlier_visits = len(out.visits)
-        super()._run_page(visit, held, view, out)
-        own = set(visit.folders)
-        self._repeats_of_a_folder.update(id(each) for each in out.visits[earlier_visits:] if each.folders[0] in own)
+    def _run_page(self, visit: Visit, held: HeldPage, view: View, step: Step) -> None:
+        out, own = step.outcome, set(visit.folders)
+        earlier_visits = len(_visits_in(out))
+        super()._run_page(visit, held, view, step)
+        self._repeats_of_a_folder.update(
+            id(each) for each in _visits_in(out)[earlier_visits:] if each.folders[0] in own
+        )
         self._views.setdefault(id(out), []).append((visit.route, view))
 
     def _report_failure(self, path: str, route: Route, error: int) -> None:
@@ -143,11 +154,12 @@ class Survey(Walk):
         else:
             super()._report_failure(path, route, error)
 
-    def give_up_on(self, lane: Lane) -> None:
-        """Go on without a mount that does not answer."""
-        super().give_up_on(lane)
-        keys = {key for key, entrances in self.entrances.items() if entrances[0].route.lane == lane}
-        keys.update(key for key, entrances in self._territory.entrances.items() if entrances[0].route.lane == lane)
+    def give_up_on(self, work: Sequence[Work]) -> None:
+        """Go on without the mounts that do not answer."""
+        super().give_up_on(work)
+        lanes = {each.lane for each in work}
+        known = [*self.entrances.items(), *self._territory.entrances.items()]
+        keys = {key for key, entrances in known if entrances[0].route.lane in lanes}
         for key in keys:
             entrances = self.entrances.get(key) or self._territory.entrances[key]
             if parent_of(key) not in keys:
@@ -158,32 +170,37 @@ class Survey(Walk):
         reading.is_unreadable = reading.must_be_read = True
         self.lost.add(key)
 
-    def take_notes(self, out: Outcome) -> None:
-        """Record a slice, and take out of it the visits that are held back. One thread at a time may call this."""
+    def add(self, outcome: Outcome) -> Iterator[None]:
+        """Record a slice, and take out of it the visits that are held back."""
+        with self._lock:
+            self._take_notes(outcome)
+        yield
+
+    def _take_notes(self, out: Outcome) -> None:
         for route, view in self._views.pop(id(out), ()):
             self._note_page(route, view)
-        for found in out.found:
+        for found in out.results.found:
             for key, single in _by_folder(found):
                 reading = self._reading(key, single.folders[0])
                 reading.found.append(single)
                 reading.must_be_read |= single.kind == "dir" and self._has_fresh_time(single)
-        for found in out.ignored:
+        for found in out.results.ignored:
             self._reading(found.route.shown_path(found.folders[0]), found.folders[0]).ignored += found.sections[0]
-        for place in out.link_holders:
+        for place in out.results.link_holders:
             self._reading(place.route.shown_path(place.folder), place.folder).must_be_read = True
-        repeats = [visit for visit in out.visits if id(visit) in self._repeats_of_a_folder]
-        for visit in out.visits:
+        repeats = [visit for visit in _visits_in(out) if id(visit) in self._repeats_of_a_folder]
+        for visit in _visits_in(out):
             if id(visit) not in self._repeats_of_a_folder:
                 for entrance in entrances_of(visit):
                     self.entrances.setdefault(visit.route.shown_path(entrance.folder), []).append(entrance)
         self._repeats_of_a_folder.difference_update(map(id, repeats))
         if self._holds_back_subfolders:
-            out.visits = repeats
+            out.work = [*repeats, *(work for work in out.work if isinstance(work, Task))]
 
     def _has_fresh_time(self, folders: Found) -> bool:
         """A folder that changed during the survey may have become a virtual environment after it was matched."""
-        assert folders.facts
-        return not status.is_settled(int(max(folders.facts.mtimes) * 1e9), self.began)
+        assert folders.stats
+        return not status.is_settled(int(max(folders.stats.mtimes) * 1e9), self.began)
 
     def _reading(self, key: str, real: str) -> Reading:
         if key not in self.readings:
@@ -200,9 +217,8 @@ class Survey(Walk):
             reading = self._reading(key, folder)
             if not page.watches[row]:
                 reading.is_watched = False
-                files = {folder + name: file for name, file in (page.marks[row] or {}).items() if not file.error}
-                reading.checks = {folder: page.signatures[row]} | {path: file.signature for path, file in files.items()}
-                is_provable = route.lane.is_local and all(map(self.is_settled, reading.checks.values()))
+                reading.checks = checks_of(page.part(row, row + 1), [True])
+                is_provable = route.lane.is_local and all(map(self.is_settled, reading.checks.signatures))
                 reading.must_be_read |= not is_provable
 
     def is_settled(self, signature: bytes) -> bool:
@@ -215,6 +231,10 @@ class Survey(Walk):
         return set(self._plan.unreachable())
 
 
+def _visits_in(outcome: Outcome) -> list[Visit]:
+    return [work for work in outcome.work if isinstance(work, Visit)]
+
+
 def is_at_or_below(key: str, tops: set[str]) -> bool:
     """Whether a key is one of some others, or lies below one."""
     while tops and key and key not in tops:
@@ -223,12 +243,12 @@ def is_at_or_below(key: str, tops: set[str]) -> bool:
 
 
 def _by_folder(found: Found) -> Iterable[tuple[str, Found]]:
-    assert found.facts
+    assert found.stats
     stop = 0
     for folder, section in zip(found.folders, found.sections, strict=True):
         start, stop = stop, stop + section.count("/") - 1
-        facts = FactColumns._make(column[start:stop] for column in found.facts)
+        stats = StatColumns._make(column[start:stop] for column in found.stats)
         yield (
             found.route.shown_path(folder),
-            Found([folder], [section], found.route, found.kind, found.are_links, facts),
+            Found([folder], [section], found.route, found.kind, found.are_links, stats),
         )

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from aioglob._cache.feed import Change, Happening
+from aioglob._fs.changes import Checks
 from aioglob._fs.paths import parent_of
 from aioglob._ignore.scope import Naming, Scope
 from aioglob._ignore.skips import has_manifest
@@ -64,7 +65,7 @@ class Reading:
         """Sections with the matches that git's rules hide."""
         self.is_unreadable = False
         self.is_watched = True
-        self.checks: dict[str, bytes] = {}
+        self.checks: Checks | None = None
         """The signatures of the folder and of its rule files, if events do not cover it."""
         self.must_be_read = False
         """Only reading it again can show whether it has changed."""
@@ -161,6 +162,6 @@ class Territory:
             move = state.move(name)
             if state.files.select([f"/{name}/"])[0] != EMPTY or move.matches:
                 return True
-            if not is_about_content and (move.link_state or move.named_state):
+            if not is_about_content and move.through_link:
                 return True
         return False

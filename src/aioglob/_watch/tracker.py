@@ -11,14 +11,15 @@ files are those that `find` gives. Only one step runs at a time, so the tracker 
 import time
 from collections.abc import Iterable
 
-from aioglob._cache.mounts import read_mounts
 from aioglob._fs import status
+from aioglob._fs.changes import changed_folders
+from aioglob._fs.mounts import read_mounts
 from aioglob._fs.paths import as_folder, inner, native, parent_of
 from aioglob._fs.reader import Reader
-from aioglob._model.log import logger
+from aioglob._model import logger
 from aioglob._model.results import Problem
-from aioglob._walk.marks import marked_names
 from aioglob._walk.policy import Query
+from aioglob._walk.viewer import marked_names
 from aioglob._watch.inbox import Inbox
 from aioglob._watch.known import Difference, KnownFiles, Snapshot
 from aioglob._watch.source import WatchingSource
@@ -178,16 +179,16 @@ def _essence(signature: bytes) -> bytes:
 
 
 def _changed_among(readings: list[Reading], reader: Reader) -> list[Reading]:
-    signatures = iter(reader.stat_paths([path for reading in readings for path in reading.checks]))
+    folders = changed_folders(reader, [reading.checks for reading in readings if reading.checks])
     batches = [found for reading in readings for found in reading.found]
     examined = reader.stat_names([found.folders[0] for found in batches], [found.sections[0] for found in batches])
     changed, stop = [], 0
     for reading in readings:
-        is_same = [next(signatures) for _ in reading.checks] == list(reading.checks.values())
+        is_same = reading.real not in folders
         for found in reading.found:
             start, stop = stop, stop + found.count
             now = (examined.sizes[start:stop], examined.mtimes[start:stop], examined.stamps[start:stop])
-            is_same = is_same and now == found.facts
+            is_same = is_same and now == found.stats
         if not is_same:
             changed.append(reading)
     return changed

@@ -1,0 +1,148 @@
+"""Says which file system a path is on, and so whether it can be trusted to show its changes or may hang.
+
+*Lanes* keep the work on each file system apart, so that a mount which hangs holds up only its own folders.
+"""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from aioglob._fs.paths import as_folder, names_of, parent_of
+from aioglob._fs.reader import Reader
+
+TABLE_FILE = "/proc/self/mountinfo"
+
+# Every change to these passes through this kernel. No other kind is known to be sound: NFS answers stat
+# from a cache of its own for up to a minute, and FUSE, SMB and FAT may not move a folder's times at all.
+_LOCAL_KINDS = {"bcachefs", "btrfs", "ext2", "ext3", "ext4", "f2fs", "overlay", "tmpfs", "xfs", "zfs"}
+_NETWORK_KINDS = ("fuse", "nfs", "cifs", "smb", "9p", "virtiofs", "autofs", "ceph", "lustre", "gpfs", "afs")
+_MOST_TABLE_BYTES = 256 * 2**20
+_MOST_LINKS = 40
+"""The kernel follows no more in one path."""
+_OCTAL = re.compile(rb"\\([0-3][0-7]{2})")
+
+
+class Mount(NamedTuple):
+    """One line of the mount table."""
+
+    point: str
+    """The folder that it is mounted on."""
+    is_local: bool
+    number: bytes
+    parent: bytes
+    """The number of the mount that holds `point`."""
+    source: tuple[bytes, ...]
+    """What is mounted there. It only serves to tell one mount from another."""
+
+
+class Lane(NamedTuple):
+    """The folders of one remote mount, or else those of one root. A slice of work never mixes lanes."""
+
+    path: str
+    """The mount point or the root."""
+    is_remote: bool = False
+    """It is a mount that is not known to be local, such as NFS or FUSE, and so it may hang."""
+    is_local: bool = False
+    """It is known to be local, so its folders may be cached. Without a mount table, a lane is neither."""
+
+
+NO_LANE = Lane("")
+"""For work that does not touch the searched folders."""
+
+
+def _uncovered(mounts: list[Mount]) -> dict[str, Mount]:
+    """The mounts that paths lead to, by their points. The table also lists those that another one covers."""
+    numbers = {mount.number for mount in mounts}
+    children: defaultdict[bytes, dict[str, Mount]] = defaultdict(dict)
+    for mount in mounts:
+        is_top = mount.parent not in numbers or mount.parent == mount.number
+        children[b"" if is_top else mount.parent][mount.point] = mount
+    by_point, parents = {}, [b""]
+    for parent in parents:
+        siblings = children.pop(parent, {})
+        for point, mount in siblings.items():
+            above = parent_of(point)
+            while above and above not in siblings:
+                above = parent_of(above)
+            if above in ("", "/"):  # A mount over `/` covers nothing, since paths start below it.
+                by_point[point] = mount
+                parents.append(mount.number)
+    return by_point
+
+
+class Mounts:
+    """The mount table at one moment. Where there is none, no path is local and no mount is known."""
+
+    def __init__(self, table: bytes) -> None:
+        mounts = []
+        self._has_network_mounts = False
+        """Some mount is served by another process or machine, which may stop answering."""
+        for line in table.split(b"\n")[:-1]:
+            fields = line.split(b" ")
+            point = as_folder(os.fsdecode(_OCTAL.sub(lambda digits: bytes([int(digits[1], 8)]), fields[4])))
+            kind = os.fsdecode(fields[fields.index(b"-", 6) + 1])
+            self._has_network_mounts |= kind.startswith(_NETWORK_KINDS)
+            mounts.append(Mount(point, kind in _LOCAL_KINDS, fields[0], fields[1], tuple(fields[2:4])))
+        self._by_point = _uncovered(mounts)
+
+    def holding(self, path: str) -> Mount | None:
+        """The mount that a real path is on."""
+        folder = as_folder(path)
+        while folder and folder not in self._by_point:
+            folder = parent_of(folder)
+        return self._by_point.get(folder)
+
+    def is_local(self, path: str) -> bool:
+        """Whether stat and inotify can be trusted to show every change to a real path."""
+        mount = self.holding(path)
+        return mount is not None and mount.is_local
+
+    def lane(self, real: str, root: str) -> Lane:
+        """The lane of a real path that is reached from a root."""
+        mount = self.holding(real)
+        if mount is None:
+            return Lane(root)
+        return Lane(root, is_local=True) if mount.is_local else Lane(mount.point, is_remote=True)
+
+    def lane_to(self, path: str, root: str) -> Lane:
+        """The lane in which a path may be looked at, wherever its links lead. This touches no remote mount.
+
+        It follows the path one name at a time, and takes the names on a remote mount as they are spelled.
+        """
+        if not self._has_network_mounts:
+            return self.lane(path, root)
+        folder, names, links = "/", list(reversed(names_of(path))), 0
+        while names and links <= _MOST_LINKS:
+            name = names.pop()
+            if name == ".." and not self.is_local(folder):
+                break
+            if name in (".", ".."):
+                folder = folder if name == "." else parent_of(folder) or "/"
+            elif not self.is_local(folder + name):
+                folder = f"{folder}{name}/"
+            else:
+                try:
+                    target = os.readlink(folder + name)
+                except (OSError, ValueError):
+                    folder = f"{folder}{name}/"
+                else:
+                    folder, links = "/" if target.startswith("/") else folder, links + 1
+                    names += reversed(names_of(target))
+        return self.lane(folder, root)
+
+    def below(self, folders: Iterable[str]) -> frozenset[Mount]:
+        """The mounts that lie inside any of the folders."""
+        tops = tuple(folders)
+        return frozenset(each for point, each in self._by_point.items() if point.startswith(tops) and point not in tops)
+
+
+_parsed = lru_cache(maxsize=1)(Mounts)
+
+
+def read_mounts(reader: Reader) -> Mounts:
+    """Read the table afresh. This never waits for any of the mounts."""
+    (table,) = reader.read_files([TABLE_FILE], _MOST_TABLE_BYTES)
+    return _parsed(b"" if table.error else table.content)
