@@ -63,11 +63,12 @@ def race(title, contenders, runs, *, against, truth=None, before=lambda: None):
     print(f"\n{title}\n\n| {' | '.join(headings)} |\n|---|--:|{'--:|' * len(peers)}---|")
     medians = {}
     for name, (_, *own) in times.items():
-        ratios = [statistics.median(map(operator.truediv, times[peer][1:], own)) for peer in peers]
+        rounds = [list(map(operator.truediv, times[peer][1:], own)) for peer in peers]
+        ratios = [f"{statistics.median(each):.2f} (worst {min(each):.2f})" for each in rounds]
         missing, extra = len(right - set(answers[name])), len(set(answers[name]) - right)
         verdict = ", ".join([f"{missing:,} missing"] * bool(missing) + [f"{extra:,} extra"] * bool(extra))
         medians[name] = statistics.median(own) * 1000
-        cells = [name, f"{medians[name]:,.1f}", *(f"{ratio:.2f}" for ratio in ratios), verdict or "same"]
+        cells = [name, f"{medians[name]:,.1f}", *ratios, verdict or "same"]
         print(f"| {' | '.join(cells)} |", flush=True)
     return medians
 

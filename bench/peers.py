@@ -6,6 +6,8 @@ import subprocess
 from functools import partial
 from importlib.util import find_spec
 
+import bracex
+
 from bench.measure import PROJECT, command, probe
 
 FD = shutil.which("fd") or shutil.which("fdfind")
@@ -32,10 +34,14 @@ def programs(tree, glob):
     found = fd(tree, glob)
     if shutil.which("rg"):
         found["rg"] = command(tree, "rg", "--files", *(["-g", glob] if glob != "*" else []))
-    if (tree / ".git").exists():
-        listing = ["git", "-c", "core.quotePath=false", "ls-files", "-co", "--exclude-standard"]
-        found["git"] = command(tree, *listing, f":(glob)**/{glob}")
-    return found
+    return found | git(tree, glob)
+
+
+def git(tree, glob):
+    """It ignores case, as aioglob does by default."""
+    listing = ["git", "-c", "core.quotePath=false", "ls-files", "-co", "--exclude-standard"]
+    specs = [f":(glob,icase)**/{each}" for each in bracex.expand(glob)]
+    return {"git": command(tree, *listing, *specs)} if (tree / ".git").exists() else {}
 
 
 def libraries(tree, glob):

@@ -17,6 +17,7 @@ from bench import peers, trees
 from bench.measure import READER_NAMES, command, probe, race, timed
 
 HEADLINERS = ("aioglob, native", "aioglob, filling a cache", "fd", "rg", "git")
+PAGE_GLOBS = ("*.c", "*.{c,h}", "Makefile", "*_*.h", "[a-m]*.c", "*", "*.[ch]", "test_*.py", "*usb*", "???.?")
 
 
 def one_shots(tree, pattern):
@@ -83,19 +84,7 @@ def warm_queries(job):
 
         glob = peers.name_glob(job.common)
 
-        def first_page(scanner):
-            result = scanner.find_sync(f"**/{glob}", order="path", limit=50)
-            return [*(match.relative for match in result), f"total {result.total}"]
-
-        def first_page_of(run):
-            """The peer gets its sorting for free. It lists no links, so its total may be a little lower."""
-            seconds, paths = run()
-            return seconds, [*sorted(paths)[:50], f"total {len(paths)}"]
-
-        pages = {name: timed(partial(first_page, scanner)) for name, scanner in scanners.items()}
-        listers = peers.programs(tree, glob)
-        pages |= {name: partial(first_page_of, listers[name]) for name in ("fd", "git") if name in listers}
-        race(f"Warm: the first 50 of **/{glob} by path, with the total", pages, job.runs, against="fd", truth="git")
+        first_pages(job, scanners)
 
         newest = {n: timed(partial(relatives, s, f"**/{glob}", order="newest", limit=50)) for n, s in scanners.items()}
         if shutil.which("rg"):
@@ -107,6 +96,25 @@ def warm_queries(job):
             against="rg",
         )
     print(f"\nMemory that the cache adds to the process: {probe('cache_size', tree, f'**/*.{job.rare}'):.1f} MB")
+
+
+def first_pages(job, scanners):
+    """The first 50 by path, with the total, for patterns of many shapes."""
+
+    def first_page(scanner, glob):
+        result = scanner.find_sync(f"**/{glob}", order="path", limit=50)
+        return [*(match.relative for match in result), f"total {result.total}"]
+
+    def first_page_of(run):
+        """The peer gets its sorting for free. fd lists no links and no tracked files that a rule hides."""
+        seconds, paths = run()
+        return seconds, [*sorted(paths)[:50], f"total {len(paths)}"]
+
+    for glob in PAGE_GLOBS:
+        pages = {name: timed(partial(first_page, scanner, glob)) for name, scanner in scanners.items()}
+        listers = peers.fd(job.tree, glob) | peers.git(job.tree, glob)
+        pages |= {name: partial(first_page_of, run) for name, run in listers.items()}
+        race(f"Warm: the first 50 of **/{glob} by path, with the total", pages, job.runs, against="fd", truth="git")
 
 
 def standard_glob(job):

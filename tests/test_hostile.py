@@ -17,7 +17,7 @@ from aioglob._ignore import rules as ignore
 from aioglob._ignore.deny import Anchor, deny_rules, numbered
 from aioglob._match import segments
 from aioglob._match.matcher import Matcher
-from aioglob._match.names import ANY_CASE, fold, names_in, section_of
+from aioglob._match.names import ANY_CASE, section_of
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 1500))
 CAPPED = """
@@ -136,14 +136,16 @@ def test_fuzz_selecting_against_wcmatch(reader):
     """The needles and the regex for a whole section must keep just what wcmatch matches name by name."""
     chance = random.Random(4)
     for _ in range(ROUNDS):
-        segment = noise(chance, [*"abA*?[]!-^$.", "\\]", "\\*", "\\\\", "[:alpha:]"], 7)
+        segment = noise(chance, [*"abA*?[]!-^$.", "\\]", "\\*", "\\\\", "[:alpha:]", "[ab]", "[A-C]"], 7)
         names = [noise(chance, "abA[]*-\\$^.", 4) + "a" * chance.randrange(2) for _ in range(20)]
         names = [name for name in names if name not in (".", "..")]
-        for wildcard in segments.compile_segment(segment, True, False).wildcards:
+        wildcards = segments.compile_segment(segment, True, False).wildcards
+        if wildcards:
+            matcher = Matcher([(wildcard, True) for wildcard in wildcards], ANY_CASE)
             expected = [name for name in names if fnmatch.fnmatch(name, segment, flags=fnmatch.D | fnmatch.I)]
-            assert [name for name in names if wildcard.matches(fold(name))] == expected, segment
-            selected = Matcher([(wildcard, True)], ANY_CASE).select([section_of(names), "/", section_of(names)])
-            assert list(map(names_in, selected)) == [expected, [], expected], segment
+            assert list(filter(matcher.lookup, names)) == expected, segment
+            selected = matcher.select({3: section_of(names), 7: section_of(names)})
+            assert selected == dict.fromkeys([3, 7] if expected else [], section_of(expected)), segment
 
 
 @pytest.mark.filterwarnings("error")
@@ -158,7 +160,7 @@ def test_fuzz_ignore_lines(reader):
         ):
             for name in ("a", "ab", noise(chance, "abB-[]*é", 4)):
                 rule = ignore.rule_for_file(rules, name)
-                hidden = ignore.hidden_files([ignore.RuledRows(rules, [0])], [f"/{name}/"])
+                hidden = ignore.hidden_files([ignore.RuledRows(rules, [0])], {0: f"/{name}/"})
                 assert bool(hidden.get(0)) == bool(rule and rule.hides), (text, name)
                 rules = ignore.enter(rules, name).rules
 

@@ -8,7 +8,7 @@ from wcmatch import glob
 
 import aioglob
 from aioglob._match.matcher import Matcher
-from aioglob._match.names import names_in, section_of
+from aioglob._match.names import names_in, rows_of, section_of
 
 TREE = [
     "a.py", "B.PY", ".dot.py", "notes.md", "src/a.py", "src/b.rs", "src/deep/c.py", "src/.cache/d.py", "docs/a.md",
@@ -268,8 +268,8 @@ def test_the_searches_that_rule_out_names_never_change_an_answer(root, scanner, 
     cached.find_sync("**")
     with_shortcuts = answers(scanner(root, cache=False)), answers(cached)
 
-    def select_one_by_one(self, sections):
-        return [section_of(list(filter(self.lookup, names_in(section)))) for section in sections]
+    def select_one_by_one(self, rows):
+        return rows_of((row, section_of(list(filter(self.lookup, names_in(rows[row]))))) for row in rows)
 
     monkeypatch.setattr(Matcher, "select", select_one_by_one)
     assert with_shortcuts == (answers(scanner(root, cache=False)),) * 2

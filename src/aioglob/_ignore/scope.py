@@ -12,7 +12,7 @@ This is also where it is laid down what *naming* a folder does, as a root, as `p
 | under a blanket rule, as `data/*`  | nothing in it can be named        | the rule is lifted for its wildcards    |
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from itertools import groupby
 from typing import NamedTuple
@@ -147,7 +147,7 @@ class Scope(NamedTuple):
         A lone `*` that applies from a repository's top is none. It starts a list of what is to be shown.
         """
         top_level = len(self.repository.top) if self.repository else 0
-        return any(rule.level > top_level or rule.text.strip("/*") for node in self.rules for rule in node.star_rules)
+        return any(rule.level > top_level or rule.text.strip("/*") for node in self.rules for rule in node.star_rules())
 
     def allows_naming(self) -> bool:
         """Whether a pattern can name an entry here. It cannot where wildcards came only for the tracked files."""
@@ -187,7 +187,7 @@ class Run(NamedTuple):
     rows: list[int]
 
 
-def runs_of(rows: Sequence[int], scopes: Sequence[Scope]) -> Iterator[Run]:
+def runs_of(rows: Iterable[int], scopes: Sequence[Scope]) -> Iterator[Run]:
     """Group neighbouring rows by their scope."""
     return (Run(scope, list(members)) for scope, members in groupby(rows, scopes.__getitem__))
 

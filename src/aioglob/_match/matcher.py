@@ -1,9 +1,9 @@
 """Picks the names that match any of several patterns. Queries, ignore rules and deny rules all use it.
 
-How it works: each pattern has a *needle*, which is literal text that all of its matches hold. One sieve keeps
-the names that hold any needle. For patterns such as `Makefile` and `*.c` that is already the answer. Otherwise
-the names that are left are tested, and a name is only tested against the patterns whose needle it holds. So
-the cost of a name hardly grows with the number of patterns.
+How it works: each pattern has *needles*, which are literal texts that all of its matches hold. A sieve keeps the
+names that hold one of some needles. For most patterns, such as `Makefile`, `*.{c,h}` or `test_*.py`, one or two
+sieves in a row give the answer. For any others, one sieve rules out most names and the rest are tested. A name
+is only tested against the patterns whose needle it holds, so its cost hardly grows with their number.
 
 What it guarantees: `select` keeps just the names for which `lookup` finds a value. Threads may share a
 matcher, since a race only repeats work.
@@ -15,7 +15,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import compress
 from typing import Generic, NamedTuple, TypeVar
 
-from aioglob._match.names import EMPTY, Comparison, ascii_lower, names_in, rows_with_names, section_of, without_names
+from aioglob._match.names import Comparison, Rows, ascii_lower, names_in, rows_of, section_of, without_names
 from aioglob._match.strings import Sieve, make_sieve
 from aioglob._match.wildcard import NEEDLE_LENGTH, Wildcard, literal_regex
 
@@ -37,31 +37,37 @@ class _NeedleShapes(NamedTuple):
     piece_lengths: set[int]
 
 
+class _Sieves(NamedTuple):
+    """The sieves of a matcher."""
+
+    chain: list[Sieve]
+    """Every match passes all of these."""
+    sure: Sieve | None
+    """Keeps those of the names left that need no test. It is None if none of them does."""
+
+
+def _needle_of(name: str) -> str:
+    return f"/{name}/" if len(name) <= NEEDLE_LENGTH else "/" + name[:NEEDLE_LENGTH]
+
+
 class Matcher(Generic[T]):
     """Patterns for one name, each with a value."""
 
-    # These are made when they are first needed, since most of an ignore file's matchers are hardly used.
-    _sieve: Sieve | None = None
-    _exact_sieve: Sieve | None = None
-    _shapes: _NeedleShapes | None = None
-    _regex: re.Pattern[str] | None = None
+    __slots__ = ("_by_name", "_by_needle", "_comparison", "_regex", "_shapes", "_sieves")
 
     def __init__(self, entries: Iterable[tuple[NamePattern, T]], comparison: Comparison) -> None:
         self._comparison = comparison
         self._by_name: dict[str, list[T]] = {}
         self._by_needle: dict[str, list[tuple[Wildcard, T]]] = {}
-        self._exact_needles: set[str] = set()
-        """A name that holds one of these matches."""
-        self._other_needles: set[str] = set()
         for pattern, value in entries:
             if isinstance(pattern, str):
                 self._by_name.setdefault(pattern, []).append(value)
-                is_exact = len(pattern) <= NEEDLE_LENGTH
-                needle = f"/{pattern}/" if is_exact else "/" + pattern[:NEEDLE_LENGTH]
             else:
-                is_exact, needle = pattern.is_its_needle(), min(pattern.needles(), key=self._crowding)
-                self._by_needle.setdefault(needle, []).append((pattern, value))
-            (self._exact_needles if is_exact else self._other_needles).add(needle)
+                self._by_needle.setdefault(min(pattern.needles(), key=self._crowding), []).append((pattern, value))
+        # These are made when they are first needed, since most of an ignore file's matchers are hardly used.
+        self._shapes: _NeedleShapes | None = None
+        self._sieves: _Sieves | None = None
+        self._regex: re.Pattern[str] | None = None
 
     def _crowding(self, needle: str) -> tuple[int, int]:
         """The best needle for a pattern is one that few others share, and then the longest."""
@@ -93,60 +99,86 @@ class Matcher(Generic[T]):
         self._shapes = _NeedleShapes([*map(slice, starts), *(slice(-length, None) for length in ends)], pieces)
         return self._shapes
 
-    def select(self, sections: list[str]) -> list[str]:
-        """For each section, the section of its names that some pattern matches."""
-        if not self:
-            return [EMPTY] * len(sections)
-        if all(map(str.isascii, sections)):  # ASCII names are their own keys, but for their case.
-            return self._select_keys(sections)
-        keyed = [section if section.isascii() else self._comparison.key(section) for section in sections]
+    def select(self, rows: Rows) -> Rows:
+        """The names that some pattern matches."""
+        if not (rows and self):
+            return {}
+        if all(map(str.isascii, rows.values())):  # ASCII names are their own keys, but for their case.
+            return self._select_keys(rows)
+        keyed = {row: section if section.isascii() else self._comparison.key(section) for row, section in rows.items()}
         selected = self._select_keys(keyed)
-        for row in rows_with_names(selected):
-            if keyed[row] != sections[row]:
-                is_selected = map(set(names_in(selected[row])).__contains__, names_in(keyed[row]))
-                selected[row] = section_of(list(compress(names_in(sections[row]), is_selected)))
+        for row, keys in selected.items():
+            if keyed[row] != rows[row]:
+                is_selected = map(set(names_in(keys)).__contains__, names_in(keyed[row]))
+                selected[row] = section_of(list(compress(names_in(rows[row]), is_selected)))
         return selected
 
-    def _select_keys(self, sections: list[str]) -> list[str]:
-        if self._sieve is None:
-            self._sieve = make_sieve(self._exact_needles | self._other_needles, self._comparison.ignore_case)
-        candidates = self._sieve(sections)
-        rows = rows_with_names(candidates) if self._other_needles and "" not in self._exact_needles else []
-        if rows:
-            test = self._test_by_regex if self._regex or self._compile_regex() else self._test_by_lookup
-            for row, section in zip(rows, test(list(map(candidates.__getitem__, rows))), strict=True):
-                candidates[row] = section
-        return candidates
+    def _select_keys(self, rows: Rows) -> Rows:
+        chain, sure = self._sieves or self._make_sieves()
+        for sieve in chain:
+            rows = sieve(rows)
+        if not (rows and sure):
+            return rows
+        regex = self._regex or self._make_regex()
+        return _test_by_regex(regex, rows) if regex else self._test_by_lookup(rows, sure(rows))
 
-    def _test_by_lookup(self, sections: list[str]) -> list[str]:
+    def _wildcards(self) -> list[Wildcard]:
+        return [wildcard for entries in self._by_needle.values() for wildcard, _ in entries]
+
+    def _make_sieves(self) -> _Sieves:
+        ignore_case, wildcards = self._comparison.ignore_case, self._wildcards()
+        names = list(map(_needle_of, self._by_name))
+        whole_names = [needle for needle in names if needle[-1] == "/"]
+        sufficing = [tuple(wildcard.needles()) for wildcard in wildcards if wildcard.needles_suffice()]
+        stages = _stages(set(sufficing)) if len(whole_names) + len(sufficing) == len(names) + len(wildcards) else []
+        if stages:
+            self._sieves = _Sieves([make_sieve([*stage, *names], ignore_case) for stage in stages], None)
+        else:
+            sure = make_sieve([*whole_names, *(needles[0] for needles in sufficing if len(needles) == 1)], ignore_case)
+            self._sieves = _Sieves([make_sieve([*self._by_needle, *names], ignore_case)], sure)
+        return self._sieves
+
+    def _test_by_lookup(self, candidates: Rows, sure: Rows) -> Rows:
         ignore_case = self._comparison.ignore_case
-        if self._exact_sieve is None:
-            self._exact_sieve = make_sieve(self._exact_needles, ignore_case)
-        tested = []
-        for section, sure in zip(sections, self._exact_sieve(sections), strict=True):
-            doubtful = set(names_in(section)).difference(names_in(sure)) if section != sure else ()
-            failed = {key for key in doubtful if not self._lookup_key(ascii_lower(key) if ignore_case else key)}
-            tested.append(without_names(section, failed) if failed else section)
-        return tested
+        for row, section in candidates.items():
+            if section != sure.get(row):
+                doubtful = set(names_in(section)).difference(names_in(sure.get(row, "")))
+                failed = {key for key in doubtful if not self._lookup_key(ascii_lower(key) if ignore_case else key)}
+                candidates[row] = without_names(section, failed)
+        return rows_of(candidates.items())
 
-    def _compile_regex(self) -> bool:
-        """Make one regex of all the patterns, if they are few and each has one."""
+    def _make_regex(self) -> re.Pattern[str] | None:
+        """One regex of all the patterns, if they are few and each has one."""
         if len(self._by_name) + len(self._by_needle) > _MOST_PATTERNS_IN_A_REGEX:
-            return False
-        wildcards = {wildcard for entries in self._by_needle.values() for wildcard, _ in entries}
-        if len(wildcards) > _MOST_PATTERNS_IN_A_REGEX or not all(wildcard.has_regex for wildcard in wildcards):
-            return False
-        ignore_case = self._comparison.ignore_case
-        choices = [wildcard.regex(ignore_case) for wildcard in wildcards]
-        names = [name for name in self._by_name if not ignore_case or name == ascii_lower(name)]
-        choices += [literal_regex([name], ignore_case) for name in (*names, _BETWEEN_SECTIONS)]
-        self._regex = re.compile(f"(?:/(?:{'|'.join(choices)})(?=/))++")
-        return True
+            return None
+        ignore_case, wildcards = self._comparison.ignore_case, self._wildcards()
+        if len(wildcards) <= _MOST_PATTERNS_IN_A_REGEX and all(wildcard.has_regex for wildcard in wildcards):
+            names = [name for name in self._by_name if not ignore_case or name == ascii_lower(name)]
+            choices = [wildcard.regex(ignore_case) for wildcard in wildcards]
+            choices += [literal_regex([name], ignore_case) for name in (*names, _BETWEEN_SECTIONS)]
+            self._regex = re.compile(f"/(?:{'|'.join(choices)})(?=/)")
+        return self._regex
 
-    def _test_by_regex(self, sections: list[str]) -> list[str]:
-        """This is a fast path. One call tests a whole page, ten times as fast as looking each name up."""
-        assert self._regex
-        return ("".join(self._regex.findall(_BETWEEN_SECTIONS.join(sections))) + "/").split(_BETWEEN_SECTIONS)
+
+def _stages(patterns: set[tuple[str, ...]]) -> list[set[str]]:
+    """The needles for a chain of sieves that keeps just the names with all the needles of one pattern.
+
+    There is such a chain only if the patterns have every combination, as those of `{a,b}*.{c,h}` do.
+    """
+    if len(set(map(len, patterns))) > 1:
+        return []
+    stages = [set(needles) for needles in zip(*patterns, strict=True)]
+    if not stages:
+        return [set()]
+    # The longest needles rule out the most names, so they go first.
+    stages.sort(key=lambda stage: -min(map(len, stage)))
+    return stages if math.prod(map(len, stages)) == len(patterns) else []
+
+
+def _test_by_regex(regex: re.Pattern[str], candidates: Rows) -> Rows:
+    """This is a fast path. One call tests a whole page, ten times as fast as looking each name up."""
+    matched = "".join(regex.findall(_BETWEEN_SECTIONS.join(candidates.values()))) + "/"
+    return rows_of(zip(candidates, matched.split(_BETWEEN_SECTIONS), strict=True))
 
 
 class Ruling(NamedTuple):
@@ -179,19 +211,19 @@ class Selector:
         self._rulings_agree = all(ruling.excludes != default.excludes for _, ruling in rulings)
         self.wants_any = bool(wanted)
 
-    def select(self, sections: list[str]) -> list[str]:
-        """For each section, the section of its names that are selected."""
-        selected = self._wanted.select(sections)
-        if not (self._rulings or self._default.excludes):
+    def select(self, rows: Rows) -> Rows:
+        """The names that are selected."""
+        selected = self._wanted.select(rows)
+        if not selected or not (self._rulings or self._default.excludes):
             return selected
         overruled = self._rulings.select(selected)
-        for row in () if self._rulings_agree else rows_with_names(overruled):
-            overruled[row] = section_of(list(filter(self._overrules_the_default, names_in(overruled[row]))))
+        for row, section in () if self._rulings_agree else overruled.items():
+            overruled[row] = section_of(list(filter(self._overrules_the_default, names_in(section))))
         if self._default.excludes:
-            return overruled
-        for row in rows_with_names(overruled):
-            selected[row] = without_names(selected[row], set(names_in(overruled[row])))
-        return selected
+            return rows_of(overruled.items())
+        for row, section in overruled.items():
+            selected[row] = without_names(selected[row], set(names_in(section)))
+        return rows_of(selected.items()) if overruled else selected
 
     def _overrules_the_default(self, name: str) -> bool:
         return max(self._rulings.lookup(name)).excludes != self._default.excludes

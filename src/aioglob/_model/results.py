@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from typing import Any, Literal, overload
 
 from aioglob._model.encoding import Encodable
@@ -61,6 +60,8 @@ class Result(Encodable):
         tally: dict[str, int],
     ) -> None:
         self._matches = matches
+        self._tuple: tuple[Match, ...] | None = None
+        self._paths: list[str] | None = None
         self.total = total
         """How many matches there are in all, or None if the walk was cut short."""
         self.truncated = total is None or total > len(matches)
@@ -77,15 +78,19 @@ class Result(Encodable):
         self.complete = not (self.truncated or timed_out or problems)
         """Nothing was truncated, timed out or reported as a problem."""
 
-    @cached_property
+    @property
     def matches(self) -> tuple[Match, ...]:
         """All the matches. They are made when this is first asked for, which iterating over the result avoids."""
-        return tuple(self._matches)
+        if self._tuple is None:
+            self._tuple = tuple(self._matches)
+        return self._tuple
 
-    @cached_property
+    @property
     def paths(self) -> list[str]:
         """The absolute paths of the matches. This is the fastest way to get them, since no `Match` is made."""
-        return self._matches.paths()
+        if self._paths is None:
+            self._paths = self._matches.paths()
+        return self._paths
 
     def as_dict(self) -> dict[str, Any]:
         """Every field, ready for JSON. Bytes that are not UTF-8 are escaped, as in `\\xff`."""

@@ -73,9 +73,10 @@ class Frontier:
     def _take_visits(self, queue: deque[Work], cut: Callable[[Visit, int], Cut], size: SliceSize) -> list[Work]:
         reads_left, folders_left = size
         taken: list[Work] = []
-        # A slice ends a little early rather than cut off a page that is much smaller than it could be.
-        while queue and isinstance(visit := queue[0], Visit) and folders_left > 0 and 4 * reads_left > size.reads:
-            count, reads = cut(visit, reads_left)
+        while queue and isinstance(visit := queue[0], Visit) and folders_left > 0 and reads_left > 0:
+            count, reads = cut(visit, size.reads)
+            if reads > reads_left:  # Each page costs time at every later query, so none is cut to fill a slice.
+                break
             if count < len(visit.folders):
                 queue[0] = visit.part(count)
                 taken.append(visit.part(0, count))

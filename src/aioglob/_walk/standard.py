@@ -7,7 +7,7 @@ keeps each path as the pattern spells it, follows links, resolves `..` on the di
 import fnmatch
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from aioglob._fs.paths import IS_WINDOWS, as_folder, inner
 from aioglob._fs.reader import Reader, WatchRequest
 from aioglob._fs.status import is_folder
 from aioglob._match.matcher import FINAL_EXCLUSION, NO_RULING, Selector
-from aioglob._match.names import EMPTY, Comparison, names_in
+from aioglob._match.names import EMPTY, Comparison, Rows, names_in, rows_of
 from aioglob._match.wildcard import Wildcard
 from aioglob._walk.found import Found, Route
 from aioglob._walk.work import Outcome, Task, Walker
@@ -124,7 +124,8 @@ class StandardWalk(Walker):
         selector = self._selectors[segment]
         if is_last:
             for column in (page.subfolders, page.files, page.links, page.others):
-                self._report(spots, selector.select(column), outcome)
+                selected = _select(selector, column)
+                self._report([spots[row] for row in selected], list(selected.values()), outcome)
         if number in self._globstars:
             self._queue(number, self._children(spots, page, selector, cuts_loops=True), outcome)
             if not is_last:
@@ -147,14 +148,14 @@ class StandardWalk(Walker):
     def _children(self, spots: list[Spot], page: Page, selector: Selector, cuts_loops: bool) -> list[Spot]:
         links = [
             link._replace(link_folders=(*spot.link_folders, spot.real))
-            for spot, link in _entries(spots, selector.select(page.links))
+            for spot, link in _entries(spots, _select(selector, page.links))
         ]
         linked = [
             spot
             for spot in self._folders_among(links)
             if not (cuts_loops and any(folder.startswith(spot.real) for folder in spot.link_folders))
         ]
-        return [child for _, child in _entries(spots, selector.select(page.subfolders))] + linked
+        return [child for _, child in _entries(spots, _select(selector, page.subfolders))] + linked
 
     def _folders_among(self, spots: list[Spot]) -> list[Spot]:
         """Those that lead to a folder, with their links and `..` resolved."""
@@ -168,7 +169,11 @@ def _below(spot: Spot, name: str) -> Spot:
     return Spot(f"{spot.spelled}{name}{os.sep}", f"{spot.real}{name}/", spot.link_folders)
 
 
-def _entries(spots: list[Spot], sections: Sequence[str]) -> Iterator[tuple[Spot, Spot]]:
-    for spot, section in zip(spots, sections, strict=True):
+def _select(selector: Selector, column: list[str]) -> Rows:
+    return selector.select(rows_of(enumerate(column)))
+
+
+def _entries(spots: list[Spot], rows: Rows) -> Iterator[tuple[Spot, Spot]]:
+    for row, section in rows.items():
         for name in names_in(section):
-            yield spot, _below(spot, name)
+            yield spots[row], _below(spots[row], name)

@@ -16,7 +16,7 @@ from aioglob._fs.paths import name_of, parent_of
 from aioglob._ignore.scope import Naming, Scope, Subfolder
 from aioglob._ignore.skips import ENVIRONMENT_MARK, is_skip, skip_rule
 from aioglob._match.automaton import Move, State
-from aioglob._match.names import EMPTY, names_in, rows_with_names, section_of, without_names
+from aioglob._match.names import EMPTY, Rows, names_in, only, rows_of, section_of, without_names
 from aioglob._model import logger
 from aioglob._model.options import Options
 from aioglob._walk.found import Found, Route, StatColumns
@@ -30,7 +30,8 @@ _FOLDERS_PER_VISIT = 4096
 _FOLDERS_PER_FOUND = 2048
 _LINKS_PER_TASK = 64
 
-_RowsByState = dict[State, Sequence[int]]
+_RowsByState = dict[State, list[int] | None]
+"""The rows of a page that have each state. None stands for all of them."""
 
 
 class Step:
@@ -46,12 +47,18 @@ class Step:
 
     def visit(self, visit: Visit, view: View) -> None:
         """Find the matches in a page, and the subfolders that are worth entering."""
-        if any(move.named_state for move in set(visit.moves)) and self._parts_named_from_unnamed(visit, view):
+        moves = visit.moves
+        is_uniform = moves.count(moves[0]) == len(moves)
+        if (moves[0].named_state or not is_uniform) and self._parts_named_from_unnamed(visit, view):
             return
         self.outcome.counts.directories += view.listed
         self.outcome.counts.entries += view.entries
-        by_state = _rows_by_state(visit.moves)
-        self._files(visit, view, by_state)
+        by_state: _RowsByState = {_state_of(moves[0]): None} if is_uniform else _rows_by_state(moves)
+        for state, rows in by_state.items():
+            if state.files.wants_any:
+                self._match_groups(view.file_groups, state, rows, visit.route)
+            if view.link_groups:
+                self._match_groups(view.link_groups, state, rows, visit.route)
         if view.children:
             self._subfolders(visit, view, by_state)
         for row, path, scopes in view.ignored_folders:
@@ -80,38 +87,35 @@ class Step:
 
     # Files and links
 
-    def _files(self, visit: Visit, view: View, by_state: _RowsByState) -> None:
-        effort = max(state.effort for state in by_state)
-        wants_files = any(state.files.wants_any for state in by_state)
-        for groups in (view.file_groups if wants_files else [], view.link_groups):
-            if effort > 1:
-                groups = [part for group in groups for part in group.parts(max(1, GROUP_CHARACTERS // effort))]
-            for number, group in enumerate(groups):
-                if number or self._slow_effort > GROUP_CHARACTERS:
-                    run = partial(_match_later, self._tree, self._options, visit, group)
-                    self.outcome.work.append(Task(run, visit.lane, visit.blamed_paths))
-                    continue
-                if effort > 1:
-                    self._slow_effort += effort * sum(map(len, group.sections))
-                self.match(visit, group)
-
-    def match(self, visit: Visit, group: FileGroup) -> None:
-        """Match a group of a visit's files or links."""
-        is_whole_page = isinstance(group.rows, range)
-        by_state = _rows_by_state(visit.moves if is_whole_page else [visit.moves[row] for row in group.rows])
-        for state, places in by_state.items():
-            others = self._set_links_aside(group, places, state, visit.route) if group.are_links else None
-            if others:
-                self._results.found += self._select(others, range(len(places)), state, visit.route)
+    def _match_groups(self, groups: list[FileGroup], state: State, rows: list[int] | None, route: Route) -> None:
+        """Match the first group now, and leave the others to tasks. A slow pattern makes the groups smaller."""
+        if state.effort > 1:
+            most = max(1, GROUP_CHARACTERS // state.effort)
+            groups = [part for group in groups for part in group.with_rows(_among(group.rows, rows)).parts(most)]
+        for number, group in enumerate(groups):
+            if number or (state.effort > 1 and self._slow_effort > GROUP_CHARACTERS):
+                run = partial(_match_later, self._tree, self._options, group, state, rows, route)
+                self.outcome.work.append(Task(run, route.lane, [route.way_into_lane()]))
             else:
-                self._results.found += self._select(group, places, state, visit.route)
+                self.match(group, state, rows, route)
+                if state.effort > 1:
+                    self._slow_effort += state.effort * sum(map(len, group.rows.values()))
 
-    def _select(self, group: FileGroup, places: Sequence[int], state: State, route: Route) -> list[Found]:
-        """The visible matches. The hidden ones are added to what the answer says it left out."""
-        visible, hidden = group.select(places, state, self._tree.tracking)
+    def match(self, group: FileGroup, state: State, rows: list[int] | None, route: Route) -> None:
+        """Match some rows of a group, or all if `rows` is None."""
+        names = _among(group.rows, rows)
+        if group.are_links and (others := self._set_links_aside(group, names, state, route)) != names:
+            group, names = group.with_rows(others), others
+        matches = state.files.select(names)
+        if matches:
+            self._results.found += self._visible(group, matches, state, route)
+
+    def _visible(self, group: FileGroup, matches: Rows, state: State, route: Route) -> list[Found]:
+        """The matches that are visible. The hidden ones are added to what the answer says it left out."""
+        visible, hidden = group.split(matches, state, self._tree.tracking)
         ignored = {}
-        for place, section in hidden.items():
-            folder, scope = group.folders[place], group.scopes[place]
+        for row, section in hidden.items():
+            folder, scope = group.folders[row], group.scopes[row]
             if scope.hides_dot_git():
                 section = section.replace("/.git/", "/")
             if section == EMPTY:
@@ -122,30 +126,27 @@ class Step:
                 self._results.ignored_dirs.append(route.reported(folder))
             else:
                 logger.debug("ignore rules hide matches in %s: %.200s", folder, section)
-                ignored[place] = section
+                ignored[row] = section
         self._results.ignored += _as_found(group, ignored, route)
         return _as_found(group, visible, route)
 
-    def _set_links_aside(self, group: FileGroup, places: Sequence[int], state: State, route: Route) -> FileGroup | None:
-        """Leave the links that may count as folders to tasks. If there are any, it gives the group of the others."""
-        sections = list(map(group.sections.__getitem__, places))
-        mentioned = sections if self._options.follow_symlinks else state.folders.select(sections)
+    def _set_links_aside(self, group: FileGroup, names: Rows, state: State, route: Route) -> Rows:
+        """Leave the links that may count as folders to tasks, and give the others."""
         by_lane: dict[Lane, list[Link]] = {}
-        for at in rows_with_names(mentioned):
-            holder = Place(group.folders[places[at]], group.scopes[places[at]], route)
-            links = [
-                link_to_resolve(self._tree, self._options, holder, name, state) for name in names_in(mentioned[at])
-            ]
+        others = dict(names)
+        for row, section in (names if self._options.follow_symlinks else state.folders.select(names)).items():
+            holder = Place(group.folders[row], group.scopes[row], route)
+            links = [link_to_resolve(self._tree, self._options, holder, name, state) for name in names_in(section)]
             for link in filter(None, links):
                 lane = self._tree.mounts.lane_to(link.path, route.lane.path)
                 by_lane.setdefault(lane if lane.is_remote else route.lane, []).append(link)
-            sections[at] = without_names(sections[at], {link.name for link in links if link})
+            others[row] = without_names(names[row], {link.name for link in links if link})
         for lane, members in by_lane.items():
             for start in range(0, len(members), _LINKS_PER_TASK):
                 batch = members[start : start + _LINKS_PER_TASK]
                 run = partial(_follow_later, self._tree, self._options, batch)
                 self.outcome.work.append(Task(run, lane, [route.reported(link.path) for link in batch]))
-        return group.with_sections(places, sections) if by_lane else None
+        return rows_of(others.items())
 
     def follow(self, links: list[Link]) -> None:
         """Enter the links that lead to a folder which may be entered, and match the others as files."""
@@ -163,8 +164,8 @@ class Step:
                     self._results.found.append(Found([folder], [f"/{link.name}/"], route, "dir", are_links=True))
                 if is_match or way.is_followed:
                     continue
-            alone = FileGroup([0], [folder], [scope], [f"/{link.name}/"], are_links=True)
-            for found in self._select(alone, [0], link.state, route):
+            alone = FileGroup([folder], [scope], {0: f"/{link.name}/"}, are_links=True)
+            for found in self._visible(alone, link.state.files.select(alone.rows), link.state, route):
                 found.stats = stat and StatColumns.of([stat])
                 self._results.found.append(found)
 
@@ -173,10 +174,9 @@ class Step:
     def _subfolders(self, visit: Visit, view: View, by_state: _RowsByState) -> None:
         own_moves: dict[str, Move] = {}
         for state, rows in by_state.items():
-            mentioned = state.folders.select(list(map(view.subfolders.__getitem__, rows))) if state.folders else []
-            for at in rows_with_names(mentioned):
-                folder, may_name = visit.folders[rows[at]], view.scopes[rows[at]].allows_naming()
-                own_moves.update((f"{folder}{name}/", state.move(name, may_name)) for name in names_in(mentioned[at]))
+            for row, section in state.folders.select(_among(view.subfolder_rows, rows)).items():
+                folder, may_name = visit.folders[row], view.scopes[row].allows_naming()
+                own_moves.update((f"{folder}{name}/", state.move(name, may_name)) for name in names_in(section))
         if len(by_state) == 1 and not own_moves:
             move = next(iter(by_state)).plain_move
             if move.state:
@@ -248,9 +248,11 @@ class Step:
             self.outcome.work.append(visit)
 
 
-def _match_later(tree: Tree, options: Options, visit: Visit, group: FileGroup) -> Outcome:
+def _match_later(
+    tree: Tree, options: Options, group: FileGroup, state: State, rows: list[int] | None, route: Route
+) -> Outcome:
     step = Step(tree, options)
-    step.match(visit, group)
+    step.match(group, state, rows, route)
     return step.outcome
 
 
@@ -266,13 +268,14 @@ def _report_later(found: Found) -> Outcome:
     return outcome
 
 
-def _as_found(group: FileGroup, sections: dict[int, str], route: Route) -> list[Found]:
-    if not sections:
+def _as_found(group: FileGroup, rows: Rows, route: Route) -> list[Found]:
+    if not rows:
         return []
-    found = Found(
-        list(map(group.folders.__getitem__, sections)), list(sections.values()), route, "file", group.are_links
-    )
-    return [found] if found.count else []
+    return [Found(list(map(group.folders.__getitem__, rows)), list(rows.values()), route, "file", group.are_links)]
+
+
+def _among(names: Rows, rows: list[int] | None) -> Rows:
+    return names if rows is None else only(names, rows)
 
 
 def _state_of(move: Move) -> State:
@@ -281,8 +284,6 @@ def _state_of(move: Move) -> State:
 
 
 def _rows_by_state(moves: Sequence[Move]) -> _RowsByState:
-    if moves.count(moves[0]) == len(moves):
-        return {_state_of(moves[0]): range(len(moves))}
     rows: dict[State, list[int]] = {}
     for row, move in enumerate(moves):
         rows.setdefault(_state_of(move), []).append(row)

@@ -10,7 +10,7 @@ What it guarantees: no denied name is in a view, and the step reads nothing but 
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import chain, compress, repeat
+from itertools import chain, compress, groupby, repeat
 from typing import NamedTuple
 
 from aioglob._fs.page import Page
@@ -19,7 +19,7 @@ from aioglob._git.tracking import Tracking
 from aioglob._ignore.deny import denying_rule
 from aioglob._ignore.rules import RuledRows, matching_names
 from aioglob._ignore.scope import Repository, Run, Scope, Subfolder, runs_of
-from aioglob._match.names import EMPTY, count_names, names_in, rows_with_names, without_names
+from aioglob._match.names import EMPTY, count_names, names_in, rows_of, without_names
 from aioglob._match.strings import Sieve, join_paths, make_sieve
 from aioglob._walk.visibility import FileGroup
 
@@ -77,9 +77,10 @@ class View:
         unlisted = [row for row, own in special.items() if not own.is_listed]
         self.unreadable = [row for row in unlisted if row not in self.environments]
         """The rows that are not listed because their deny rules cannot be known."""
-        runs = list(runs_of(range(len(inherited)), self.scopes))
-        self._remove_denied(unlisted, [run for run in runs if run.scope.denials])
-        self.has_sparse_checkout = any(run.scope.repository and run.scope.repository.is_sparse for run in runs)
+        self._remove_denied(unlisted)
+        self.has_sparse_checkout = any(
+            scope.repository and scope.repository.is_sparse for scope, _ in groupby(self.scopes)
+        )
         self.listed = len(inherited) - len(self.failed) - len(unlisted)
         self.entries = count_names([*self.subfolders, *self.files, *self.links, *self.others])
 
@@ -88,27 +89,29 @@ class View:
         self.child_scopes: list[Scope] = []
         self.child_rows: list[int] = []
         self.ignored_folders: list[IgnoredFolder] = []
-        self._sort_subfolders(list(runs_of(rows_with_names(self.subfolders), self.scopes)))
+        self.subfolder_rows = rows_of(enumerate(self.subfolders))
+        if self.subfolder_rows:
+            self._sort_subfolders(list(runs_of(self.subfolder_rows, self.scopes)))
         self._tracked: dict[str, _Tracked] = {}
 
-        rows = range(len(inherited))
-        self.file_groups = list(FileGroup(rows, page.folders, self.scopes, self.files, False).parts(GROUP_CHARACTERS))
+        files = FileGroup(page.folders, self.scopes, rows_of(enumerate(self.files)), are_links=False)
+        self.file_groups = list(files.parts(GROUP_CHARACTERS))
         self.link_groups = []
-        if link_rows := rows_with_names(self.links):
-            links = FileGroup(rows, page.folders, self.scopes, self.links, are_links=True)
-            links = links.with_sections(link_rows, list(map(self.links.__getitem__, link_rows)))
+        if self.links.count(EMPTY) < len(self.links):
+            links = FileGroup(page.folders, self.scopes, rows_of(enumerate(self.links)), are_links=True)
             self.link_groups = list(links.parts(_LINK_GROUP_CHARACTERS))
 
-    def _remove_denied(self, unlisted: list[int], runs: list[Run]) -> None:
-        if not (unlisted or runs):
+    def _remove_denied(self, unlisted: list[int]) -> None:
+        if not (unlisted or any(scope.denials for scope, _ in groupby(self.scopes))):
             return
         columns = [column.copy() for column in (self.subfolders, self.files, self.links, self.others)]
         self.subfolders, self.files, self.links, self.others = columns
-        ruled = [RuledRows(scope.deny_rules, rows) for scope, rows in runs]
         for column in columns:
             for row in unlisted:
                 column[row] = EMPTY
-            for row, mentioned in matching_names(ruled, column).items():
+            rows = rows_of(enumerate(column))
+            ruled = [RuledRows(run.scope.deny_rules, run.rows) for run in runs_of(rows, self.scopes)]
+            for row, mentioned in matching_names(ruled, rows).items():
                 denials = self.scopes[row].denials
                 denied = {name for name in mentioned if denying_rule(denials, name, column is self.subfolders)}
                 column[row] = without_names(column[row], denied)
@@ -116,10 +119,8 @@ class View:
     def _sort_subfolders(self, runs: Sequence[Run]) -> None:
         """All subfolders whose name nothing mentions get one scope. The others are looked at one by one."""
         mentioned = self._mentioned_subfolders(runs)
-        plain = self.subfolders.copy()
-        for row, names in mentioned.items():
-            plain[row] = without_names(plain[row], names)
-        self.children = join_paths(self.page.folders, plain, with_slash=True)
+        plain = self.subfolder_rows | {row: without_names(self.subfolders[row], mentioned[row]) for row in mentioned}
+        self.children = join_paths(list(map(self.page.folders.__getitem__, plain)), list(plain.values()), True)
         for scope, rows in runs:
             counts = [plain[row].count("/") - 1 for row in rows]
             self.child_scopes += [scope.usual_below()] * sum(counts)
@@ -136,18 +137,17 @@ class View:
                     self.child_rows.append(row)
 
     def _mentioned_subfolders(self, runs: Sequence[Run]) -> dict[int, set[str]]:
-        if not runs:
-            return {}
-        ruled = [RuledRows(scope.rules + scope.deny_rules, rows) for scope, rows in runs]
-        mentioned = matching_names(ruled, self.subfolders)
+        ruled = [
+            RuledRows(scope.rules + scope.deny_rules if scope.denials else scope.rules, rows) for scope, rows in runs
+        ]
+        mentioned = matching_names(ruled, self.subfolder_rows)
         skipped = {".git", *runs[0].scope.layers.skips.anywhere}
         for scope, rows in runs:
             skipped.update(scope.top_skips, map(name_of, scope.repository.own_folders if scope.repository else ()))
             if scope.ignored_by:
                 mentioned.update((row, set(names_in(self.subfolders[row]))) for row in rows)
-        sifted = _sieve_for(frozenset(skipped))(self.subfolders)
-        for row in rows_with_names(sifted):
-            mentioned.setdefault(row, set()).update(names_in(sifted[row]))
+        for row, section in _sieve_for(frozenset(skipped))(self.subfolder_rows).items():
+            mentioned.setdefault(row, set()).update(names_in(section))
         return mentioned
 
     def tracks(self, repository: Repository | None, path: str, tracking: Tracking) -> bool:

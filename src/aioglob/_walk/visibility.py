@@ -8,8 +8,8 @@ What it guarantees: the rules' verdict lasts as long as the view, whose scopes h
 used only for the same version of the index. Queries share a group without a lock, since a race only repeats work.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress, filterfalse
+from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 from typing import NamedTuple
 
 from aioglob._git.tracking import Tracking
@@ -17,7 +17,7 @@ from aioglob._ignore import rules as ignore
 from aioglob._ignore.rules import RuledRows
 from aioglob._ignore.scope import Scope, runs_of
 from aioglob._match.automaton import State
-from aioglob._match.names import EMPTY, has_name, names_in, section_of, without_names
+from aioglob._match.names import Rows, has_name, names_in, only, rows_of, section_of, without_names
 
 
 class _Split(NamedTuple):
@@ -29,118 +29,98 @@ class _Split(NamedTuple):
 
 
 class Selection(NamedTuple):
-    """The matches among some rows. Each dict has a section for a row's place in the group."""
+    """The matches in a group."""
 
-    visible: dict[int, str]
-    hidden: dict[int, str]
+    visible: Rows
+    hidden: Rows
 
 
 class FileGroup:
-    """Files, or links, of some rows of a page. The lists run in step, and a huge row is spread over many groups."""
+    """Files, or links, of a page. Most pages have one group of each, but a huge folder is spread over many.
 
-    def __init__(
-        self, rows: Sequence[int], folders: list[str], scopes: list[Scope], sections: list[str], are_links: bool
-    ) -> None:
-        self.rows = rows
+    `folders` and `scopes` are those of the whole page.
+    """
+
+    def __init__(self, folders: list[str], scopes: list[Scope], rows: Rows, are_links: bool) -> None:
         self.folders = folders
         self.scopes = scopes
-        self.sections = sections
+        self.rows = rows
         self.are_links = are_links
-        self._is_judged = bytearray(len(sections))
-        self._ruled_out: dict[int, str] = {}
-        """The names that are hidden unless they are tracked, for the judged places that have any."""
+        self._is_judged = bytearray(len(folders))
+        self._ruled_out: Rows = {}
+        """The names of the judged rows that are hidden unless they are tracked."""
         self._splits: dict[int, _Split] = {}
 
+    def with_rows(self, rows: Rows) -> "FileGroup":
+        """A group for some of the names, which starts without any verdict."""
+        return FileGroup(self.folders, self.scopes, rows, self.are_links)
+
     def parts(self, most_characters: int) -> Iterator["FileGroup"]:
-        """Cut the names into groups of bounded size."""
-        if sum(map(len, self.sections)) <= most_characters:
+        """Cut the names into groups of bounded size. There is none if there are no names."""
+        if self.rows and sum(map(len, self.rows.values())) <= most_characters:
             yield self
             return
-        places, pieces, room = [], [], most_characters
-        for place, section in enumerate(self.sections):
+        part, room = {}, most_characters
+        for row, section in self.rows.items():
             start, last = 0, len(section) - 1
             while start < last:
                 end = section.index("/", min(start + room, last))
-                places.append(place)
-                pieces.append(section[start : end + 1])
+                part[row] = section[start : end + 1]
                 room, start = room - (end - start), end
                 if room <= 0:
-                    yield self.with_sections(places, pieces)
-                    places, pieces, room = [], [], most_characters
-        if places:
-            yield self.with_sections(places, pieces)
+                    yield self.with_rows(part)
+                    part, room = {}, most_characters
+        if part:
+            yield self.with_rows(part)
 
-    def with_sections(self, places: Sequence[int], sections: list[str]) -> "FileGroup":
-        """A group for some of the names at some places."""
-        rows = list(map(self.rows.__getitem__, places))
-        folders, scopes = list(map(self.folders.__getitem__, places)), list(map(self.scopes.__getitem__, places))
-        return FileGroup(rows, folders, scopes, sections, self.are_links)
-
-    def select(self, places: Sequence[int], state: State, tracking: Tracking) -> Selection:
-        """Match the names at some places, and set apart the matches that are hidden."""
-        is_whole = len(places) == len(self.sections)
-        visible = _selected(state, places, self.sections if is_whole else list(map(self.sections.__getitem__, places)))
-        if not visible:
-            return Selection({}, {})
-        self._judge(visible)
-        ruled = list(filter(self._ruled_out.__contains__, visible))
-        doubtful = _selected(state, ruled, list(map(self._ruled_out.__getitem__, ruled)))
-        named = self._named_among(doubtful, state)
-        splits = {place: self._split(place, tracking) for place in doubtful if named.get(place) != doubtful[place]}
-        asked = [place for place, split in splits.items() if split.hidden != EMPTY]
-        hidden = _selected(state, asked, [splits[place].hidden for place in asked])
-        visible.update(zip(hidden, state.files.select([splits[place].visible for place in hidden]), strict=True))
-        for place in hidden.keys() & named.keys():
-            both = names_in(visible[place]) + names_in(named[place])
-            visible[place] = section_of(list(dict.fromkeys(both)))
-            hidden[place] = without_names(hidden[place], set(both))
-        return Selection(visible, hidden)
-
-    def _named_among(self, matches: dict[int, str], state: State) -> dict[int, str]:
-        """The matches that a pattern names, and that no rule can therefore hide."""
-        if not state.named_files:
-            return {}
-        places = [place for place in matches if self.scopes[place].allows_naming()]
-        return dict(zip(places, state.named_files.select(list(map(matches.__getitem__, places))), strict=True))
+    def split(self, matches: Rows, state: State, tracking: Tracking) -> Selection:
+        """Set apart those of a state's matches in this group that are hidden."""
+        self._judge(matches)
+        doubtful = state.files.select(only(self._ruled_out, filter(self._ruled_out.__contains__, matches)))
+        if not doubtful:
+            return Selection(matches, {})
+        may_be_named = [row for row in doubtful if self.scopes[row].allows_naming()] if state.named_files else []
+        named = state.named_files.select(only(doubtful, may_be_named))
+        splits = {row: self._split_row(row, tracking) for row in doubtful if named.get(row) != doubtful[row]}
+        hidden = state.files.select(rows_of((row, split.hidden) for row, split in splits.items()))
+        if not hidden:
+            return Selection(matches, {})
+        visible = {row: section for row, section in matches.items() if row not in hidden}
+        visible |= state.files.select(rows_of((row, splits[row].visible) for row in hidden))
+        for row in hidden.keys() & named.keys():
+            shown = dict.fromkeys(names_in(visible.get(row, "")) + names_in(named[row]))
+            visible[row], hidden[row] = section_of(list(shown)), without_names(hidden[row], shown)
+        return Selection(visible, rows_of(hidden.items()))
 
     def _judge(self, wanted: Iterable[int]) -> None:
-        """Put those of some places to the rules that have not been yet."""
-        places = list(filterfalse(self._is_judged.__getitem__, wanted))
-        if not places:
+        """Put those of some rows to the rules that have not been yet."""
+        rows = list(filterfalse(self._is_judged.__getitem__, wanted))
+        if not rows:
             return
-        runs = list(runs_of(places, self.scopes))
+        runs = list(runs_of(rows, self.scopes))
         ruled = [RuledRows(scope.rules, members) for scope, members in runs if not scope.ignored_by]
-        hidden = ignore.hidden_files(ruled, self.sections)
-        if has_name("".join(map(self.sections.__getitem__, places)), ".git"):
-            for place in places:
-                if has_name(self.sections[place], ".git") and self.scopes[place].hides_dot_git():
-                    hidden.setdefault(place, set()).add(".git")
-        for place, names in hidden.items():
-            if names:
-                self._ruled_out[place] = section_of(list(names))
-        for scope, members in runs:
-            for place in members:
-                if scope.ignored_by:
-                    self._ruled_out[place] = self.sections[place]
-                self._is_judged[place] = True
+        hidden = ignore.hidden_files(ruled, self.rows)
+        if has_name("".join(map(self.rows.__getitem__, rows)), ".git"):
+            for row in rows:
+                if has_name(self.rows[row], ".git") and self.scopes[row].hides_dot_git():
+                    hidden.setdefault(row, set()).add(".git")
+        ruled_out = {row: section_of(list(names)) for row, names in hidden.items() if names}
+        ruled_out.update((row, self.rows[row]) for run in runs if run.scope.ignored_by for row in run.rows)
+        self._ruled_out.update(ruled_out)
+        for row in rows:
+            self._is_judged[row] = True
 
-    def _split(self, place: int, tracking: Tracking) -> _Split:
-        """Part a judged place's names into the visible and the hidden, which takes git's index."""
-        scope = self.scopes[place]
+    def _split_row(self, row: int, tracking: Tracking) -> _Split:
+        """Part a judged row's names into the visible and the hidden, which takes git's index."""
+        scope = self.scopes[row]
         version = tracking.version(scope.repository)
-        split = self._splits.get(place)
+        split = self._splits.get(row)
         if split is None or split.index_version != version:
-            hidden = set(names_in(self._ruled_out[place]))
-            tracked = tracking.tracked_names(scope.repository, self.folders[place], hidden)
+            hidden = set(names_in(self._ruled_out[row]))
+            tracked = tracking.tracked_names(scope.repository, self.folders[row], hidden)
             hidden -= {name for name in tracked if scope.shows_tracked_file(name)}
-            section = self.sections[place]
-            split = _Split(without_names(section, hidden) if hidden else section, section_of(list(hidden)), version)
+            visible = without_names(self.rows[row], hidden) if hidden else self.rows[row]
+            split = _Split(visible, section_of(list(hidden)), version)
             if tracking.version(scope.repository) == version:  # Otherwise the index turned out to be corrupt.
-                self._splits[place] = split
+                self._splits[row] = split
         return split
-
-
-def _selected(state: State, places: Sequence[int], sections: list[str]) -> dict[int, str]:
-    """The matches of each place that has any."""
-    selected = state.files.select(sections) if sections else []
-    return dict(compress(zip(places, selected, strict=True), map(EMPTY.__ne__, selected)))

@@ -14,7 +14,7 @@ from aioglob._fs.paths import parent_of
 from aioglob._ignore.scope import Naming, Scope
 from aioglob._ignore.skips import has_manifest
 from aioglob._match.automaton import Move
-from aioglob._match.names import EMPTY, has_name
+from aioglob._match.names import has_name
 from aioglob._walk.found import Found, Route
 from aioglob._walk.work import Visit
 
@@ -160,7 +160,7 @@ class Territory:
             state = entrance.move.state
             assert state
             move = state.move(name)
-            if state.files.select([f"/{name}/"])[0] != EMPTY or move.matches:
+            if state.files.select({0: f"/{name}/"}) or move.matches:
                 return True
             if not is_about_content and move.through_link:
                 return True
