@@ -59,6 +59,7 @@ typedef struct {
     const char *path, *names;
     File own; /* The outcome for the path itself. */
     size_t section_ends[SECTIONS];
+    off_t start;
     int watch;
     File *marks;
 } Task;
@@ -475,17 +476,21 @@ static PyObject *stat_paths(PyObject *Py_UNUSED(module), PyObject *paths) {
 }
 
 static PyObject *read_files(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *paths;
+    PyObject *paths, *starts;
     Py_ssize_t count, most;
-    long long start;
     int follows;
-    if (!PyArg_ParseTuple(args, "O!Lnp", &PyList_Type, &paths, &start, &most, &follows)) return NULL;
+    if (!PyArg_ParseTuple(args, "O!O!np", &PyList_Type, &paths, &PyList_Type, &starts, &most, &follows)) return NULL;
     Task *tasks = new_tasks(paths, NULL, &count);
     if (!tasks) return NULL;
+    for (Py_ssize_t i = 0; i < count; i++) {
+        PyObject *start = PyList_GetItem(starts, i);
+        if (start) tasks[i].start = (off_t)PyLong_AsLongLong(start);
+        if (PyErr_Occurred()) return finish(tasks, count, NULL);
+    }
     Py_BEGIN_ALLOW_THREADS
     for (Task *task = tasks; task < tasks + count; task++)
-        task->own.error = follows ? read_file(AT_FDCWD, task->path, 1, start, (size_t)most, &task->own)
-                                  : read_confined(task->path, start, (size_t)most, &task->own);
+        task->own.error = follows ? read_file(AT_FDCWD, task->path, 1, task->start, (size_t)most, &task->own)
+                                  : read_confined(task->path, task->start, (size_t)most, &task->own);
     Py_END_ALLOW_THREADS
     return finish(tasks, count, column(tasks, count, build_file, 0));
 }

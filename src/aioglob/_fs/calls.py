@@ -36,8 +36,8 @@ class Calls(Protocol):
     def stat_paths(self, paths: list[str], /) -> list[bytes]:
         """The signature of what each path leads to, or empty bytes."""
 
-    def read_files(self, paths: list[str], start: int, most: int, follows_links: bool, /) -> list[RawFile]:
-        """Read up to `most` bytes from offset `start` of each regular file."""
+    def read_files(self, paths: list[str], starts: list[int], most: int, follows_links: bool, /) -> list[RawFile]:
+        """Read up to `most` bytes of each regular file, from its offset in `starts` on."""
 
     def real_paths(self, paths: list[str], /) -> list[str | int]:
         """Resolve every link in each path."""

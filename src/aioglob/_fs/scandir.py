@@ -204,11 +204,13 @@ def _read_confined(path: str, start: int, most: int) -> RawFile:
         os.close(fd)
 
 
-def read_files(paths: list[str], start: int, most: int, follows_links: bool, /) -> list[RawFile]:
+def read_files(paths: list[str], starts: list[int], most: int, follows_links: bool, /) -> list[RawFile]:
     """See `Calls.read_files`."""
     if follows_links:
-        return [_read_file(None, path, start, most, follows_links=True) for path in paths]
-    return [_read_confined(path, start, most) for path in paths]
+        return [
+            _read_file(None, path, start, most, follows_links=True) for path, start in zip(paths, starts, strict=True)
+        ]
+    return [_read_confined(path, start, most) for path, start in zip(paths, starts, strict=True)]
 
 
 def real_paths(paths: list[str], /) -> list[str | int]:

@@ -164,9 +164,9 @@ def _read(path: str, start: int, most: int, follows_links: bool) -> RawFile:
         return _code(error), b"", b""
 
 
-def read_files(paths: list[str], start: int, most: int, follows_links: bool, /) -> list[RawFile]:
+def read_files(paths: list[str], starts: list[int], most: int, follows_links: bool, /) -> list[RawFile]:
     """See `Calls.read_files`."""
-    return [_read(path, start, most, follows_links) for path in paths]
+    return [_read(path, start, most, follows_links) for path, start in zip(paths, starts, strict=True)]
 
 
 def real_paths(paths: list[str], /) -> list[str | int]:

@@ -20,8 +20,8 @@ class Checkout(NamedTuple):
 
     top: str
     git_dir: str
-    other_git_dirs: Sequence[str]
-    """Spellings of the git folder that lead through links, as a shell that stood in `top` would have them."""
+    other_git_dirs: Callable[[], list[str]]
+    """Gives the spellings of the git folder that lead through links, as a shell in `top` would have them."""
     branch: str | None
     """Empty on a detached head, and None if it is kept in a reftable, which aioglob cannot read."""
 
@@ -112,7 +112,7 @@ class Config:
                 self._report(f"{checkout.git_dir}/HEAD", cause)
             return bool(checkout.branch) and path_matches(pattern, checkout.branch or "", False)
         if kind in ("gitdir", "gitdir/i"):
-            paths = [self._files.real_path(checkout.git_dir) or checkout.git_dir, *checkout.other_git_dirs]
+            paths = [self._files.real_path(checkout.git_dir) or checkout.git_dir, *checkout.other_git_dirs()]
         elif kind in ("worktree", "worktree/i"):
             paths = [checkout.top[:-1]]
         else:

@@ -33,7 +33,10 @@ _REMEMBERED_BLOCKS = 4096
 _WINDOW_BYTES = 256 * 1024
 """The file is read in pieces this large, because in a busy process each read costs a wait for the GIL."""
 _WINDOW_OVERLAP = 16 * 1024
-_REMEMBERED_WINDOWS = 6
+_REMEMBERED_WINDOWS = 4
+_PROBE_BYTES = 2 * LONGEST_PATH + 256
+"""So much of the file is sure to hold one whole entry."""
+_MOST_PROBED_LEVELS = 7
 
 _MODE_OFFSET = 24
 _MODE = re.compile(rb"\0\0(?:\x81[\xa4\xed]|[\xa0\xe0\x40]\0)")
@@ -174,7 +177,17 @@ class _InPlace:
         self._windows: dict[int, bytes] = {}
         self.weight = min(self._size, _REMEMBERED_BLOCKS * _BLOCK_BYTES) // 2
         self.weight += min(self._size, _REMEMBERED_WINDOWS * (_WINDOW_BYTES + _WINDOW_OVERLAP))
+        self._probe()
         self.around(b"\xff" * LONGEST_PATH)  # This parses the last block, and so checks the extensions.
+
+    def _probe(self) -> None:
+        """Read, in one batch, the entries that the first steps of every search look at. One window serves the rest."""
+        bounds = [0, self._size // _BLOCK_BYTES + 1]
+        while len(bounds) <= 2**_MOST_PROBED_LEVELS and bounds[1] * _BLOCK_BYTES > _WINDOW_BYTES:
+            bounds = sorted({*bounds, *((low + high) // 2 for low, high in pairwise(bounds))})
+        starts = [HEADER_BYTES + number * _BLOCK_BYTES for number in bounds[1:-1]]
+        for number, start, data in zip(bounds[1:], starts, self._read_from_disk(starts, _PROBE_BYTES), strict=False):
+            self._firsts[number] = self._first_entry(start, data)
 
     def around(self, path: bytes) -> _Block:
         """The block that a path falls into."""
@@ -194,7 +207,8 @@ class _InPlace:
         while beyond - number > 1:
             middle = (number + beyond) // 2
             if middle not in firsts:
-                firsts[middle] = self._first_entry(HEADER_BYTES + middle * _BLOCK_BYTES)
+                at = HEADER_BYTES + middle * _BLOCK_BYTES
+                firsts[middle] = self._first_entry(at, self._read(at, _PROBE_BYTES))
             first = firsts[middle]
             if first and first.path <= path:
                 number, start = middle, first.offset
@@ -205,22 +219,21 @@ class _InPlace:
     def _read(self, start: int, size: int) -> bytes:
         number, within = divmod(start, _WINDOW_BYTES)
         if size > _WINDOW_OVERLAP:
-            return self._read_from_disk(start, size)
+            return self._read_from_disk([start], size)[0]
         window = self._windows.get(number)
         if window is None:
-            window = self._read_from_disk(number * _WINDOW_BYTES, _WINDOW_BYTES + _WINDOW_OVERLAP)
+            (window,) = self._read_from_disk([number * _WINDOW_BYTES], _WINDOW_BYTES + _WINDOW_OVERLAP)
             self._windows = dict(list(self._windows.items())[1 - _REMEMBERED_WINDOWS :]) | {number: window}
         return window[within : within + size]
 
-    def _read_from_disk(self, start: int, size: int) -> bytes:
-        (file,) = self._reader.read_files([self._path], size, start=start)
-        if file.error or file.signature != self._signature:
+    def _read_from_disk(self, starts: list[int], size: int) -> list[bytes]:
+        parts = self._reader.read_parts(self._path, starts, size)
+        if any(part.error or part.signature != self._signature for part in parts):
             raise IndexFault("it changed while it was read")
-        return file.content
+        return [part.content for part in parts]
 
-    def _first_entry(self, start: int) -> _Entry | None:
-        """The first entry at or after `start`. There is none past the last entry."""
-        data = self._read(start, 2 * LONGEST_PATH + 256)
+    def _first_entry(self, start: int, data: bytes) -> _Entry | None:
+        """The first entry in the `data` from `start` on. There is none past the last entry."""
         for mode in _MODE.finditer(data, _MODE_OFFSET):
             at = mode.start() - _MODE_OFFSET
             if at % 8 == 0:

@@ -109,6 +109,8 @@ class Counts:
         self.listed = 0
         self.listing_seconds = 0.0
         """How long it took to read the `listed` folders from disk."""
+        self.waiting_seconds = 0.0
+        """How much longer the read took than that, which is mostly a wait for the GIL."""
         self.disk_calls = 0
         """How many folders were listed and paths examined, all of which happens without the GIL."""
 
