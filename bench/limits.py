@@ -64,6 +64,8 @@ def hostile_input(job):
     cases = {
         "{a,b} 800 times": (plain, "{a,b}" * 800),
         "1,000 expansions of 60 characters": (plain, "**/" + "*a" * 25 + "{1..1000}"),
+        "800 sets like [#-\\uffff]": (plain, "**/" + "".join(f"[#-{chr(0xD7FF - n)}]" for n in range(800))),
+        "30 such sets": (plain, "**/" + "".join(f"[#-{chr(0xD7FF - n)}]" for n in range(30))),
         "*a*a...b as a pattern": (plain, f"**/{stars}"),
         "*a*a...b as a rule": (tree("stars", stars), "**"),
         "**/a/**/a/...b as a pattern": (plain, globstars),

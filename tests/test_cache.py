@@ -83,6 +83,7 @@ class Changes(RandomEdits):
 
     def edit_rules_in_place(self):
         choices = [self.folder() / ".gitignore", self.root / ".gitignore", self.folder() / ".mcpignore"]
+        choices.append(self.folder() / ".ignore")
         path = self.chance.choice([*choices, self.root / ".git/info/exclude", self.home / "rules"])
         before = path.stat() if path.exists() else None
         path.write_text(self.chance.choice(["*.o", "x.*", "!b/", "/a/", "X.C", "c/b", "#.."]))
@@ -95,6 +96,18 @@ class Changes(RandomEdits):
 
     def stage(self):
         git(self.root, *self.chance.choice([["add", "-f"], ["rm", "-r", "-f", "--cached"]]), self.folder())
+
+    def edit_index(self):
+        """The index is left to settle, since only then is it kept, and only then do views remember it."""
+        index, file = self.root / ".git/index", self.chance.choice([*sorted(self.root.rglob("?.?")), self.file()])
+        edit = self.chance.choice(["add", "add", "add", "remove", "remove", "delete", "spoil"])
+        if edit in ("delete", "spoil"):
+            index.unlink() if edit == "delete" else index.write_bytes(b"spoiled")
+        else:
+            if index.exists() and index.read_bytes() == b"spoiled":
+                index.unlink()
+            git(self.root, *(["add", "-f"] if edit == "add" else ["rm", "-r", "-f", "--cached"]), file.parent)
+        let_times_settle()
 
     def create_and_restore_mtime(self):
         path = self.file()
@@ -111,7 +124,7 @@ class Changes(RandomEdits):
             self.swap_folders,
             self.stage,
         ]
-        edits += [self.folder_to_link_or_back, self.edit_config, self.create_and_restore_mtime]
+        edits += [self.folder_to_link_or_back, self.edit_config, self.create_and_restore_mtime, *[self.edit_index] * 2]
         edit = self.chance.choice(edits + [self.create, self.edit_rules_in_place] * 3)
         try:
             edit()
@@ -123,7 +136,7 @@ class Changes(RandomEdits):
 @pytest.mark.parametrize("seed", seeds(100))
 def test_the_cached_answer_equals_the_uncached_one_after_every_change(root, home, caching, scanner, seed):
     chance = random.Random(seed)
-    changes = Changes(repo(root, {".git/info/exclude": ""}), home, chance)
+    changes = Changes(repo(root, {".git/info/exclude": "w.h\nc/"}), home, chance)
     for _ in range(40):
         changes.create()
     cached, uncached = caching(root), scanner(root, cache=False)
@@ -132,6 +145,7 @@ def test_the_cached_answer_equals_the_uncached_one_after_every_change(root, home
         ("a/**/*.c", {}),
         ("**/*.o", {"respect_git_ignore": False}),
         ("*", {"path": "b/a"}),
+        ("**", {"respect_search_rules": True}),
     ]
     hits = 0
     for step in range(120):
@@ -160,6 +174,30 @@ def test_one_change_costs_one_folders_read(root, spy, caching):
         result = shared.find_sync("**/*.rs")
         assert name in names(result)
         assert (spy.read_below(root), result.stats.cached_directories) == ([changed], 30)
+
+
+def test_a_view_asks_the_rules_and_the_index_once_for_each_version_of_the_index(root, scanner, monkeypatch):
+    repo(root, {".gitignore": "*.o\nout"}, "a.o", "b.o", "out/c", "d", tracked=["a.o"])
+    shared = scanner(root)
+    for tracked, expected in [([], ["a.o", "d"]), (["b.o", "out"], ["a.o", "b.o", "d", "out/c"])]:
+        git(root, "add", "-f", "a.o", *tracked)
+        let_times_settle()
+        assert found("**/[!.]*", shared) == expected
+        with monkeypatch.context() as patch:
+            patch.setattr("aioglob._git.index.Index.among", None)
+            patch.setattr("aioglob._ignore.rules.hidden_files", None)
+            assert found("**/[a-d]*", shared) == expected
+
+
+def test_the_mount_on_top_decides(root, scanner, pretend_mount):
+    make(root, "parent/point/a")
+    pretend_mount(root / "parent/point", "tmpfs")
+    shared = scanner(root / "parent/point")
+    assert [shared.find_sync("*").stats.cached_directories for _ in range(2)] == [0, 1]
+    pretend_mount(root / "parent", "fuse.sshfs")
+    assert [shared.find_sync("*").stats.cached_directories for _ in range(2)] == [0, 0]
+    pretend_mount(root / "parent", "ext4")
+    assert [shared.find_sync("*").stats.cached_directories for _ in range(2)] == [0, 1]
 
 
 def test_a_rule_file_edited_through_a_hard_link(root, base, caching):

@@ -104,6 +104,13 @@ def test_errors_take_one_line(project, arguments):
     assert (status, output, errors.count("\n"), errors[:9]) == (2, "", 1, "aioglob: ")
 
 
+def test_search_rules(project):
+    make(project, {".ignore": "lib"})
+    assert run(project, "**/c.p?")[1] == "lib/c.py\n"
+    assert run(project, "**/c.p?", "--search-rules")[:2] == (1, "")
+    assert ".ignore:1: lib" in run(project, "--why", "lib/c.py", "--search-rules")[1]
+
+
 def test_no_match(project):
     assert run(project, "*.zig") == (1, "", "")
 

@@ -157,6 +157,14 @@ def test_a_root_may_be_a_link(root, base):
         assert [match.path for match in aioglob.find_sync(pattern, link)] == [str(link / "d/a")]
 
 
+def test_a_link_from_outside_into_a_folder_of_the_root(root, base):
+    make(root, "public/index.html", "public/old.html", "www/decoy.html", "a/[b]/c.html", "a/b/decoy.html")
+    make(base, links={"www": "root/public", "deep": "root/a/[b]", "page": "root/public/index.html"})
+    assert found(f"{base}/www/*.html", root) == found("../www/*.html", root) == ["public/index.html", "public/old.html"]
+    assert found(f"{base}/deep/*", root) == ["a/[b]/c.html"]
+    assert found(f"{base}/page", root) == found("public/*", root, exclude=f"{base}/www/old.*") == ["public/index.html"]
+
+
 @posix_only
 def test_special_files_are_neither_listed_nor_opened(root):
     repo(root, "a", "d/b")

@@ -12,6 +12,7 @@ import time
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 import anyio
 import pytest
@@ -138,24 +139,58 @@ def test_an_index_makes_only_the_matches_near_it(root, order):
     assert picked == [everything[0], *everything[15_000:15_003], everything[-1]]
 
 
-def test_fastapi_routes_can_return_results(base):
+@pytest.mark.parametrize("order", ["none", "path"])
+def test_paths_are_made_without_matches(root, base, order, monkeypatch):
+    make(root, "a", "é/b", "d/c\udcff", links={"../alias": root, "link": "d"})
+    result = aioglob.find_sync(["**", "link/*"], base / "alias", order=order, kind="any")
+    expected = [match.path for match in result]
+    monkeypatch.setattr("aioglob._model.match.Match", None)
+    assert (result.paths, len(expected)) == (expected, 7)
+
+
+def test_no_object_lies_about_its_class(root):
+    result = aioglob.find_sync("*", make(root, "a"))
+    for value in (result, result.matches, result[:1], result[0], *vars(result).values()):
+        assert value.__class__ is type(value)
+
+
+@pytest.mark.parametrize("name", ["plain", "caf\udce9"], ids=ascii)
+@pytest.mark.parametrize("pattern", ["*", "none"])
+def test_fastapi_routes_can_return_results(base, name, pattern):
     pytest.importorskip("fastapi")
     from fastapi import FastAPI
     from fastapi.testclient import TestClient
 
-    result = aioglob.find_sync("*", make(base, "a", "b"))
+    folder = make(base / name, name, "node_modules/", {f"{name}-d/.mcpignore": "\0"})
+    result = aioglob.find_sync(f"**/{pattern}", folder, tally=True)
     rows = [match.as_dict() for match in result]
+    assert [row["relative"] for row in rows] == [name.replace("\udce9", "\\xe9")] * (pattern == "*")
+    assert result.problems and result.ignored_dirs
     for value, annotation, expected in [
         (result, aioglob.Result, result.as_dict()),
         (result.matches, Sequence[aioglob.Match], rows),
         (result.matches, list[aioglob.Match], rows),
-        (result[0], aioglob.Match, rows[0]),
+        ({"files": result[:5], "all": result}, dict, {"files": rows, "all": result.as_dict()}),
+        ({"files": result.matches}, dict[str, Any], {"files": rows}),
+        *((match, aioglob.Match, match.as_dict()) for match in result),
     ]:
         for model in (None, annotation):
             app = FastAPI()
             app.get("/", response_model=model)(returning(value))
             assert TestClient(app).get("/").json() == expected
-            assert app.openapi()["paths"]
+
+
+def test_openapi_shows_the_fields(base):
+    pytest.importorskip("fastapi")
+    from fastapi import FastAPI
+
+    result = aioglob.find_sync("*", make(base, "a"))
+    app = FastAPI()
+    app.get("/", response_model=aioglob.Result)(returning(result))
+    app.get("/one", response_model=aioglob.Match)(returning(result[0]))
+    schemas = app.openapi()["components"]["schemas"]
+    assert set(schemas["Match"]["properties"]) == set(result[0].as_dict())
+    assert set(schemas["Result"]["properties"]) == set(result.as_dict())
 
 
 def returning(value):

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from types import SimpleNamespace
 
@@ -10,6 +11,8 @@ import pytest
 from helpers import eventually, found, linux_only, make, make_wide, names, reader_threads, repo
 
 import aioglob
+from aioglob._walk.startup import Startup
+from aioglob._walk.walk import Walk
 
 pytestmark = linux_only
 
@@ -106,3 +109,50 @@ def test_cached_folders_that_are_found_after_the_mount_hangs_are_searched(root, 
     shared.find_sync("**")
     mount.hang()
     assert found("**/*.txt", shared, timeout=0.5) == ["d0/a/b/c/d/e/f/deep.txt"]
+
+
+def test_a_chain_of_links_into_a_hung_mount_is_a_problem_of_that_link_alone(root, mount, scanner):
+    tree = make(root / "tree", "near/a.txt", links={"first": "near/second", "near/second": "../mnt"})
+    shared = scanner(tree)
+    mount.hang()
+    for number in range(12):
+        result = shared.find_sync("[fn]*/*.txt", timeout=0.3)
+        assert (names(result), blamed(result)) == (["near/a.txt"], [str(tree / "first")])
+        assert blamed(shared.find_sync("*", path="first", timeout=0.1)) == [str(tree / "first")]
+        with pytest.raises(TimeoutError):
+            shared.explain_sync("first/remote.txt", timeout=0.02)
+        assert shared.within("first").find_sync("*", timeout=0.02).timed_out, number
+    assert shared.find_sync("near/*.txt", timeout=5).complete
+
+
+def test_a_link_to_a_denied_path_on_a_hung_mount_names_only_the_link(root, mount, scanner):
+    tree = make(root / "tree", "a.txt", links={"link": "mnt/secret"})
+    mount.hang()
+    result = scanner(tree, deny="mnt").find_sync("**", follow_symlinks=True, timeout=0.5)
+    assert "a.txt" in names(result)
+    assert "mnt" not in str(result.problems)
+    assert blamed(result) == [str(tree / "link")] * result.timed_out  # A pretended mount hangs only when it is listed.
+
+
+@pytest.mark.parametrize("options", [{"timeout": 0.5}, {"order": "none", "limit": 1, "timeout": 0.5}], ids=str)
+def test_a_probe_that_ends_just_after_the_plan_gives_no_total(root, spy, pretend_mount, monkeypatch, options):
+    near, far = make(root / "near", "a", "stuck/b"), make(root / "far", "c", "d")
+    pretend_mount(far)
+    has_plan, real_probe, real_plan = threading.Event(), Startup._probe, Walk._make_plan
+
+    def slow_probe(*arguments):
+        outcome = real_probe(*arguments)
+        has_plan.wait(5)
+        return outcome
+
+    def slow_plan(*arguments):
+        outcome = real_plan(*arguments)
+        has_plan.set()
+        time.sleep(0.05)
+        return outcome
+
+    monkeypatch.setattr(Startup, "_probe", slow_probe)
+    monkeypatch.setattr(Walk, "_make_plan", slow_plan)
+    spy.hang_on("stuck")
+    result = aioglob.find_sync("**", [near, far], **options)
+    assert (result.total, result.truncated) == (None, True)

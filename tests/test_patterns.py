@@ -1,3 +1,5 @@
+import fnmatch
+import itertools
 import random
 import time
 import unicodedata
@@ -7,8 +9,10 @@ from helpers import found, git, make, repo, seeds
 from wcmatch import glob
 
 import aioglob
+from aioglob._ignore import rules as rules_module
 from aioglob._match.matcher import Matcher
-from aioglob._match.names import names_in, rows_of, section_of
+from aioglob._match.names import ANY_CASE, names_in, rows_of, section_of
+from aioglob._match.segments import compile_segment
 
 TREE = [
     "a.py", "B.PY", ".dot.py", "notes.md", "src/a.py", "src/b.rs", "src/deep/c.py", "src/.cache/d.py", "docs/a.md",
@@ -151,6 +155,14 @@ def test_only_folders_that_could_hold_a_match_are_read(root, spy, pattern, optio
         ("{" * 4000, "32 levels"),
         ("+(a)" * 65, "64 extglobs"),
         ("**/../x", "no definite folder"),
+        ("!(src/gen)/*.py", "'/' inside an extglob.*exclude"),
+        ("src/@(a|b/c)/*", "'/' inside an extglob.*{a/b,c}"),
+        ("+(a|{b/c,d})", "'/' inside an extglob"),
+        ("!(a|b", r"no '\)'; close it"),
+        ("!!a", "drop both"),
+        ([f"[#-{chr(0xFFFF - n)}]" for n in range(800)], "1,000 .* sets"),
+        ("@(a|b)" * 6 + "[#-\uffff]", "1,000 .* sets"),
+        ("{1..600}[a-z][a-z]", "1,000 .* sets"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -159,11 +171,40 @@ def test_bad_patterns_are_refused_before_any_io(pattern, message):
         aioglob.find_sync(pattern, root="/no/such/folder")
 
 
+def test_what_the_refusals_say_to_write_works(root):
+    make(root, "!a", "(b", "c", "x(1/2)")
+    assert found(["!**/!a", "!**/(b"], root) == ["c", "x(1/2)"]
+    assert found("x(1/2)", root) == found("*(1/2)", root) == ["x(1/2)"]
+    with pytest.raises(aioglob.PatternError):
+        found("*", root, exclude="!!a")
+
+
+@pytest.mark.parametrize("seed", seeds(100))
+def test_a_chain_of_sieves_keeps_just_what_the_patterns_match(reader, seed):
+    """Short literals from a tiny alphabet overlap in every way."""
+    chance = random.Random(seed)
+
+    def text(least, most):
+        return "".join(chance.choices("abA.", k=chance.randint(least, most)))
+
+    for _ in range(1000):
+        parts = [chance.choice([[text(0, 2)], [text(1, 2), text(0, 2)], ["[ab]"]]) for _ in range(chance.randint(1, 3))]
+        globs = [glob for glob in map("*".join, itertools.product(*parts)) if glob and chance.random() < 0.9]
+        segments = [compile_segment(glob, True, False) for glob in globs]
+        forms = [form for segment in segments for form in (*segment.spelled, *segment.wildcards)]
+        matcher = Matcher([(form, True) for form in forms], ANY_CASE)
+        names = [text(1, 6) for _ in range(30)]
+        expected = [name for name in names if any(fnmatch.fnmatch(name.lower(), glob.lower()) for glob in globs)]
+        assert names_in(matcher.select({0: section_of(names)}).get(0, "/")) == expected, globs
+
+
 def test_patterns_at_the_limits_work(root):
     make(root, "777", "a")
     assert found("{1..1000}", root) == ["777"]
     assert found([f"*{number}" for number in range(100, 1100)], root) == ["777"]
     assert found("{a," * 32 + "}" * 32, root) == ["a"]
+    assert found("{1..1000}[0-9]", root) == ["777"]
+    assert found([f"[#-{chr(0xFFFF - n)}]" for n in range(25)], root) == ["a"]
     assert found("*" * 4096, root) == ["777", "a"]
 
 
@@ -271,5 +312,6 @@ def test_the_searches_that_rule_out_names_never_change_an_answer(root, scanner, 
     def select_one_by_one(self, rows):
         return rows_of((row, section_of(list(filter(self.lookup, names_in(rows[row]))))) for row in rows)
 
+    monkeypatch.setattr(rules_module._IgnoreFile, "may_match", lambda self, rows: True)
     monkeypatch.setattr(Matcher, "select", select_one_by_one)
     assert with_shortcuts == (answers(scanner(root, cache=False)),) * 2

@@ -10,9 +10,11 @@ from anyio.to_thread import run_sync
 from helpers import eventually, found, make, make_wide, names, open_descriptors, reader_threads, repo
 
 import aioglob
+from aioglob._fs.mounts import NO_LANE
 from aioglob._fs.reader import IMPLEMENTATIONS, has_gil
 from aioglob._fs.threads import block_for
 from aioglob._runtime import pool, waiting
+from aioglob._runtime.job import Job, Owner, Slice
 from aioglob._runtime.pool import THROTTLE_WINDOW, Throttle
 
 pytestmark = pytest.mark.anyio
@@ -70,6 +72,46 @@ async def test_small_queries_run_to_their_end_one_after_another(root, spy, scann
             group.start_soon(shared.find, f"{name}/**")
     readers = [name for folder in spy.read for name in re.findall("/([u-z])/d/", folder)]
     assert sorted(name for name, _ in groupby(readers)) == list("uvwxyz")
+
+
+class Steps(Job):
+    """A job of so many slices, which writes its name into `log` for each."""
+
+    def __init__(self, name, slices, log):
+        super().__init__(Owner())
+        self.name, self.left, self.log = name, slices, log
+
+    def has_work(self):
+        return self.left > 0
+
+    def is_small(self):
+        return self.name.islower()
+
+    def take(self, is_open):
+        self.left -= 1
+        return Slice(self, NO_LANE)
+
+    def run(self, piece):
+        self.log.append(self.name)
+
+    def commit(self, piece, outcome):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("jobs", "turns"),
+    [
+        ({"A": 2, "B": 2, "c": 3, "d": 2}, "cccddABAB"),
+        ({"A": 2, "b": 20, "c": 20}, "b" * 16 + "A" + "b" * 4 + "c" * 12 + "A" + "c" * 8),
+    ],
+)
+def test_small_jobs_go_first_and_to_their_end_but_never_starve_large_ones(jobs, turns):
+    alone, log = pool.Pool(has_threads=False), []
+    for name, slices in jobs.items():
+        alone.submit(Steps(name, slices, log))
+    while alone.run_here():
+        pass
+    assert "".join(log) == turns
 
 
 async def test_a_hung_folder_costs_only_the_worker_stuck_in_it(root, spy, scanner):

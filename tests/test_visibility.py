@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 
 import pytest
 from helpers import comparable, found, git, git_view, make, names, posix_only, repo, searched, without_privileges
@@ -190,6 +191,7 @@ def test_what_is_denied_looks_missing(root, confined, how):
         "résumé\n*.pem",
         "\ufeffrésumé\r\n*.pem\r\n",
         "résumé  \r*.PEM ",
+        "  résumé\t\n\t*.pem\u00a0\n  # fine\n  !résumé",
         "re\u0301sume\u0301\n*.pem",
         "résumé\n*.pem".encode("cp1252"),
     ],
@@ -239,6 +241,44 @@ def test_a_denied_name_appears_in_no_problem(root, confined):
     result = confined(root, deny=["vault", ".gitignore"]).find_sync("**")
     assert not result.complete
     assert not re.search("vault|broken|rules|gitignore", str(result.problems))
+
+
+@pytest.mark.parametrize("content", ["", "\ufeff", " \r\n\n"])
+def test_an_empty_aiexclude_hides_all_that_its_folder_holds(root, scanner, content):
+    make(root, {"d/.aiexclude": content, "e/.aiexclude": "# nothing", "e/.mcpignore": ""}, "d/a", "d/sub/b", "e/c")
+    guarded = scanner(root, ignore_files=[".aiexclude", ".mcpignore"])
+    assert found(["**/?", "d/a", "d/*"], guarded) == ["e/c"]
+    assert guarded.explain_sync("d/sub/b").file == str(root / "d/.aiexclude")
+
+
+def test_clineignore_includes_other_files_in_its_place(root, scanner):
+    rules = {"d/.clineignore": "\ufeff!a\r\n!include  ../my rules \r\n!b\r\n", "my rules": "\ufeffa\r\nb\r\n/c\r\n"}
+    guarded = scanner(make(root, rules, "a", "d/a", "d/b", "d/c", "d/e"), ignore_files=".clineignore")
+    time.sleep(0.06)
+    assert found("**/?", guarded) == found("**/?", guarded) == ["a", "d/b", "d/e"]
+    why = guarded.explain_sync("d/c")
+    assert (why.reason, why.file, why.line) == ("denied", str(root / "my rules"), 3)
+    make(root, {"my rules": "e"})
+    assert found("d/?", guarded) == ["d/a", "d/b", "d/c"]
+
+
+@pytest.mark.parametrize(
+    "included", ["missing", "../../outside", "link", "utf-16", "sub", "a\n!include a" * 101], ids=len
+)
+@posix_only
+def test_an_include_that_cannot_be_used_hides_the_folder(root, base, scanner, included):
+    make(base, "outside")
+    files = {"d/.clineignore": f"!include {included}", "d/utf-16": "x".encode("utf-16")}
+    make(root, files, "a", "d/a", "d/aa", "d/sub/b", links={"d/link": base / "outside"})
+    result = scanner(root, ignore_files=".clineignore").find_sync("**")
+    assert (names(result), [problem.path for problem in result.problems]) == (["a"], [str(root / "d/.clineignore")])
+    assert "!include in line" in result.problems[0].cause
+
+
+def test_deny_rules_with_too_many_wide_ranges_hide_more(root):
+    rules = [f"a[#-{chr(0xD7FF - n)}]" for n in range(800)]
+    make(root, {".mcpignore": "\n".join([*rules, "!a[#-\ud7ff]"])}, "ab", "a!", "b")
+    assert found("[!.]*", root) == ["b"]
 
 
 def test_deeper_deny_files_may_undo_their_namesakes_only(root, confined):
