@@ -6,7 +6,7 @@ import pytest
 from helpers import found, git, git_view, make, names, posix_only, repo, seeds
 
 import aioglob
-from aioglob._git import syntax
+from aioglob._git import config as git_config
 
 NAMES = [
     "a", "b", "A", "ab", "abc", "a.log", "B.LOG", "keep.log", "é", "a b", "a ", "#a", "!a", "[a]", "a*", "a\\b", "-",
@@ -265,7 +265,7 @@ def test_config_values_parse_as_gits_do(base):
     text = b'[a]\nk = x  y # c\nq = " p\\t;"z\\\\\nempty =\nflag\n[b "S\\"s"] k=1\n[c.D]\nk = "" x\n'
     make(base, {"config": text})
     listed = [item.decode().partition("\n") for item in git(base, "config", "-f", "config", "-lz").split(b"\0")[:-1]]
-    assert syntax.parse(text) == [(key, value if has_value else None) for key, has_value, value in listed]
+    assert git_config.parse(text) == [(key, value if has_value else None) for key, has_value, value in listed]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from helpers import found, git, make, needs_linux, open_index, posix_only, repo
 from wcmatch import fnmatch
 
 import aioglob
-from aioglob._git import syntax
+from aioglob._git import config as git_config
 from aioglob._git.index_format import IndexFault
 from aioglob._ignore import rules as ignore
 from aioglob._ignore.deny import Anchor, deny_rules, numbered
@@ -170,8 +170,8 @@ def test_fuzz_git_config():
     valid = b'[core]\n\tname = "a\\tb" c ; d\n[includeIf "gitdir:~/x/"]\n\tpath = y\\\nz\nflag\n'
     parsed = 0
     for _ in range(ROUNDS):
-        with contextlib.suppress(syntax.ConfigFault):
-            parsed += all("\0" not in (value or "") for _, value in syntax.parse(mutated(chance, valid)))
+        with contextlib.suppress(git_config.ConfigFault):
+            parsed += all("\0" not in (value or "") for _, value in git_config.parse(mutated(chance, valid)))
     assert 0 < parsed < ROUNDS
 
 

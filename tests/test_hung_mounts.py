@@ -11,7 +11,7 @@ import pytest
 from helpers import eventually, found, linux_only, make, make_wide, names, reader_threads, repo
 
 import aioglob
-from aioglob._walk.startup import Startup
+from aioglob._walk.plan import Startup
 from aioglob._walk.walk import Walk
 
 pytestmark = linux_only

@@ -11,7 +11,7 @@ from helpers import IS_WINDOWS, git, make, make_wide, posix_only, repo, without_
 
 import aioglob
 from aioglob._model import match as match_module
-from aioglob._walk import ranking, stat
+from aioglob._walk import ranking, walk
 
 
 @pytest.fixture
@@ -134,7 +134,7 @@ def test_data_gives_the_folders_searched_and_leaves_out_dot_git(base, tool):
 
 def test_the_total_is_exact_when_only_the_ranking_is_cut(root, spy, scanner, monkeypatch):
     make_wide(root, 60, 2)
-    with_stats, examined = stat.with_stats, []
+    with_stats, examined = walk.with_stats, []
 
     def hang_once_every_folder_is_read(batch, *rest):
         if examined and len(set(spy.read)) == 61:
@@ -142,7 +142,7 @@ def test_the_total_is_exact_when_only_the_ranking_is_cut(root, spy, scanner, mon
         examined.append(batch)
         return with_stats(batch, *rest)
 
-    monkeypatch.setattr(stat, "with_stats", hang_once_every_folder_is_read)
+    monkeypatch.setattr(walk, "with_stats", hang_once_every_folder_is_read)
     glob = aioglob.GlobTool(scanner(root, workers=1, cache=False), timeout=1)
     answer = glob.call_sync({"pattern": "**/*.txt", "max_results": 2})
     assert (answer.data["total"], answer.data["timed_out"], answer.data["order"]) == (120, True, "partial")

@@ -23,7 +23,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from enum import Enum, auto
 from functools import partial
 from itertools import compress
@@ -89,6 +89,15 @@ class Change(NamedTuple):
     name: str = ""
     """The entry concerned, if it is about one."""
     is_folder: bool = False
+
+
+class WatchedListing(NamedTuple):
+    """A page whose `watches` are true in just the rows that events keep current."""
+
+    page: Page
+    seconds: float
+    changed: set[str]
+    """The folders whose rows may be old already."""
 
 
 class PendingRead:
@@ -261,13 +270,24 @@ class Subscription:
         """Whether another folder could be watched."""
         return self._room() > 0
 
-    def with_watched_rows(self, page: Page) -> Page:
-        """After `end_read`, the page with `watches` true in just the rows that events keep current."""
-        pairs = zip(map(self.watches.get, page.folders), page.watches, strict=True)
-        return page._replace(watches=[held == watch for held, watch in pairs])
+    @contextmanager
+    def read(self, reader: Reader, folders: list[str], marked_names: Sequence[str]) -> Iterator[WatchedListing]:
+        """List folders, and watch as many as may be. Call this without the lock. The block runs under it."""
+        with self.feed.lock:
+            read = self._begin_read(folders)
+        try:
+            page, seconds = reader.list_folders(folders, marked_names, read.request)
+        except BaseException:
+            with self.feed.lock:
+                self.feed.pending.discard(read)
+            raise
+        with self.feed.lock:
+            self._end_read(read, page)
+            pairs = zip(map(self.watches.get, folders), page.watches, strict=True)
+            yield WatchedListing(page._replace(watches=[held == watch for held, watch in pairs]), seconds, read.changed)
 
-    def begin_read(self, folders: Sequence[str]) -> PendingRead:
-        """Decide which of the folders the reader is to watch. `end_read` must follow."""
+    def _begin_read(self, folders: Sequence[str]) -> PendingRead:
+        """Decide which of the folders the reader is to watch."""
         feed, watches = self.feed, self.watches
         room = self._room()
         if room >= len(folders) and watches.keys() >= set(map(parent_of, folders)):
@@ -291,22 +311,16 @@ class Subscription:
     def _may_watch(self, folder: str) -> bool:
         return parent_of(folder) in self.watches or folder in self._anchors
 
-    def end_read(self, read: PendingRead, page: Page | None) -> None:
-        """Register the watches that the reader added. `read.changed` then has the folders whose rows may be old."""
-        feed = self.feed
-        if page:
-            replaced = tuple(read.replaced)
-            if replaced:
-                for folder in [folder for folder in page.folders if folder.startswith(replaced)]:
-                    self._tell(Change(folder, Happening.ANYTHING))
-            if read.inotify and read.inotify is feed.inotify:
-                self._register(
-                    dict(compress(zip(page.folders, page.watches, strict=True), read.request.rows)), replaced
-                )
-                for event in read.events:
-                    if event.watch in self._folders:
-                        self.handle(event)
-        feed.pending.discard(read)
+    def _end_read(self, read: PendingRead, page: Page) -> None:
+        """Register the watches that the reader added, and play back what has happened meanwhile."""
+        replaced = tuple(read.replaced)
+        for folder in [folder for folder in page.folders if folder.startswith(replaced)] if replaced else ():
+            self._tell(Change(folder, Happening.ANYTHING))
+        if read.inotify and read.inotify is self.feed.inotify:
+            self._register(dict(compress(zip(page.folders, page.watches, strict=True), read.request.rows)), replaced)
+            for event in read.events:
+                self.handle(event)
+        self.feed.pending.discard(read)
 
     def _register(self, added: dict[str, int], replaced: tuple[str, ...]) -> None:
         by_watch = dict(zip(added.values(), added, strict=True))

@@ -227,22 +227,11 @@ class Cache(Source):
         return sum(len(checks.paths) for checks in all_checks)
 
     def _read_missing(self, lookups: Sequence[_Lookup], missing: list[str]) -> Batch:
-        subscription = self._subscription
         with self._lock:
-            marked_names = self._marked_names
-            read = subscription.begin_read(missing)
             self._lacked_inotify |= bool(missing and self._most_watches and not self._feed.opened())
-        began, fresh = status.clock(), None
-        try:
-            fresh, seconds = self.reader.list_folders(missing, marked_names, read.request)
-        finally:
-            if fresh is None:
-                with self._lock:
-                    subscription.end_read(read, None)
-        with self._lock:
-            subscription.end_read(read, fresh)
-            fresh = subscription.with_watched_rows(fresh)
-            provable = set(missing) - read.changed - _unprovable(fresh, began)
+        began, marked_names = status.clock(), self._marked_names
+        with self._subscription.read(self.reader, missing, marked_names) as (fresh, seconds, changed):
+            provable = set(missing) - changed - _unprovable(fresh, began)
             may_keep = marked_names is self._marked_names and not self._is_closed
             pages = [lookup.exact or self._assemble(lookup, fresh, provable, may_keep) for lookup in lookups]
             self._evict()

@@ -1,7 +1,7 @@
 /* Makes system calls in batches, and releases the GIL once for each batch.
  *
- * It keeps no state, and knows no patterns and no rules. reader.py says what each function does, and
- * scandir.py does the same in Python. Every function has three steps: it turns its arguments into one Task
+ * It keeps no state, and knows no patterns and no rules. scandir.py says what each function does, and
+ * does the same in Python. Every function has three steps: it turns its arguments into one Task
  * for each path, it works on the tasks without the GIL, and it builds its result from them.
  */
 #define PY_SSIZE_T_CLEAN
@@ -450,15 +450,12 @@ static PyObject *stat_names(PyObject *Py_UNUSED(module), PyObject *args) {
     if (!tasks) return NULL;
     Buffer columns[3] = {{0}};
     int out_of_memory = 0;
-    double seconds;
     Py_BEGIN_ALLOW_THREADS
-    seconds = -now();
     for (Py_ssize_t i = 0; i < count; i++) tasks[i].own.error = stat_in_folder(&tasks[i], columns, &out_of_memory);
-    seconds += now();
     Py_END_ALLOW_THREADS
     if (out_of_memory) PyErr_NoMemory();
-    PyObject *result = Py_BuildValue("NNNNd", column(tasks, count, build_error, 0), bytes_of(&columns[0]),
-                                     bytes_of(&columns[1]), bytes_of(&columns[2]), seconds);
+    PyObject *result = Py_BuildValue("NNNN", column(tasks, count, build_error, 0), bytes_of(&columns[0]),
+                                     bytes_of(&columns[1]), bytes_of(&columns[2]));
     for (int i = 0; i < 3; i++) free(columns[i].data);
     return finish(tasks, count, result);
 }

@@ -1,162 +1,101 @@
-"""The reader in pure Python. `calls.Calls` says what each public function does."""
+"""The reader in pure Python, and the definition of its batched calls. `_native.c` makes the same ones faster.
+
+Each call answers for every path that it is given, with an errno where it fails. They deal in plain tuples, which
+C can build. `reader.py` gives names to the parts, and is their only user.
+"""
 
 import errno
 import os
 import stat
+import sys
 import time
 from array import array
-from collections.abc import Iterator
-from itertools import groupby
+from typing import Any
 
-from aioglob._fs.calls import RawFile, RawListing, RawStats
 from aioglob._fs.inotify import add_watch
-from aioglob._fs.paths import parent_of
-from aioglob._fs.status import signature_of, stamp
-from aioglob._match.names import EMPTY, names_in, section_of
+from aioglob._fs.paths import IS_WINDOWS
+from aioglob._fs.status import change_time, signature_of, stamp
+from aioglob._match.names import EMPTY, names_in
 
-_TO_SEARCH: int = getattr(os, "O_PATH", None) or getattr(os, "O_SEARCH", os.O_RDONLY)
-"""The mode for a folder that is only passed through, which needs no permission to read it."""
+if sys.platform == "win32":
+    from aioglob._fs import windows as system
+else:
+    from aioglob._fs import posix as system
 
-_AS_FOLDER = os.O_DIRECTORY | os.O_NOFOLLOW
+RawFile = tuple[int, bytes, bytes]
+"""The fields of a `FileRead`."""
 
-_LONGEST_PATH = 4096
+RawListing = tuple[tuple[list[Any], ...], list[tuple[int, str, RawFile]], float]
+"""The columns of a `Page` from `errors` to `watches`, the row, name and file of each marked entry, and the seconds."""
 
+RawStats = tuple[list[int], bytes, bytes, bytes]
+"""Each folder's errno, then the sizes, mtimes and stamps as arrays of 8-byte numbers. A negative size is an errno."""
 
-def _check_length(folder: str) -> None:
-    """Refuse a path that is too long. Opening it part by part would work, but nobody could use the matches."""
-    if 4 * len(folder) >= _LONGEST_PATH and len(os.fsencode(folder)) >= _LONGEST_PATH:
-        raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
-
-
-def _open_confined(folder: str) -> int:
-    """Open a folder to search it, in a way that fails if any part of its path has become a link."""
-    # Linux says where a descriptor really leads, which saves opening each part in turn.
-    path, fd = folder[:-1], -1
-    try:
-        fd = os.open(path, _TO_SEARCH | _AS_FOLDER)
-        if os.readlink(f"/proc/self/fd/{fd}") == path:
-            return fd
-    except OSError:
-        pass  # The error may be that of a folder outside, so only the careful way gets to report one.
-    if fd >= 0:
-        os.close(fd)
-    _check_length(folder)
-    fd = os.open("/", _TO_SEARCH | _AS_FOLDER)
-    for name in folder.split("/")[1:-1]:
-        outer = fd
-        try:
-            fd = os.open(name, _TO_SEARCH | _AS_FOLDER, dir_fd=outer)
-        finally:
-            os.close(outer)
-    return fd
-
-
-def _code(error: OSError) -> int:
-    return error.errno or errno.EIO
-
-
-def _opened(folders: list[str], mode: int) -> Iterator[int]:
-    """For each folder a negative errno, or a descriptor that stays open until the next is asked for."""
-    for parent, siblings in groupby(folders, parent_of):
-        try:
-            parent_fd = _open_confined(parent or "/")  # Siblings share this check of the way.
-        except OSError as error:
-            yield from [-_code(error) for _ in siblings]
-            continue
-        try:
-            for folder in siblings:
-                try:
-                    _check_length(folder)
-                    fd = os.open(folder[len(parent) : -1] or ".", mode | _AS_FOLDER, dir_fd=parent_fd)
-                except OSError as error:
-                    yield -_code(error)
-                    continue
-                try:
-                    yield fd
-                finally:
-                    os.close(fd)
-        finally:
-            os.close(parent_fd)
-
-
-def _sections(fd: int) -> tuple[str, str, str, str]:
-    subfolders: list[str] = []
-    files: list[str] = []
-    links: list[str] = []
-    others: list[str] = []
-    with os.scandir(fd) as entries:
-        for entry in entries:
-            if entry.is_file(follow_symlinks=False):
-                files.append(entry.name)
-            elif entry.is_dir(follow_symlinks=False):
-                subfolders.append(entry.name)
-            else:
-                (links if entry.is_symlink() else others).append(entry.name)
-    return section_of(subfolders), section_of(files), section_of(links), section_of(others)
+# Git and editors on Windows would open `.GitIgnore` as `.gitignore`.
+_as_opened = str.lower if IS_WINDOWS else str
 
 
 def list_folders(
     folders: list[str], marked_names: bytes, mark_bytes: int, inotify: int, mask: int, watched: bytes, /
 ) -> RawListing:
-    """See `Calls.list_folders`."""
+    """List folders. One is opened only if no part of its path is a link, so a swap cannot lead outside.
+
+    An entry whose name is in the section `marked_names` is also read, up to `mark_bytes`. A folder
+    whose byte in `watched` is set gets a watch on `inotify` before it is read.
+    """
     began = time.monotonic()
-    count = len(folders)
-    watches = [0] * count
-    for row, is_watched in enumerate(watched):
-        if is_watched:
-            watches[row] = add_watch(inotify, folders[row], mask)
-    errors, signatures, ctimes = [0] * count, [b""] * count, [0] * count
-    subfolders, files, links, others = ([EMPTY] * count for _ in range(4))
-    for_marks = names_in(os.fsdecode(marked_names))
-    starts = {"/" + name[0] if name[0] == "." else f"/{name}/" for name in for_marks}
-    marks = []
-    for row, fd in enumerate(_opened(folders, os.O_RDONLY)):
-        if fd < 0:
-            errors[row] = -fd
-            continue
-        try:
-            status = os.fstat(fd)
-            subfolders[row], files[row], links[row], others[row] = sections = _sections(fd)
-        except OSError as error:
-            errors[row] = _code(error)
-            continue
-        signatures[row], ctimes[row] = signature_of(status), status.st_ctime_ns
-        listed = "".join(sections)
-        if any(map(listed.__contains__, starts)):
-            for name in for_marks:
-                if f"/{name}/" in subfolders[row]:  # It may be a mount that hangs, so it is not even examined.
-                    marks.append((row, name, (errno.EISDIR, b"", b"")))
-                elif f"/{name}/" in listed:
-                    marks.append((row, name, _read_file(fd, name, 0, mark_bytes, follows_links=False)))
-    return (errors, subfolders, files, links, others, signatures, ctimes, watches), marks, time.monotonic() - began
+    flags = watched or bytes(len(folders))
+    watches = [flag and add_watch(inotify, folder, mask) for folder, flag in zip(folders, flags, strict=True)]
+    needles = {name: _as_opened(f"/{name}/") for name in names_in(os.fsdecode(marked_names))}
+    starts = {"/." if name[0] == "." else needle for name, needle in needles.items()}
+    marks: list[tuple[int, str, RawFile]] = []
+
+    def list_one(row: int, fd: int | None, prefix: str) -> list[object]:
+        folder = prefix if fd is None else fd
+        status, sections = os.stat(folder), system.sections_of(folder)
+        listed = _as_opened("".join(sections))
+        for name, needle in needles.items() if any(map(listed.__contains__, starts)) else ():
+            if needle in sections[0]:  # It may be a mount that hangs, so it is not even examined.
+                marks.append((row, name, (errno.EISDIR, b"", b"")))
+            elif needle in listed:
+                marks.append((row, name, _read_file(fd, prefix + name, 0, mark_bytes, follows_links=False)))
+        return [0, *sections, signature_of(status), change_time(status)]
+
+    answers = system.in_each(folders, list_one, will_list=True)
+    rows = [[answer, *[EMPTY] * 4, b"", 0] if isinstance(answer, int) else answer for answer in answers]
+    columns = [[row[column] for row in rows] for column in range(7)]
+    return (*columns, watches), [mark for mark in marks if not rows[mark[0]][0]], time.monotonic() - began
 
 
 def stat_names(folders: list[str], sections: list[str], /) -> RawStats:
-    """See `Calls.stat_names`."""
-    began = time.monotonic()
+    """Examine the names of each folder's section, and follow no link."""
+
+    def stat_one(fd: int | None, path: str) -> tuple[int, float, int]:
+        try:
+            # Windows takes `.` and `..` as plain names in a path that may be long.
+            status = os.lstat(os.path.normpath(path) if IS_WINDOWS and path[-1] == "." else path, dir_fd=fd)
+        except OSError as error:
+            return -system.code_of(error), 0.0, 0
+        return status.st_size, status.st_mtime, stamp(status.st_ino, change_time(status))
+
+    names = list(map(names_in, sections))
+    answers = system.in_each(folders, lambda row, fd, prefix: [stat_one(fd, prefix + name) for name in names[row]])
     errors, sizes, mtimes, stamps = [], array("q"), array("d"), array("q")
-    for fd, section in zip(_opened(folders, _TO_SEARCH), sections, strict=True):
-        errors.append(max(0, -fd))
-        for name in names_in(section):
-            size, mtime, mixed = fd, 0.0, 0
-            if fd >= 0:
-                try:
-                    status = os.lstat(name, dir_fd=fd)
-                    size, mtime, mixed = status.st_size, status.st_mtime, stamp(status.st_ino, status.st_ctime_ns)
-                except OSError as error:
-                    size = -_code(error)
+    for answer, own_names in zip(answers, names, strict=True):
+        errors.append(answer if isinstance(answer, int) else 0)
+        for size, mtime, mixed in [(-answer, 0.0, 0)] * len(own_names) if isinstance(answer, int) else answer:
             sizes.append(size)
             mtimes.append(mtime)
             stamps.append(mixed)
-    return errors, sizes.tobytes(), mtimes.tobytes(), stamps.tobytes(), time.monotonic() - began
+    return errors, sizes.tobytes(), mtimes.tobytes(), stamps.tobytes()
 
 
 def stat_paths(paths: list[str], /) -> list[bytes]:
-    """See `Calls.stat_paths`."""
+    """The signature of what each path leads to, or empty bytes."""
     signatures = []
     for path in paths:
         try:
-            signatures.append(signature_of(os.stat(path)))
+            signatures.append(signature_of(os.stat(system.for_system(path))))
         except OSError:
             signatures.append(b"")
     return signatures
@@ -166,22 +105,25 @@ def _read_file(folder_fd: int | None, name: str, start: int, most: int, follows_
     """Nothing but a regular file is opened, since a FIFO could block and a device could act."""
     signature = b""
     try:
-        status = os.stat(name, dir_fd=folder_fd, follow_symlinks=follows_links)
+        path = system.for_system(name) if follows_links else name
+        status = os.stat(path, dir_fd=folder_fd, follow_symlinks=follows_links)
         signature = signature_of(status)
+        if not follows_links and system.is_link(status):
+            return errno.ELOOP, signature, b""
         if not stat.S_ISREG(status.st_mode):
-            codes = {stat.S_IFDIR: errno.EISDIR, stat.S_IFLNK: errno.ELOOP}
-            return codes.get(stat.S_IFMT(status.st_mode), errno.EINVAL), signature, b""
-        flags = os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY | (0 if follows_links else os.O_NOFOLLOW)
-        fd = os.open(name, flags, dir_fd=folder_fd)
+            return errno.EISDIR if stat.S_ISDIR(status.st_mode) else errno.EINVAL, signature, b""
+        fd = system.open_file(path, folder_fd, follows_links)
         try:
-            status = os.fstat(fd)
+            # On Windows, stat gives a file the same signature each time only if it is asked in the same way.
+            status = status if IS_WINDOWS else os.fstat(fd)
             if not stat.S_ISREG(status.st_mode):
                 return errno.EINVAL, signature, b""
+            if start:
+                os.lseek(fd, start, os.SEEK_SET)
             content = b""
             while len(content) < most:
                 # The files under /proc claim to be empty, so the size is only a hint.
-                wanted = min(most - len(content), max(status.st_size + 1, len(content), 4096))
-                piece = os.pread(fd, wanted, start + len(content))
+                piece = os.read(fd, min(most - len(content), max(status.st_size + 1, len(content), 4096)))
                 content += piece
                 if not piece or start + len(content) == status.st_size:
                     break
@@ -189,37 +131,27 @@ def _read_file(folder_fd: int | None, name: str, start: int, most: int, follows_
         finally:
             os.close(fd)
     except OSError as error:
-        return _code(error), signature, b""
-
-
-def _read_confined(path: str, start: int, most: int) -> RawFile:
-    folder, _, name = path.rpartition("/")
-    try:
-        fd = _open_confined(folder + "/")
-    except OSError as error:
-        return _code(error), b"", b""
-    try:
-        return _read_file(fd, name, start, most, follows_links=False)
-    finally:
-        os.close(fd)
+        return system.code_of(error), signature, b""
 
 
 def read_files(paths: list[str], starts: list[int], most: int, follows_links: bool, /) -> list[RawFile]:
-    """See `Calls.read_files`."""
+    """Read up to `most` bytes of each regular file, from its offset in `starts` on."""
     if follows_links:
-        return [
-            _read_file(None, path, start, most, follows_links=True) for path, start in zip(paths, starts, strict=True)
-        ]
-    return [_read_confined(path, start, most) for path, start in zip(paths, starts, strict=True)]
+        return [_read_file(None, path, start, most, True) for path, start in zip(paths, starts, strict=True)]
+
+    def read_one(row: int, fd: int | None, prefix: str) -> RawFile:
+        return _read_file(fd, prefix + paths[row].rpartition("/")[2], starts[row], most, follows_links=False)
+
+    answers = system.in_each([path.rpartition("/")[0] + "/" for path in paths], read_one)
+    return [(answer, b"", b"") if isinstance(answer, int) else answer for answer in answers]
 
 
 def real_paths(paths: list[str], /) -> list[str | int]:
-    """See `Calls.real_paths`."""
+    """Resolve every link in each path."""
     resolved: list[str | int] = []
     for path in paths:
         try:
-            os.stat(path)  # The kernel refuses a long chain of links, which `realpath` would follow.
-            resolved.append(os.path.realpath(path))
+            resolved.append(system.real_path(path))
         except OSError as error:
-            resolved.append(_code(error))
+            resolved.append(system.code_of(error))
     return resolved

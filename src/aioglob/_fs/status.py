@@ -26,17 +26,15 @@ class Status(NamedTuple):
     mtime: int
     ctime: int
 
-    @property
-    def is_folder(self) -> bool:
-        """Whether it describes a folder."""
-        return stat.S_ISDIR(self.mode)
+
+def change_time(status: os.stat_result) -> int:
+    """The ctime. On Windows that is when the file was created, so only the mtime shows a change."""
+    return status.st_mtime_ns if os.name == "nt" else status.st_ctime_ns
 
 
 def signature_of(status: os.stat_result) -> bytes:
     """Pack a status, as the C reader does."""
-    # On Windows the ctime is when the file was created, so only the mtime shows a change.
-    changed = status.st_mtime_ns if os.name == "nt" else status.st_ctime_ns
-    numbers = status.st_dev, status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns, changed
+    numbers = status.st_dev, status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns, change_time(status)
     return _LAYOUT.pack(*[number % 2**64 for number in numbers])
 
 
@@ -52,7 +50,7 @@ def identity(signature: bytes) -> bytes:
 
 def is_folder(signature: bytes) -> bool:
     """Whether stat succeeded and found a folder."""
-    return bool(signature) and unpack(signature).is_folder
+    return bool(signature) and stat.S_ISDIR(unpack(signature).mode)
 
 
 def stamp(inode: int, ctime: int) -> int:

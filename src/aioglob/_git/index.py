@@ -56,7 +56,7 @@ class _Entry(NamedTuple):
 
 
 class _Span(NamedTuple):
-    first_block: int
+    number: int
     start: int
     following: _Entry | None
     """The first entry after it, if there is one."""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterator
-from typing import TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from aioglob._fs import status
 from aioglob._fs.files import Files
@@ -12,7 +12,15 @@ from aioglob._git.index_format import IndexFault
 from aioglob._ignore.scope import Repository
 from aioglob._match.names import compose
 
+K = TypeVar("K")
 T = TypeVar("T")
+
+
+class Answer(NamedTuple, Generic[T]):
+    """Something that was worked out from one version of the index."""
+
+    value: T
+    index_version: object
 
 
 class Tracking:
@@ -26,8 +34,16 @@ class Tracking:
         self._indexes: dict[str, Index | None] = {}
         self._locks: dict[str, Lock] = {}
 
-    def version(self, repository: Repository | None) -> list[object]:
-        """While this stays equal, so do the answers of `tracked_names` and `tracks`."""
+    def remembered(self, memory: dict[K, Answer[T]], key: K, repository: Repository | None, ask: Callable[[], T]) -> T:
+        """What `ask` says of a repository's tracked files. `memory` keeps it for as long as the index is the same."""
+        version, known = self._version(repository), memory.get(key)
+        if known is None or known.index_version != version:
+            known = Answer(ask(), version)
+            if self._version(repository) == version:  # Otherwise the index turned out to be corrupt.
+                memory[key] = known
+        return known.value
+
+    def _version(self, repository: Repository | None) -> list[object]:
         return [index and index.version for index in map(self._index, _with_outer_ones(repository))]
 
     def tracked_names(self, repository: Repository | None, folder: str, names: Collection[str]) -> set[str]:

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, overload
 
-from aioglob._model.encoding import Encodable
-from aioglob._model.match import Match, Matches
+from aioglob._model.match import Encodable, Match, Matches
 from aioglob._model.text import encodable
 
 

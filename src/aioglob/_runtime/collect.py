@@ -1,11 +1,12 @@
-"""The sink behind `find`: it gathers the matches, ranked or not, into a `Result`."""
+"""The sinks behind `find` and `nearest`. They gather the matches, ranked or not, into a `Result`."""
 
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 from aioglob._fs.threads import new_lock
-from aioglob._model.match import Matches
+from aioglob._model.match import Match, Matches, new_match
 from aioglob._model.options import Options
 from aioglob._model.results import Result
 from aioglob._runtime.walk_job import Sink, WalkJob
@@ -53,7 +54,7 @@ class Collector(Sink):
 
     def _matches(self) -> Matches:
         if self._ranking:
-            return Matches(self._ranking.runs())
+            return Matches(self._ranking.blocks)
         kept = self._unranked if self._limit is None else first_of(self._unranked, self._limit)
         self._count_by_folder(kept)
         return Matches(kept)
@@ -73,3 +74,82 @@ class Collector(Sink):
         return Result(
             matches, total, timed_out, ignored_files, job.ignored_dirs, job.problems, job.stats(reader), tally
         )
+
+
+if TYPE_CHECKING:
+    from aioglob._match.nearness import Wanted
+
+_COST_OF_A_REPEAT = 0.025
+"""What a file's score loses if a better file has the same name, so that one name does not crowd out its equals."""
+
+
+class _Scored(NamedTuple):
+    """A match and its place in the order. The best sorts first, and of equals the one nearest the root."""
+
+    negated_score: float
+    depth: int
+    path: str
+    match: Match
+
+
+def _best_of(scored: Iterable[_Scored], limit: int) -> list[_Scored]:
+    """The best few, in their order. Whatever it drops could not get back in, however many more are added."""
+    seen: set[str] = set()
+    ranked = []
+    for each in sorted(scored):
+        cost = _COST_OF_A_REPEAT if each.match.name in seen else 0.0
+        seen.add(each.match.name)
+        ranked.append((each.negated_score + cost, each))
+    return [each for _, each in sorted(ranked)[:limit]]
+
+
+class Nearest(Collector):
+    """Keeps, of the files that a walk finds, the `limit` that are most like a text."""
+
+    def __init__(self, options: Options, text: str, limit: int) -> None:
+        super().__init__(options)
+        self._text = text
+        self._most = limit
+        self._best: list[_Scored] = []
+        self._alike = 0
+        self._ignored = 0
+        self._wanted: Wanted | None = None
+
+    def add(self, outcome: Outcome) -> Iterator[None]:
+        """See `Sink.add`."""
+        visible: list[_Scored] = []
+        ignored: list[_Scored] = []
+        for found in outcome.results.found:
+            yield from self._score(found, visible)
+        for found in outcome.results.ignored:
+            yield from self._score(found, ignored)
+        if visible or ignored:
+            with self._lock:
+                self._best = _best_of([*self._best, *visible], self._most)
+                self._alike += len(visible)
+                self._ignored += len(ignored)
+
+    def _score(self, found: Found, scored: list[_Scored]) -> Iterator[None]:
+        """Add those of some matches to `scored` that are alike at all."""
+        if self._wanted is None:
+            # Only workers get here, which keeps rapidfuzz out of `import aioglob` and off the event loop.
+            from aioglob._match.nearness import Wanted
+
+            self._wanted = Wanted(self._text)
+        for row, name, number in self._wanted.worth_scoring(found.sections):
+            if self._wanted.may_be_alike(name):
+                origin = found.origin(found.folders[row])
+                score = self._wanted.score(origin.relative, name)
+                if score:
+                    match = new_match(origin, name, *found.each_stat(number, number + 1))
+                    scored.append(_Scored(-score, origin.relative.count("/"), match.path, match))
+            yield
+
+    def publish(self, outcome: Outcome, is_awaited: bool) -> None:
+        """All that counts has been kept by `add`."""
+
+    def _matches(self) -> Matches:
+        return Matches.of([each.match for each in self._best])
+
+    def _totals(self, job: WalkJob) -> tuple[int | None, int]:
+        return None if job.total is None else self._alike, self._ignored

@@ -6,17 +6,33 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from aioglob._model.match import Match
 from aioglob._model.results import Problem, Result
 from aioglob._model.text import printable, shortened
-from aioglob._tool.call import RECENT_SECONDS, Json, ToolOrder
-from aioglob._tool.findings import Findings
-from aioglob._tool.refusal import Refusal
+from aioglob._tool.call import RECENT_SECONDS, Call, Json, Refusal, ToolOrder
 from aioglob._tool.remainder import about_the_rest
 from aioglob._tool.wording import Examples, Note, quoted_all
 from aioglob._tool.workspace import Workspace
+
+
+class Findings(NamedTuple):
+    """The outcome of a call that was not refused."""
+
+    call: Call
+    """The call that gave the result, after any repair."""
+    result: Result
+    page: Sequence[Match] = ()
+    """The matches to list."""
+    folders: int | None = 0
+    """How many of all the matches are folders, or None if there was no time to count them."""
+    hints: Sequence[Note] = ()
+    near: Sequence[Match] = ()
+    """For an empty answer, the files with similar names."""
+    repeat_may_help: bool = False
+    """Time ran out, but the same call would get further."""
+
 
 ListOrder = ToolOrder | Literal["partial"]
 """The order that a list has. It is `partial` if time ran out before every match had been ranked."""

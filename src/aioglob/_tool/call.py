@@ -1,7 +1,10 @@
-"""One call of the tool, with its arguments checked and its defaults filled in."""
+"""One call of the tool, with its arguments checked and its defaults filled in, and the error that refuses one."""
 
 import json
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
+
+from aioglob._model.match import Match
 
 Json = dict[str, Any]
 ToolOrder = Literal["recent", "newest", "largest", "path"]
@@ -40,3 +43,17 @@ class Call(NamedTuple):
 
 
 NAMES = Call._fields
+
+
+ErrorCode = Literal["invalid_arguments", "invalid_pattern", "outside_root", "not_found", "not_a_directory", "internal"]
+
+
+class Refusal(Exception):
+    """A call cannot be answered. The message says why, and what to send instead."""
+
+    def __init__(self, code: ErrorCode, message: str, near: Sequence[Match] = ()) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.near = near
+        """The files or folders that may have been meant."""

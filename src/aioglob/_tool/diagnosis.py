@@ -1,6 +1,7 @@
 """Finds out why a call came to nothing, and a call that works. Each suggestion is tried before it is made."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 
 from aioglob._model.errors import GlobError
@@ -183,3 +184,33 @@ async def _with_another_folder(inquiry: Inquiry, call: Call, above: list[str], n
             advice = await inquiry.suggestion(corrected) or await inquiry.suggestion(listing)
             return sentences(f"The nearest name is {quoted(other.name)}.", advice)
     return await inquiry.suggestion(call.looking_for("/".join([*above, "*"]))) if above else None
+
+
+_MOST_OFFERED = 5
+_MOST_PATTERNS = 2
+_WILDCARD = r"(?<!\\)(?:[*?]++|\[[^\]]*+\])"
+
+
+def _remembered_name(pattern: str) -> str | None:
+    """What a pattern says of the file's name and folders. `*.py` says too little for any name to be near."""
+    *folders, name = pattern.split("/")
+    if re.match(r"\*+\.", name):
+        return None
+    name = globs.unescaped(re.sub(_WILDCARD, "", name)).rstrip(".")
+    hints = [globs.unescaped(folder) for folder in folders if not globs.is_wild(folder)]
+    return "/".join([*hints, name]) if re.search(r"\w", name) else None
+
+
+async def near_names(inquiry: Inquiry, call: Call) -> list[Match]:
+    """The files most like a pattern that matched nothing: in the searched folders, or else in the whole workspace."""
+    texts = list(dict.fromkeys(filter(None, map(_remembered_name, globs.alternatives(call.pattern)))))
+    texts = texts[:_MOST_PATTERNS]
+    folders = tuple(path for path in call.path if path not in inquiry.files)
+    for path in dict.fromkeys([folders, ()]):
+        scope = call._replace(path=path, exclude=globs.negations(call.pattern) + call.exclude, max_depth=None)
+        near = []
+        for text in texts:
+            near += await inquiry.nearest(scope, text, _MOST_OFFERED // len(texts))
+        if near:
+            return list(dict.fromkeys(near))
+    return []

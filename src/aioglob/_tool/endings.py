@@ -34,7 +34,7 @@ async def longest_ending(inquiry: Inquiry, call: Call, path: str, of_folders: bo
     slash = "/" if of_folders else ""
     name, with_parent = escape(names[-1]) + slash, escape("/".join(names[-2:])) + slash
     everywhere = call._replace(path=())
-    # One directly in a root has the root as its parent. `**` keeps it from counting as named.
+    # One directly in a root has the root as its parent.
     in_a_root = await inquiry.all_of(everywhere.looking_for(f"**/{name}")._replace(max_depth=1), _MOST_COMPARED)
     deeper = await inquiry.all_of(everywhere.looking_for(f"**/{with_parent}"), _MOST_COMPARED)
     matches = list(dict.fromkeys([*in_a_root, *deeper]))

@@ -6,9 +6,8 @@ from contextlib import suppress
 
 from aioglob._model.match import Match
 from aioglob._tool import endings, globs
-from aioglob._tool.call import Call
+from aioglob._tool.call import Call, Refusal
 from aioglob._tool.inquiry import Inquiry, OutOfTime
-from aioglob._tool.refusal import Refusal
 from aioglob._tool.wording import quoted, sentences
 from aioglob._tool.workspace import is_absolute
 

@@ -13,16 +13,40 @@ from aioglob._model.match import Match
 from aioglob._model.results import Result
 from aioglob._one_shot import escape
 from aioglob._tool import diagnosis, globs, hints, path_advice, regexes
-from aioglob._tool.call import Call
+from aioglob._tool.answer import Findings
+from aioglob._tool.call import Call, Refusal
+from aioglob._tool.diagnosis import near_names
 from aioglob._tool.exclude_repairs import repair_excludes
-from aioglob._tool.findings import Findings
 from aioglob._tool.inquiry import Inquiry, OutOfTime
-from aioglob._tool.near_names import near_names
 from aioglob._tool.path_repairs import is_foreign, with_paths_repaired
 from aioglob._tool.pattern_repairs import Attempt, PatternRepairs
-from aioglob._tool.progress import Progress
-from aioglob._tool.refusal import Refusal
 from aioglob._tool.wording import Note, quoted
+
+_MOST_REMEMBERED = 64
+_NEARLY_ALL = 0.9
+
+
+class Progress:
+    """How far a tool's calls got before their time ran out. Tasks and threads may share one."""
+
+    def __init__(self, has_cache: bool) -> None:
+        self._has_cache = has_cache
+        self._folders_reached: dict[Call, int] = {}
+
+    def repeat_may_help(self, call: Call, cut_short: Result) -> bool:
+        """It helps only if the time went on folders that are in the cache by now."""
+        stats = cut_short.stats
+        before = self._folders_reached.get(call, 0)
+        if len(self._folders_reached) >= _MOST_REMEMBERED:
+            self._folders_reached.clear()
+        self._folders_reached[call] = stats.directories
+
+        has_filled_the_cache = self._has_cache and stats.directories > stats.cached_directories
+        waits_for_a_mount = any("mount" in problem.cause for problem in cut_short.problems)
+        # A tree that is too large for the cache is read afresh each time, and the call gets no further.
+        has_built_on_the_last = stats.cached_directories >= before * _NEARLY_ALL and stats.directories > before
+        return has_filled_the_cache and has_built_on_the_last and not waits_for_a_mount
+
 
 _SHARE_FOR_HINTS = 0.25
 """An answer that is ready waits for its hints for at most this share of the call's time."""

@@ -10,15 +10,13 @@ from aioglob._model.options import Paths
 from aioglob._model.text import printable, shortened
 from aioglob._scanner import Closing, Scanner
 from aioglob._tool import arguments as reading
-from aioglob._tool import schema, vendors
+from aioglob._tool import schema
 from aioglob._tool.answer import ToolAnswer, failure, success
 from aioglob._tool.arguments import BadArguments
-from aioglob._tool.call import Call, Json
+from aioglob._tool.call import Call, Json, Refusal
 from aioglob._tool.inquiry import Inquiry
-from aioglob._tool.progress import Progress
 from aioglob._tool.queries import BlockingQueries, Queries, run_to_its_end
-from aioglob._tool.refusal import Refusal
-from aioglob._tool.search import ToolSearch
+from aioglob._tool.search import Progress, ToolSearch
 from aioglob._tool.workspace import Workspace
 
 PathStyle = Literal["absolute", "relative"]
@@ -63,7 +61,7 @@ class GlobTool(Closing):
         respect_git_ignore: bool = True,
         ignore_files: str | Sequence[str] = AGENT_IGNORE_FILES,
     ) -> None:
-        self.name = vendors.checked_name(name)
+        self.name = schema.checked_name(name)
         self._timeout = seconds("timeout", timeout)
         self._cap = count(1)("max_results", max_results)
         self._defaults = Call(
@@ -88,9 +86,9 @@ class GlobTool(Closing):
         """The JSON Schema of a call's arguments."""
         return schema.input_schema(self._defaults, self._cap)
 
-    def definition(self, vendor: vendors.Vendor, strict: bool = False) -> Json:
+    def definition(self, vendor: schema.Vendor, strict: bool = False) -> Json:
         """The tool as that vendor's API takes it. With `strict`, it passes the vendor's strict mode."""
-        return vendors.definition(vendor, self.name, self.description, self.input_schema, flag("strict", strict))
+        return schema.definition(vendor, self.name, self.description, self.input_schema, flag("strict", strict))
 
     def describe(self, arguments: object) -> str:
         """One line for a user interface, whatever the arguments are."""

@@ -8,12 +8,11 @@ from aioglob._fs.mounts import NO_LANE, Lane
 from aioglob._fs.paths import expand_home, inner, starts_at_home
 from aioglob._fs.roots import Location, to_native
 from aioglob._ignore.rules import Rule
-from aioglob._ignore.scope import Scope
-from aioglob._ignore.skips import is_skip, skip_rule
+from aioglob._ignore.scope import Scope, is_skip, skip_rule
 from aioglob._match.names import compose
 from aioglob._model.results import Explanation, Reason
+from aioglob._walk.plan import Startup
 from aioglob._walk.policy import Query
-from aioglob._walk.startup import Startup
 from aioglob._walk.tree import Descent, Links, Obstacle, Tree
 from aioglob._walk.work import Outcome, Task, Walker
 

@@ -91,7 +91,7 @@ def resolve(tree: Tree, options: Options, link: Link, real: str | None) -> Resol
     is_file = named.obstacle in (Obstacle.FILE, Obstacle.SPECIAL) and len(named.rest) == 1
     if is_file and options.follow_symlinks and options.needs_stat:
         examined = tree.reader.stat_names([parent_of(target)], [f"/{name_of(target)}/"])
-        return Resolution(stat=Stat(examined.sizes[0], examined.mtimes[0], examined.stamps[0]))
+        return Resolution(stat=next(examined.stats.rows()))
     if named.obstacle:  # A denied target looks missing.
         return unknown
 

@@ -3,8 +3,7 @@
 import posixpath
 from typing import NamedTuple
 
-from aioglob._ignore.scope import Layers
-from aioglob._ignore.skips import Skips
+from aioglob._ignore.scope import Layers, Skips
 from aioglob._model.options import Options
 
 DenyList = tuple[str, ...]

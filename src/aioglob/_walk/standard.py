@@ -140,7 +140,7 @@ class StandardWalk(Walker):
         if not name:
             self._report_spots(spots, outcome)
         elif number + 1 == len(self._segments):
-            sizes = self.reader.stat_names([spot.real for spot in spots], [f"/{name}/"] * len(spots)).sizes
+            sizes = self.reader.stat_names([spot.real for spot in spots], [f"/{name}/"] * len(spots)).stats.sizes
             self._report(spots, [f"/{name}/" if size >= 0 else EMPTY for size in sizes], outcome)
         else:
             self._arrive(number + 1, self._folders_among([_below(spot, name) for spot in spots]), outcome)

@@ -7,19 +7,19 @@ subfolders make one and the same move, and become the next visit as they are.
 What it guarantees: the work of one slice is bounded, since whatever exceeds the bound is handed back as a task.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import compress
 
 from aioglob._fs.mounts import Lane
 from aioglob._fs.paths import name_of, parent_of
-from aioglob._ignore.scope import Naming, Scope, Subfolder
-from aioglob._ignore.skips import ENVIRONMENT_MARK, is_skip, skip_rule
+from aioglob._fs.reader import StatColumns
+from aioglob._ignore.scope import ENVIRONMENT_MARK, Naming, Scope, Subfolder, is_skip, skip_rule
 from aioglob._match.automaton import Move, State
 from aioglob._match.names import EMPTY, Rows, names_in, only, rows_of, section_of, without_names
 from aioglob._model import logger
 from aioglob._model.options import Options
-from aioglob._walk.found import Found, Route, StatColumns
+from aioglob._walk.found import Found, Route
 from aioglob._walk.links import Link, link_to_resolve, resolve
 from aioglob._walk.tree import Tree
 from aioglob._walk.view import GROUP_CHARACTERS, View
@@ -64,7 +64,7 @@ class Step:
         for row, path, scopes in view.ignored_folders:
             move = _state_of(visit.moves[row]).move(name_of(path), view.scopes[row].allows_naming())
             if self._enter_ignored(view, path, scopes, move, visit.route):
-                self._results.found.append(Found([visit.folders[row]], [f"/{name_of(path)}/"], visit.route, "dir"))
+                self._report_folder(path, visit.route)
         for row in view.environments:
             scope = visit.scopes[row]
             scopes = Subfolder(scope.ignored(skip_rule(ENVIRONMENT_MARK)), scope._replace(naming=Naming.NAMED))
@@ -85,23 +85,27 @@ class Step:
         self._go_on(visit.where([not each for each in is_parted]))
         return True
 
+    def _later(self, part: Callable[["Step"], None], lane: Lane, blamed_paths: list[str]) -> None:
+        """Leave a part of this step to a task, which runs it as a step of its own."""
+        self.outcome.work.append(Task(partial(_run_step, self._tree, self._options, part), lane, blamed_paths))
+
     # Files and links
 
     def _match_groups(self, groups: list[FileGroup], state: State, rows: list[int] | None, route: Route) -> None:
         """Match the first group now, and leave the others to tasks. A slow pattern makes the groups smaller."""
         if state.effort > 1:
             most = max(1, GROUP_CHARACTERS // state.effort)
-            groups = [part for group in groups for part in group.with_rows(_among(group.rows, rows)).parts(most)]
+            groups = [piece for group in groups for piece in group.with_rows(_among(group.rows, rows)).parts(most)]
         for number, group in enumerate(groups):
             if number or (state.effort > 1 and self._slow_effort > GROUP_CHARACTERS):
-                run = partial(_match_later, self._tree, self._options, group, state, rows, route)
-                self.outcome.work.append(Task(run, route.lane, [route.way_into_lane()]))
+                part = partial(Step._match, group=group, state=state, rows=rows, route=route)
+                self._later(part, route.lane, [route.way_into_lane()])
             else:
-                self.match(group, state, rows, route)
+                self._match(group, state, rows, route)
                 if state.effort > 1:
                     self._slow_effort += state.effort * sum(map(len, group.rows.values()))
 
-    def match(self, group: FileGroup, state: State, rows: list[int] | None, route: Route) -> None:
+    def _match(self, group: FileGroup, state: State, rows: list[int] | None, route: Route) -> None:
         """Match some rows of a group, or all if `rows` is None."""
         names = _among(group.rows, rows)
         if group.are_links and (others := self._set_links_aside(group, names, state, route)) != names:
@@ -144,11 +148,10 @@ class Step:
         for lane, members in by_lane.items():
             for start in range(0, len(members), _LINKS_PER_TASK):
                 batch = members[start : start + _LINKS_PER_TASK]
-                run = partial(_follow_later, self._tree, self._options, batch)
-                self.outcome.work.append(Task(run, lane, [route.reported(link.path) for link in batch]))
+                self._later(partial(Step._follow, links=batch), lane, [route.reported(link.path) for link in batch])
         return rows_of(others.items())
 
-    def follow(self, links: list[Link]) -> None:
+    def _follow(self, links: list[Link]) -> None:
         """Enter the links that lead to a folder which may be entered, and match the others as files."""
         for link, real in zip(links, self._tree.reader.real_paths([link.path for link in links]), strict=True):
             folder, scope, route = link.holder
@@ -190,6 +193,9 @@ class Step:
             self._report_folders(matched.part(start, start + _FOLDERS_PER_FOUND))
         self._go_on(children.where([move.state for move in moves]))
 
+    def _report_folder(self, folder: str, route: Route) -> None:
+        self._results.found.append(Found([parent_of(folder)], [f"/{name_of(folder)}/"], route, "dir"))
+
     def _report_folders(self, matched: Visit) -> None:
         """Report subfolders that match. A virtual environment does not, though only a look inside shows one."""
         tree, route = self._tree, matched.route
@@ -207,8 +213,8 @@ class Step:
         for folder in matched.folders:
             if folder in tree.mount_points and self._options.needs_stat:
                 own_route = route._replace(lane=tree.lane(folder))  # Its size and time have to come from the mount.
-                run = partial(_report_later, Found([parent_of(folder)], [f"/{name_of(folder)}/"], own_route, "dir"))
-                self.outcome.work.append(Task(run, own_route.lane, [route.reported(folder)]))
+                part = partial(Step._report_folder, folder=folder, route=own_route)
+                self._later(part, own_route.lane, [route.reported(folder)])
             elif folder not in skipped:
                 names.setdefault(parent_of(folder), []).append(name_of(folder))
         if names:
@@ -248,24 +254,10 @@ class Step:
             self.outcome.work.append(visit)
 
 
-def _match_later(
-    tree: Tree, options: Options, group: FileGroup, state: State, rows: list[int] | None, route: Route
-) -> Outcome:
+def _run_step(tree: Tree, options: Options, part: Callable[[Step], None]) -> Outcome:
     step = Step(tree, options)
-    step.match(group, state, rows, route)
+    part(step)
     return step.outcome
-
-
-def _follow_later(tree: Tree, options: Options, links: list[Link]) -> Outcome:
-    step = Step(tree, options)
-    step.follow(links)
-    return step.outcome
-
-
-def _report_later(found: Found) -> Outcome:
-    outcome = Outcome()
-    outcome.results.found.append(found)
-    return outcome
 
 
 def _as_found(group: FileGroup, rows: Rows, route: Route) -> list[Found]:

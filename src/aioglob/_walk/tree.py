@@ -12,7 +12,7 @@ import posixpath
 from collections import Counter
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from aioglob._cache.source import Batch, Source
@@ -26,16 +26,13 @@ from aioglob._git.repositories import GIT_IGNORE_FILE, SEARCH_IGNORE_FILE, Repos
 from aioglob._git.tracking import Tracking
 from aioglob._ignore.deny import Anchor, Denial, denials_inside, deny_rules, denying_rule, numbered
 from aioglob._ignore.rules import Rule, Rules
-from aioglob._ignore.scope import Layers, Naming, Scope
-from aioglob._ignore.skips import ENVIRONMENT_MARK, skip_rule
+from aioglob._ignore.scope import ENVIRONMENT_MARK, Layers, Naming, Scope, skip_rule
 from aioglob._match.names import EMPTY, compose, has_name, names_in
-from aioglob._walk.deny_files import anchor_at
 from aioglob._walk.found import Route
 from aioglob._walk.policy import DenyList, Narrowing, Query
-from aioglob._walk.problems import Faults, Problems
 from aioglob._walk.view import View
-from aioglob._walk.viewer import Viewer, marked_names
-from aioglob._walk.work import Counts, Place
+from aioglob._walk.viewer import Viewer, anchor_at, marked_names
+from aioglob._walk.work import Counts, Faults, Place, Problems
 
 
 class Obstacle(Enum):
@@ -222,7 +219,8 @@ class Tree:
         if path.endswith("/.git/") or (scope.ignored_by and scope.ignored_by.is_search_rule):
             return False
         repository = scope.repository
-        is_tracked = view.tracks(repository, path, self.tracking) if view else self.tracking.tracks(repository, path)
+        ask = partial(self.tracking.tracks, repository, path)
+        is_tracked = self.tracking.remembered(view.tracked_folders if view else {}, path, repository, ask)
         if not is_tracked:
             self.tracking.report_if_unsure(repository, "", [path])
         return is_tracked

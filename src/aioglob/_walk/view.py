@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 from aioglob._fs.page import Page
 from aioglob._fs.paths import name_of
-from aioglob._git.tracking import Tracking
+from aioglob._git.tracking import Answer
 from aioglob._ignore.deny import denying_rule
 from aioglob._ignore.rules import RuledRows, matching_names
-from aioglob._ignore.scope import Repository, Run, Scope, Subfolder, runs_of
+from aioglob._ignore.scope import Run, Scope, Subfolder, runs_of
 from aioglob._match.names import EMPTY, count_names, names_in, rows_of, without_names
 from aioglob._match.strings import Sieve, join_paths, make_sieve
 from aioglob._walk.visibility import FileGroup
@@ -48,11 +48,6 @@ class IgnoredFolder(NamedTuple):
     """The row of the folder that holds it."""
     path: str
     scopes: Subfolder
-
-
-class _Tracked(NamedTuple):
-    is_tracked: bool
-    index_version: object
 
 
 @lru_cache(maxsize=64)
@@ -92,7 +87,7 @@ class View:
         self.subfolder_rows = rows_of(enumerate(self.subfolders))
         if self.subfolder_rows:
             self._sort_subfolders(list(runs_of(self.subfolder_rows, self.scopes)))
-        self._tracked: dict[str, _Tracked] = {}
+        self.tracked_folders: dict[str, Answer[bool]] = {}
 
         files = FileGroup(page.folders, self.scopes, rows_of(enumerate(self.files)), are_links=False)
         self.file_groups = list(files.parts(GROUP_CHARACTERS))
@@ -149,13 +144,3 @@ class View:
         for row, section in _sieve_for(frozenset(skipped))(self.subfolder_rows).items():
             mentioned.setdefault(row, set()).update(names_in(section))
         return mentioned
-
-    def tracks(self, repository: Repository | None, path: str, tracking: Tracking) -> bool:
-        """What `tracking.tracks` says of a subfolder. It is remembered for as long as the index stays the same."""
-        version = tracking.version(repository)
-        known = self._tracked.get(path)
-        if known is None or known.index_version != version:
-            known = _Tracked(tracking.tracks(repository, path), version)
-            if tracking.version(repository) == version:  # Otherwise the index turned out to be corrupt.
-                self._tracked[path] = known
-        return known.is_tracked

@@ -1,18 +1,24 @@
-"""Takes views of pages. For that it works out each folder's own scope from its marked entries."""
+"""Takes views of pages. For that it works out each folder's own scope from its marked entries.
 
+Deny files fail closed: where the tool that a file was written for would hide more, so does this.
+"""
+
+import errno
+import posixpath
 from collections.abc import Sequence
 from itertools import compress
+from typing import NamedTuple
 
 from aioglob._cache.source import HeldPage, Source
-from aioglob._fs.files import Files
+from aioglob._fs.files import Files, text_weight
 from aioglob._fs.page import FileRead, Page
+from aioglob._fs.paths import IS_WINDOWS, as_folder, home, inner
 from aioglob._fs.reader import SMALL_FILE_BYTES
 from aioglob._fs.roots import Roots
 from aioglob._git.repositories import GIT_IGNORE_FILE, SEARCH_IGNORE_FILE, WORKSPACE_MARKS, Repositories, misreading
-from aioglob._ignore.deny import with_deny_file
-from aioglob._ignore.scope import Naming, Scope
-from aioglob._ignore.skips import ENVIRONMENT_MARK, has_manifest
-from aioglob._walk.deny_files import DenyFiles
+from aioglob._ignore.deny import Anchor, Line, deny_rules, numbered, with_deny_file
+from aioglob._ignore.rules import MAX_FILE_BYTES, Rules
+from aioglob._ignore.scope import ENVIRONMENT_MARK, Naming, Scope, has_manifest
 from aioglob._walk.view import OwnScope, View
 
 _IGNORE_FILES = (GIT_IGNORE_FILE, SEARCH_IGNORE_FILE)
@@ -99,3 +105,83 @@ def _skips_environment(scope: Scope, files: str) -> bool:
     """Whether a folder that holds `pyvenv.cfg` is skipped. One that is also a project's top is not."""
     is_named = scope.naming is not Naming.NONE
     return scope.layers.skips.environments and not (is_named or scope.ignored_by or has_manifest(files))
+
+
+_MOST_INCLUDES = 100
+
+
+def anchor_at(folder: str, roots: Roots, below: str = "") -> Anchor:
+    """The ways in which a deny rule could spell the absolute path of a real folder."""
+    spellings = {folder, *(root.shown + folder[len(root.real) :] for root in roots.all if folder.startswith(root.real))}
+    user = as_folder(home())
+    spellings |= {"~/" + spelling[len(user) :] for spelling in spellings if spelling.startswith(user)}
+    return Anchor(tuple(sorted(spellings - {"/"})), below, IS_WINDOWS)
+
+
+class DenyFile(NamedTuple):
+    """What one deny file says."""
+
+    rules: Rules
+    has_includes: bool
+
+
+class DenyFiles:
+    """The deny files of one query. `bounds` are the outermost roots, where linked and included files may lie."""
+
+    def __init__(self, files: Files, bounds: Roots) -> None:
+        self._files = files
+        self._bounds = bounds
+
+    def read(self, folder: str, name: str, file: FileRead) -> DenyFile:
+        """Read a deny file whose start is in a page. It raises `OSError` if its rules cannot be known."""
+        path = folder + name
+        contents = {path: self._text(path, None if file.error == errno.ELOOP else file)}
+        includes = self._read_includes(folder, contents[path], contents) if name == ".clineignore" else {}
+        anchor = anchor_at(folder, self._bounds)
+
+        def parse() -> Rules:
+            lines = _lines_of(path, contents[path])
+            if name == ".aiexclude" and not any(line.text.strip() for line in lines):
+                lines = [Line("**", path, 0)]  # To Gemini, an empty one hides all that its folder holds.
+            for line in reversed([line for line in lines if line.number in includes]):
+                lines[line.number - 1 : line.number] = _lines_of(includes[line.number], contents[includes[line.number]])
+            return deny_rules(lines, len(folder), anchor)
+
+        version = b"\0".join(contents.values())
+        return DenyFile(
+            self._files.memo((path, anchor), version, parse, lambda _: text_weight(version)), bool(includes)
+        )
+
+    def _read_includes(self, folder: str, content: bytes, contents: dict[str, bytes]) -> dict[int, str]:
+        """Add the files that `!include` lines name to `contents`, and give their paths by the line's number."""
+        includes, size = {}, len(content)
+        for line in _lines_of(folder, content) if b"!include" in content else ():
+            directive, *name = line.text.split(None, 1) or [""]
+            if directive == "!include" and name:
+                path = includes[line.number] = posixpath.normpath(posixpath.join(folder, inner(name[0].strip())))
+                try:
+                    contents[path] = self._text(path, None)
+                    size += len(contents[path])
+                    if size > MAX_FILE_BYTES or len(includes) > _MOST_INCLUDES:
+                        raise OSError(errno.EFBIG, f"Past the limit of {_MOST_INCLUDES} files or 10 MiB in all")
+                except OSError as error:
+                    # The file may be denied, so the cause tells neither its name nor whether it exists.
+                    cause = error.strerror if error.errno == errno.EFBIG else "Not a UTF-8 file inside the roots"
+                    raise OSError(error.errno, f"{cause} (the !include in line {line.number})") from None
+        return includes
+
+    def _text(self, path: str, start: FileRead | None) -> bytes:
+        """All of a file of deny rules. Without its `start`, the path may lead anywhere inside the roots."""
+        if start is None:
+            path = self._files.real_path(path) or ""
+            if not self._bounds.around(path):
+                raise OSError(errno.EINVAL, "A link that leads outside the roots")
+            start = self._files.get(path, follows_links=False)
+        content = self._files.whole(path, start, MAX_FILE_BYTES, follows_links=False)
+        if b"\0" in content:
+            raise OSError(errno.EINVAL, "Not UTF-8 text (is it UTF-16?)")
+        return content
+
+
+def _lines_of(path: str, content: bytes) -> list[Line]:
+    return numbered((line.decode("utf-8-sig", "replace") for line in content.splitlines()), path)

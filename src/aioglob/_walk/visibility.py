@@ -10,29 +10,23 @@ used only for the same version of the index. Queries share a group without a loc
 
 from collections.abc import Iterable, Iterator
 from itertools import filterfalse
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
-from aioglob._git.tracking import Tracking
+from aioglob._git.tracking import Answer, Tracking
 from aioglob._ignore import rules as ignore
 from aioglob._ignore.rules import RuledRows
 from aioglob._ignore.scope import Scope, runs_of
 from aioglob._match.automaton import State
 from aioglob._match.names import Rows, has_name, names_in, only, rows_of, section_of, without_names
 
-
-class _Split(NamedTuple):
-    """One row's names, as two sections."""
-
-    visible: str
-    hidden: str
-    index_version: object
+T = TypeVar("T")
 
 
-class Selection(NamedTuple):
-    """The matches in a group."""
+class Split(NamedTuple, Generic[T]):
+    """Names that have been parted: a section of each kind for one row, or the rows of each kind for a group."""
 
-    visible: Rows
-    hidden: Rows
+    visible: T
+    hidden: T
 
 
 class FileGroup:
@@ -49,7 +43,7 @@ class FileGroup:
         self._is_judged = bytearray(len(folders))
         self._ruled_out: Rows = {}
         """The names of the judged rows that are hidden unless they are tracked."""
-        self._splits: dict[int, _Split] = {}
+        self._splits: dict[int, Answer[Split[str]]] = {}
 
     def with_rows(self, rows: Rows) -> "FileGroup":
         """A group for some of the names, which starts without any verdict."""
@@ -73,24 +67,24 @@ class FileGroup:
         if part:
             yield self.with_rows(part)
 
-    def split(self, matches: Rows, state: State, tracking: Tracking) -> Selection:
+    def split(self, matches: Rows, state: State, tracking: Tracking) -> Split[Rows]:
         """Set apart those of a state's matches in this group that are hidden."""
         self._judge(matches)
         doubtful = state.files.select(only(self._ruled_out, filter(self._ruled_out.__contains__, matches)))
         if not doubtful:
-            return Selection(matches, {})
+            return Split(matches, {})
         may_be_named = [row for row in doubtful if self.scopes[row].allows_naming()] if state.named_files else []
         named = state.named_files.select(only(doubtful, may_be_named))
         splits = {row: self._split_row(row, tracking) for row in doubtful if named.get(row) != doubtful[row]}
         hidden = state.files.select(rows_of((row, split.hidden) for row, split in splits.items()))
         if not hidden:
-            return Selection(matches, {})
+            return Split(matches, {})
         visible = {row: section for row, section in matches.items() if row not in hidden}
         visible |= state.files.select(rows_of((row, splits[row].visible) for row in hidden))
         for row in hidden.keys() & named.keys():
             shown = dict.fromkeys(names_in(visible.get(row, "")) + names_in(named[row]))
             visible[row], hidden[row] = section_of(list(shown)), without_names(hidden[row], shown)
-        return Selection(visible, rows_of(hidden.items()))
+        return Split(visible, rows_of(hidden.items()))
 
     def _judge(self, wanted: Iterable[int]) -> None:
         """Put those of some rows to the rules that have not been yet."""
@@ -110,17 +104,14 @@ class FileGroup:
         for row in rows:
             self._is_judged[row] = True
 
-    def _split_row(self, row: int, tracking: Tracking) -> _Split:
+    def _split_row(self, row: int, tracking: Tracking) -> Split[str]:
         """Part a judged row's names into the visible and the hidden, which takes git's index."""
         scope = self.scopes[row]
-        version = tracking.version(scope.repository)
-        split = self._splits.get(row)
-        if split is None or split.index_version != version:
+
+        def ask() -> Split[str]:
             hidden = set(names_in(self._ruled_out[row]))
             tracked = tracking.tracked_names(scope.repository, self.folders[row], hidden)
             hidden -= {name for name in tracked if scope.shows_tracked_file(name)}
-            visible = without_names(self.rows[row], hidden) if hidden else self.rows[row]
-            split = _Split(visible, section_of(list(hidden)), version)
-            if tracking.version(scope.repository) == version:  # Otherwise the index turned out to be corrupt.
-                self._splits[row] = split
-        return split
+            return Split(without_names(self.rows[row], hidden) if hidden else self.rows[row], section_of(list(hidden)))
+
+        return tracking.remembered(self._splits, row, scope.repository, ask)

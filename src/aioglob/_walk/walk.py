@@ -25,12 +25,10 @@ from aioglob._fs.status import identity, is_folder
 from aioglob._fs.threads import Quota
 from aioglob._match import patterns
 from aioglob._match.patterns import Context, Glob
-from aioglob._walk import stat
-from aioglob._walk.found import Duplicates, Found, Route, first_of
+from aioglob._walk.found import Duplicates, Found, Route, filtered, first_of, with_stats
 from aioglob._walk.moves import MoveDetector
-from aioglob._walk.plan import Plan
+from aioglob._walk.plan import Plan, Startup
 from aioglob._walk.policy import Query
-from aioglob._walk.startup import Startup
 from aioglob._walk.step import Step
 from aioglob._walk.tree import Tree
 from aioglob._walk.view import View
@@ -193,9 +191,9 @@ class Walk(Walker):
         unknown = [found for found in matches if found.stats is None]
         counts.disk_calls += sum(map(len, unknown))
         if unknown:
-            known += stat.with_stats(unknown, self._tree.reader, self._report_failure)
+            known += with_stats(unknown, self._tree.reader, self._report_failure)
         if self.query.options.has_filters:
-            known = [stat.filtered(found, self.query.options) for found in known]
+            known = [filtered(found, self.query.options) for found in known]
         return [found for found in known if found.count]
 
     def _report_failure(self, path: str, route: Route, error: int) -> None:

@@ -9,9 +9,10 @@ from collections.abc import Iterator
 
 from aioglob._fs.mounts import NO_LANE
 from aioglob._fs.paths import as_folder, inner, native
+from aioglob._fs.reader import StatColumns
 from aioglob._match.names import names_in, section_of
 from aioglob._model.options import SelectionOptions, checked_options
-from aioglob._walk.found import Found, Route, StatColumns
+from aioglob._walk.found import Found, Route
 from aioglob._walk.policy import Query
 from aioglob._watch.known import Snapshot
 

@@ -8,9 +8,10 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from aioglob._fs.reader import StatColumns
 from aioglob._match.names import names_in, section_of
 from aioglob._model.match import Stat
-from aioglob._walk.found import Found, StatColumns
+from aioglob._walk.found import Found
 from aioglob._watch.inbox import FileHint, Writer
 
 Snapshot = Mapping[str, Sequence[Found]]

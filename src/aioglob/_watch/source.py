@@ -1,4 +1,7 @@
-"""The source of a watch's pages. It keeps no listing, but watches each folder before it reads it."""
+"""The source of a watch's pages, and the thread that brings in its events.
+
+The source keeps no listing, but watches each folder before it reads it.
+"""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar, cast
@@ -8,8 +11,63 @@ from aioglob._cache.source import Source
 from aioglob._fs.mounts import Mounts
 from aioglob._fs.reader import Listed, Reader
 from aioglob._fs.roots import Root
+from aioglob._fs.threads import PerProcess, block_for, start_thread
+from aioglob._model import logger
 from aioglob._watch.inbox import Inbox
-from aioglob._watch.listener import shared_listener
+
+_LONGEST_WAIT = 0.25
+"""After this many seconds the thread checks whether it is still needed, and whether the instance is another."""
+_REST = 0.002
+"""The kernel merges equal events while they wait, so a short rest makes a busy file cheap."""
+
+
+class Listener:
+    """The one thread that drains the feed while any watch is open. The feed's lock guards it.
+
+    A cache drains the feed only when a query begins. A watch asks for an event at every write, which could
+    overflow the kernel's queue long before a slow consumer looks at it.
+    """
+
+    def __init__(self) -> None:
+        self._feed = shared_feed.get()
+        self._after_drain: set[Callable[[], None]] = set()
+        self._is_running = False
+
+    def add(self, after_drain: Callable[[], None]) -> None:
+        """Keep draining, and call a function after each drain, without the lock."""
+        self._after_drain.add(after_drain)
+        if not self._is_running:
+            start_thread(self._listen)
+            self._is_running = True
+
+    def discard(self, after_drain: Callable[[], None]) -> None:
+        """Undo `add`. This alone needs no lock, so a finalizer may call it."""
+        self._after_drain.discard(after_drain)
+
+    def _listen(self) -> None:
+        while self._listen_once():
+            block_for(_REST)
+
+    def _listen_once(self) -> bool:
+        inotify = self._feed.inotify
+        if inotify:
+            inotify.wait_for_events(_LONGEST_WAIT)
+        else:
+            block_for(_LONGEST_WAIT / 10)
+        with self._feed.lock:
+            self._feed.drain()
+            functions = list(self._after_drain)
+            self._is_running = bool(functions)
+        for function in functions:
+            try:
+                function()
+            except Exception:  # This thread serves every watch, so it must outlive the failure of one.
+                logger.exception("a watch failed after its events were drained")
+        return bool(functions)
+
+
+shared_listener = PerProcess(Listener)
+
 
 T = TypeVar("T")
 
@@ -43,16 +101,9 @@ class WatchingSource(Source):
     def _list(self, folders: list[str], marked_names: Sequence[str]) -> Listed:
         with self.feed.lock:
             self._inbox.muted.difference_update(folders)  # Adding a watch again turns its write events back on.
-            read = self.subscription.begin_read(folders)
-            if read.inotify and not self._is_closed:
+        with self.subscription.read(self.reader, folders, marked_names) as (page, seconds, _):
+            if self.subscription.watches and not self._is_closed:
                 self._listener.add(self._mute_noisy_folders)
-        page = None
-        try:
-            page, seconds = self.reader.list_folders(folders, marked_names, read.request)
-        finally:
-            with self.feed.lock:
-                self.subscription.end_read(read, page)
-                page = page and self.subscription.with_watched_rows(page)
         return Listed(page, seconds)
 
     def _mute_noisy_folders(self) -> None:

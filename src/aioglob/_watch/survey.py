@@ -20,7 +20,7 @@ from aioglob._fs.paths import parent_of
 from aioglob._fs.threads import new_lock
 from aioglob._match.patterns import Glob
 from aioglob._runtime.walk_job import Sink
-from aioglob._walk.found import Found, Route, StatColumns
+from aioglob._walk.found import Found, Route
 from aioglob._walk.policy import Query
 from aioglob._walk.step import Step
 from aioglob._walk.tree import Tree
@@ -247,8 +247,5 @@ def _by_folder(found: Found) -> Iterable[tuple[str, Found]]:
     stop = 0
     for folder, section in zip(found.folders, found.sections, strict=True):
         start, stop = stop, stop + section.count("/") - 1
-        stats = StatColumns._make(column[start:stop] for column in found.stats)
-        yield (
-            found.route.shown_path(folder),
-            Found([folder], [section], found.route, found.kind, found.are_links, stats),
-        )
+        single = Found([folder], [section], found.route, found.kind, found.are_links, found.stats.part(start, stop))
+        yield found.route.shown_path(folder), single

@@ -11,8 +11,7 @@ from typing import NamedTuple
 from aioglob._cache.feed import Change, Happening
 from aioglob._fs.changes import Checks
 from aioglob._fs.paths import parent_of
-from aioglob._ignore.scope import Naming, Scope
-from aioglob._ignore.skips import has_manifest
+from aioglob._ignore.scope import Naming, Scope, has_manifest
 from aioglob._match.automaton import Move
 from aioglob._match.names import has_name
 from aioglob._walk.found import Found, Route

@@ -187,8 +187,7 @@ def _changed_among(readings: list[Reading], reader: Reader) -> list[Reading]:
         is_same = reading.real not in folders
         for found in reading.found:
             start, stop = stop, stop + found.count
-            now = (examined.sizes[start:stop], examined.mtimes[start:stop], examined.stamps[start:stop])
-            is_same = is_same and now == found.stats
+            is_same = is_same and examined.stats.part(start, stop) == found.stats
         if not is_same:
             changed.append(reading)
     return changed
