@@ -69,7 +69,7 @@ def test_the_answer(base, backend):
     with aioglob.GlobTool(base, timeout=30) as own:
         answer = anyio.run(own.call, {"pattern": "**/*.ts"}, backend=backend)
     assert answer.llm_content.split("\n") == [
-        f'Found 2 file(s) matching "**/*.ts" within {base} (2 more are git-ignored), by path:',
+        f'Found 2 file(s) matching "**/*.ts" within {base} (2 more are ignored), by path:',
         f"{base}/src/main.ts",
         f"{base}/z.ts (symlink)",
         "Not searched (ignored or skipped): out; name one to search it.",

@@ -34,7 +34,7 @@ from aioglob._fs.inotify import Event, Inotify
 from aioglob._fs.mounts import Mount, Mounts
 from aioglob._fs.page import Page
 from aioglob._fs.paths import parent_of
-from aioglob._fs.reader import Reader, WatchRequest
+from aioglob._fs.reader import Listed, Reader, WatchRequest
 from aioglob._fs.roots import Root
 from aioglob._fs.threads import PerProcess, new_shared_lock, run_when_safe
 from aioglob._model import logger
@@ -89,15 +89,6 @@ class Change(NamedTuple):
     name: str = ""
     """The entry concerned, if it is about one."""
     is_folder: bool = False
-
-
-class WatchedListing(NamedTuple):
-    """A page whose `watches` are true in just the rows that events keep current."""
-
-    page: Page
-    seconds: float
-    changed: set[str]
-    """The folders whose rows may be old already."""
 
 
 class PendingRead:
@@ -246,21 +237,28 @@ class Subscription:
         self._by_parent: dict[str, set[str]] = {}
         self._not_yet_by_parent: list[str] = []
         self._anchors: dict[str, bytes] = {}
-        self._mounts: frozenset[Mount | None] | None = None
+        self.mounts: frozenset[Mount | None] | None = None
+        """The mounts that the roots were on or held at the last `begin`."""
 
-    def anchor_at(self, roots: Sequence[Root], mounts: Mounts) -> bool:
-        """Check what inotify cannot see: a rename above a root, and a new mount. True if the mounts changed."""
+    def begin(self, reader: Reader, roots: Sequence[Root], mounts: Mounts) -> None:
+        """Report every change so far. Call this without the lock, at the start of a query."""
+        if self._most:
+            self.feed.learn_allowance(reader)
+        with self.feed.lock:
+            self._anchor_at(roots, mounts)
+            self.feed.drain()
+
+    def _anchor_at(self, roots: Sequence[Root], mounts: Mounts) -> None:
+        """Check what inotify cannot see: a rename above a root, and a new mount."""
         anchors = {root.real: root.identity for root in roots}
         for folder, identity in self._anchors.items():
             if anchors.get(folder) != identity:
                 self.end(folder)
         self._anchors = anchors
-        earlier, self._mounts = self._mounts, mounts.below(anchors).union(map(mounts.holding, anchors))
-        has_changed = earlier not in (None, self._mounts)
-        if has_changed:
+        earlier, self.mounts = self.mounts, mounts.below(anchors).union(map(mounts.holding, anchors))
+        if earlier not in (None, self.mounts):
             self.feed.lock.log("the mounts changed, so %s is read again", ", ".join(anchors))
             self.end("/")
-        return has_changed
 
     def _room(self) -> int:
         reserved = sum(read.reserved for read in self.feed.pending if read.subscription is self)
@@ -271,12 +269,15 @@ class Subscription:
         return self._room() > 0
 
     @contextmanager
-    def read(self, reader: Reader, folders: list[str], marked_names: Sequence[str]) -> Iterator[WatchedListing]:
-        """List folders, and watch as many as may be. Call this without the lock. The block runs under it."""
+    def read(self, reader: Reader, folders: list[str], marked_names: Sequence[str]) -> Iterator[Listed]:
+        """List folders, and watch as many as may be. Call this without the lock. The block runs under it.
+
+        The page's `watches` are true in just the rows that events keep current.
+        """
         with self.feed.lock:
             read = self._begin_read(folders)
         try:
-            page, seconds = reader.list_folders(folders, marked_names, read.request)
+            page, seconds, _ = reader.list_folders(folders, marked_names, read.request)
         except BaseException:
             with self.feed.lock:
                 self.feed.pending.discard(read)
@@ -284,7 +285,7 @@ class Subscription:
         with self.feed.lock:
             self._end_read(read, page)
             pairs = zip(map(self.watches.get, folders), page.watches, strict=True)
-            yield WatchedListing(page._replace(watches=[held == watch for held, watch in pairs]), seconds, read.changed)
+            yield Listed(page._replace(watches=[held == watch for held, watch in pairs]), seconds, read.changed)
 
     def _begin_read(self, folders: Sequence[str]) -> PendingRead:
         """Decide which of the folders the reader is to watch."""

@@ -37,7 +37,7 @@ class Batch(NamedTuple):
 
 
 class Cut(NamedTuple):
-    """How many of the folders that wait to be read should form the next page."""
+    """How many of the folders that wait to be read should form the next page, or the next slice."""
 
     folders: int
     reads: int
@@ -62,7 +62,7 @@ class Source:
 
     def read(self, groups: Sequence[list[str]], marked_names: Sequence[str]) -> Batch:
         """Get a page for each list of folders."""
-        page, seconds = self._list(list(chain.from_iterable(groups)), marked_names)
+        page, seconds, _ = self._list(list(chain.from_iterable(groups)), marked_names)
         bounds = pairwise(accumulate(map(len, groups), initial=0))
         return Batch([HeldPage(page.part(start, stop)) for start, stop in bounds], len(page.folders), 0, seconds)
 

@@ -127,6 +127,7 @@ class Cache(Source):
         self._weight = 0
         self._being_read: dict[str, Signal] = {}
         self._marked_names: tuple[str, ...] = ()
+        self._mounts: object = None
         self._mount_points: frozenset[str] = frozenset()
         self._lacked_inotify = False
         self._is_closed = False
@@ -145,16 +146,12 @@ class Cache(Source):
 
     def begin(self, roots: Sequence[Root], mounts: Mounts, marked_names: Sequence[str]) -> None:
         """Start a query, and drop what has changed."""
-        if self._most_watches:
-            self._feed.learn_allowance(self.reader)
+        self._subscription.begin(self.reader, roots, mounts)
         with self._lock:
             self._mount_points = frozenset(mount.point for mount in mounts.below(root.real for root in roots))
-            if self._subscription.anchor_at(roots, mounts):
+            if self._mounts != self._subscription.mounts or not set(marked_names).issubset(self._marked_names):
+                self._mounts, self._marked_names = self._subscription.mounts, (*{*self._marked_names, *marked_names},)
                 self._forget_pages()
-            if not set(marked_names).issubset(self._marked_names):
-                self._marked_names = tuple({*self._marked_names, *marked_names})
-                self._forget_pages()
-            self._feed.drain()
             if self._lacked_inotify and self._feed.opened():
                 self._lacked_inotify = False
                 self._forget_pages()  # They are read once more, so that they get watches.
@@ -231,7 +228,7 @@ class Cache(Source):
             self._lacked_inotify |= bool(missing and self._most_watches and not self._feed.opened())
         began, marked_names = status.clock(), self._marked_names
         with self._subscription.read(self.reader, missing, marked_names) as (fresh, seconds, changed):
-            provable = set(missing) - changed - _unprovable(fresh, began)
+            provable = set(missing).difference(changed, _unprovable(fresh, began))
             may_keep = marked_names is self._marked_names and not self._is_closed
             pages = [lookup.exact or self._assemble(lookup, fresh, provable, may_keep) for lookup in lookups]
             self._evict()

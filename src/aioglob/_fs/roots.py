@@ -71,26 +71,21 @@ def resolve_roots(paths: Sequence[str], reader: Reader) -> list[Root]:
     return roots
 
 
-class _Spelling(NamedTuple):
-    names: tuple[str, ...]
-    root: Root
-
-
 class Roots:
     """A set of roots. Two that lead to the same folder count as the first."""
 
     def __init__(self, roots: Sequence[Root], reader: Reader) -> None:
         self._reader = reader
-        self._spellings: list[_Spelling] = []
+        self._spellings: dict[tuple[str, ...], Root] = {}
         by_real: dict[str, Root] = {}
         for given in roots:
             root = by_real.setdefault(given.real, given)
-            self._spellings += [_Spelling(names_of(given.shown), root), _Spelling(names_of(given.real), root)]
+            self._spellings = dict.fromkeys([names_of(given.shown), names_of(given.real)], root) | self._spellings
         self.all = list(by_real.values())
 
     def spellings(self) -> list[str]:
         """Every known path of every root, without a last slash."""
-        return ["/" + "/".join(spelling.names) for spelling in self._spellings]
+        return ["/" + "/".join(names) for names in self._spellings]
 
     def around(self, real: str) -> Root | None:
         """The innermost root at or above a real path."""
@@ -109,10 +104,10 @@ class Roots:
 
     def locate(self, names: tuple[str, ...], preferred: Root | None = None) -> Location | None:
         """Find the root that holds an absolute path."""
-        holders = [each for each in self._spellings if comparable(names[: len(each.names)]) == comparable(each.names)]
+        holders = [each for each in self._spellings if comparable(names[: len(each)]) == comparable(each)]
         if holders:
-            best = max(holders, key=lambda holder: (holder.root == preferred, len(holder.names)))
-            return Location(best.root, names[len(best.names) :])
+            best = max(holders, key=lambda holder: (self._spellings[holder] == preferred, len(holder)))
+            return Location(self._spellings[best], names[len(best) :])
         # A link above the root gives it yet another spelling, as in a shell's $PWD.
         for depth in range(1, min(len(names), _MOST_ALIAS_DEPTH) + 1):
             (real,) = self._reader.real_paths(["/" + "/".join(names[:depth])])

@@ -19,6 +19,9 @@ _VALUE_PIECE = re.compile(r'\\.|[ \t\r]+|[^\\"#; \t\r\n]+|.', re.DOTALL)
 _ESCAPES = {"\\\n": "", "\\n": "\n", "\\t": "\t", "\\b": "\b", '\\"': '"', "\\\\": "\\"}
 _QUOTED = r"(?:'[^']*'|\\['!])+"
 _PARAMETER = re.compile(rf"({_QUOTED})(=({_QUOTED})?)?")
+_MOST_DEPTH = 10
+"""This is git's own limit."""
+_MOST_FILES = 200
 
 
 class Setting(NamedTuple):
@@ -120,11 +123,6 @@ def from_environment() -> list[Setting]:
     return settings
 
 
-_MOST_DEPTH = 10
-"""This is git's own limit."""
-_MOST_FILES = 200
-
-
 class Checkout(NamedTuple):
     """What the conditions of `includeIf` ask about."""
 
@@ -164,18 +162,12 @@ def shared_files() -> list[str]:
 
 
 class Config:
-    """The settings in force in one repository.
+    """The settings in force in one repository. `read` gives a file's own settings, and none for a missing one."""
 
-    `read` gives a file's own settings, and none for a missing one. `report` takes a file and its fault.
-    """
-
-    def __init__(
-        self, checkout: Checkout, files: Files, read: Callable[[str], list[Setting]], report: Callable[[str, str], None]
-    ) -> None:
+    def __init__(self, checkout: Checkout, files: Files, read: Callable[[str], list[Setting]]) -> None:
         self._checkout = checkout
         self._files = files
         self._read = read
-        self._report = report
         self._remote_urls: list[str] | None = None
         self._paths: Sequence[str] = ()
         self._files_left = _MOST_FILES
@@ -192,7 +184,7 @@ class Config:
     def _from_file(self, path: str, depth: int) -> Iterator[Setting]:
         self._files_left -= 1
         if depth > _MOST_DEPTH or self._files_left < 0:
-            self._report(path, f"Includes go past the limit of {_MOST_DEPTH} levels or {_MOST_FILES} files")
+            self._files.report(path, f"Includes go past the limit of {_MOST_DEPTH} levels or {_MOST_FILES} files")
         else:
             yield from self._with_includes(self._read(path), path, depth)
 
@@ -219,7 +211,7 @@ class Config:
         if kind == "onbranch":
             if checkout.branch is None:
                 cause = "The branch is kept in a reftable, so the configuration that `onbranch:` includes was not used"
-                self._report(f"{checkout.git_dir}/HEAD", cause)
+                self._files.report(f"{checkout.git_dir}/HEAD", cause)
             return bool(checkout.branch) and path_matches(pattern, checkout.branch or "", False)
         if kind in ("gitdir", "gitdir/i"):
             paths = [self._files.real_path(checkout.git_dir) or checkout.git_dir, *checkout.other_git_dirs()]

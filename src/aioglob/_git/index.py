@@ -55,13 +55,6 @@ class _Entry(NamedTuple):
     path: bytes
 
 
-class _Span(NamedTuple):
-    number: int
-    start: int
-    following: _Entry | None
-    """The first entry after it, if there is one."""
-
-
 def _joined(paths: list[bytes]) -> bytes:
     return b"\0".join([b"", *paths, b""])
 
@@ -191,14 +184,6 @@ class _InPlace:
 
     def around(self, path: bytes) -> _Block:
         """The block that a path falls into."""
-        number, start, following = self._search(path)
-        paths = self._blocks.get(number)
-        if paths is None:
-            data = self._read(start, (following.offset if following else self._size) - start)
-            paths = self._blocks[number] = self._parse_block(data, is_last=following is None)
-        return _Block(paths, following.path if following else b"")
-
-    def _search(self, path: bytes) -> _Span:
         if len(self._firsts) > _REMEMBERED_BLOCKS:
             self._firsts, self._blocks = {}, {}
         firsts = self._firsts
@@ -214,7 +199,11 @@ class _InPlace:
                 number, start = middle, first.offset
             else:
                 beyond, following = middle, first
-        return _Span(number, start, following)
+        paths = self._blocks.get(number)
+        if paths is None:
+            data = self._read(start, (following.offset if following else self._size) - start)
+            paths = self._blocks[number] = self._parse_block(data, is_last=following is None)
+        return _Block(paths, following.path if following else b"")
 
     def _read(self, start: int, size: int) -> bytes:
         number, within = divmod(start, _WINDOW_BYTES)

@@ -14,6 +14,12 @@ from aioglob._walk.found import Found, first_of
 from aioglob._walk.ranking import Ranking
 from aioglob._walk.work import Outcome
 
+if TYPE_CHECKING:
+    from aioglob._match.nearness import Wanted
+
+_COST_OF_A_REPEAT = 0.025
+"""What a file's score loses if a better file has the same name, so that one name does not crowd out its equals."""
+
 
 class Collector(Sink):
     """Keeps a walk's matches.
@@ -74,13 +80,6 @@ class Collector(Sink):
         return Result(
             matches, total, timed_out, ignored_files, job.ignored_dirs, job.problems, job.stats(reader), tally
         )
-
-
-if TYPE_CHECKING:
-    from aioglob._match.nearness import Wanted
-
-_COST_OF_A_REPEAT = 0.025
-"""What a file's score loses if a better file has the same name, so that one name does not crowd out its equals."""
 
 
 class _Scored(NamedTuple):

@@ -16,6 +16,22 @@ from aioglob._tool.remainder import about_the_rest
 from aioglob._tool.wording import Examples, Note, quoted_all
 from aioglob._tool.workspace import Workspace
 
+ListOrder = ToolOrder | Literal["partial"]
+"""The order that a list has. It is `partial` if time ran out before every match had been ranked."""
+
+_FEW = 5
+_MOST_EXAMPLES = 4
+_ROOM_BESIDE_THE_PATHS = 400
+"""The characters that an answer should need besides its paths. Notes give fewer examples to stay within them."""
+
+_ORDER_IN_WORDS: dict[ListOrder, str] = {
+    "recent": "recently changed first",
+    "newest": "newest first",
+    "largest": "largest first",
+    "path": "by path",
+    "partial": "in partial order",
+}
+
 
 class Findings(NamedTuple):
     """The outcome of a call that was not refused."""
@@ -32,23 +48,6 @@ class Findings(NamedTuple):
     """For an empty answer, the files with similar names."""
     repeat_may_help: bool = False
     """Time ran out, but the same call would get further."""
-
-
-ListOrder = ToolOrder | Literal["partial"]
-"""The order that a list has. It is `partial` if time ran out before every match had been ranked."""
-
-_FEW = 5
-_MOST_EXAMPLES = 4
-_ROOM_BESIDE_THE_PATHS = 400
-"""The characters that an answer should need besides its paths. Notes give fewer examples to stay within them."""
-
-_ORDER_IN_WORDS: dict[ListOrder, str] = {
-    "recent": "recently changed first",
-    "newest": "newest first",
-    "largest": "largest first",
-    "path": "by path",
-    "partial": "in partial order",
-}
 
 
 @dataclass(frozen=True)
@@ -173,7 +172,7 @@ def _heading_and_summary(workspace: Workspace, findings: Findings, order: ListOr
     heading = f"{summary} matching {workspace.scrubbed(quoted_all(call.pattern))} within {within}"
     hidden = result.ignored_files
     if hidden:
-        heading += f" ({hidden} {'more ' if amount else ''}{'is' if hidden == 1 else 'are'} git-ignored)"
+        heading += f" ({hidden} {'more ' if amount else ''}{'is' if hidden == 1 else 'are'} ignored)"
     if page and (call.offset or result.truncated):
         shown = f"showing {call.offset + 1}-{call.offset + len(page)}"
         heading, summary = f"{heading}, {shown}", f"{summary}, {shown}"

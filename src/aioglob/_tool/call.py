@@ -11,6 +11,7 @@ ToolOrder = Literal["recent", "newest", "largest", "path"]
 
 RECENT_SECONDS = 24 * 3600.0
 """In the order `recent`, a file that changed within this time comes first."""
+ErrorCode = Literal["invalid_arguments", "invalid_pattern", "outside_root", "not_found", "not_a_directory", "internal"]
 
 
 class Call(NamedTuple):
@@ -43,9 +44,6 @@ class Call(NamedTuple):
 
 
 NAMES = Call._fields
-
-
-ErrorCode = Literal["invalid_arguments", "invalid_pattern", "outside_root", "not_found", "not_a_directory", "internal"]
 
 
 class Refusal(Exception):

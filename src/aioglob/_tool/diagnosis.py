@@ -17,6 +17,9 @@ from aioglob._tool.wording import quoted, sentences
 from aioglob._tool.workspace import is_absolute
 
 _MOST_DEPTH = 16
+_MOST_OFFERED = 5
+_MOST_PATTERNS = 2
+_WILDCARD = r"(?<!\\)(?:[*?]++|\[[^\]]*+\])"
 
 
 async def why_not_on_disk(inquiry: Inquiry, meant: Call) -> str | None:
@@ -184,11 +187,6 @@ async def _with_another_folder(inquiry: Inquiry, call: Call, above: list[str], n
             advice = await inquiry.suggestion(corrected) or await inquiry.suggestion(listing)
             return sentences(f"The nearest name is {quoted(other.name)}.", advice)
     return await inquiry.suggestion(call.looking_for("/".join([*above, "*"]))) if above else None
-
-
-_MOST_OFFERED = 5
-_MOST_PATTERNS = 2
-_WILDCARD = r"(?<!\\)(?:[*?]++|\[[^\]]*+\])"
 
 
 def _remembered_name(pattern: str) -> str | None:

@@ -7,6 +7,8 @@ from aioglob._tool.call import Call, ErrorCode, Json, ToolOrder
 
 DISPLAY_NAME = "Find files"
 
+Vendor = Literal["anthropic", "bedrock", "openai", "openai-responses", "gemini", "mcp"]
+
 
 def description(workspace: str) -> str:
     """The tool's description. `workspace` is what the roots are called."""
@@ -90,9 +92,6 @@ def output_schema() -> Json:
         },
         {"error": _object({"code": {"type": "string", "enum": list(get_args(ErrorCode))}, "message": text})},
     )
-
-
-Vendor = Literal["anthropic", "bedrock", "openai", "openai-responses", "gemini", "mcp"]
 
 
 def checked_name(name: object) -> str:

@@ -24,6 +24,11 @@ from aioglob._tool.wording import Note, quoted
 
 _MOST_REMEMBERED = 64
 _NEARLY_ALL = 0.9
+_SHARE_FOR_HINTS = 0.25
+"""An answer that is ready waits for its hints for at most this share of the call's time."""
+_SHARE_FOR_NEAR_NAMES = 0.5
+_PATHS_PER_QUERY = 100
+_LOST = (FileNotFoundError, NotADirectoryError)
 
 
 class Progress:
@@ -46,13 +51,6 @@ class Progress:
         # A tree that is too large for the cache is read afresh each time, and the call gets no further.
         has_built_on_the_last = stats.cached_directories >= before * _NEARLY_ALL and stats.directories > before
         return has_filled_the_cache and has_built_on_the_last and not waits_for_a_mount
-
-
-_SHARE_FOR_HINTS = 0.25
-"""An answer that is ready waits for its hints for at most this share of the call's time."""
-_SHARE_FOR_NEAR_NAMES = 0.5
-_PATHS_PER_QUERY = 100
-_LOST = (FileNotFoundError, NotADirectoryError)
 
 
 class ToolSearch:

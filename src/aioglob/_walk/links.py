@@ -49,14 +49,6 @@ class WayIn(NamedTuple):
     """`follow_symlinks` applies, so the link counts as a folder even if it is no match."""
 
 
-class Resolution(NamedTuple):
-    """What a link turned out to be."""
-
-    way: WayIn | None = None
-    stat: Stat | None = None
-    """The size and time that it has as a file, unless they are its own."""
-
-
 def link_to_resolve(tree: Tree, options: Options, holder: Place, name: str, state: State) -> Link | None:
     """The record for a link, unless the answer is the same wherever it leads."""
     move = state.move(name, holder.scope.allows_naming())
@@ -77,9 +69,12 @@ def _entry(link: Link, options: Options, is_loop: bool) -> Move:
     return link.move if options.follow_symlinks else by_segments
 
 
-def resolve(tree: Tree, options: Options, link: Link, real: str | None) -> Resolution:
-    """Work out what to do with a link, given its real path. It raises `OutsideRootError`."""
-    unknown = Resolution(stat=UNKNOWN if options.follow_symlinks else None)
+def resolve(tree: Tree, options: Options, link: Link, real: str | None) -> WayIn | Stat | None:
+    """Work out what to do with a link, given its real path. It raises `OutsideRootError`.
+
+    One that is not entered is matched as a file, with the `Stat` that this gives or else with its own.
+    """
+    unknown = UNKNOWN if options.follow_symlinks else None
     if real is None:
         return unknown
     target = as_folder(real)
@@ -91,7 +86,7 @@ def resolve(tree: Tree, options: Options, link: Link, real: str | None) -> Resol
     is_file = named.obstacle in (Obstacle.FILE, Obstacle.SPECIAL) and len(named.rest) == 1
     if is_file and options.follow_symlinks and options.needs_stat:
         examined = tree.reader.stat_names([parent_of(target)], [f"/{name_of(target)}/"])
-        return Resolution(stat=next(examined.stats.rows()))
+        return next(examined.stats.rows())
     if named.obstacle:  # A denied target looks missing.
         return unknown
 
@@ -100,13 +95,13 @@ def resolve(tree: Tree, options: Options, link: Link, real: str | None) -> Resol
     move = _entry(link, options, is_loop)
     is_followed = options.follow_symlinks and not (link.is_ignored or is_loop)
     if not (move.state or move.matches or is_followed) or not _may_pass(tree, link):
-        return Resolution()  # It leads to a folder that is not entered, and so it stands for itself.
+        return None  # It leads to a folder that is not entered, and so it stands for itself.
     place = tree.beyond_link(holder, link.name, named.place)
     scopes = Subfolder(place.scope, place.scope)
     if not is_followed:
         unnamed = tree.descend(location, Links.NONE, named_up_to="" if holder.scope.ignored_by else holder.folder).place
         scopes = scopes._replace(unnamed=tree.beyond_link(holder, link.name, unnamed).scope)
-    return Resolution(WayIn(target, scopes, move, place.route, is_followed))
+    return WayIn(target, scopes, move, place.route, is_followed)
 
 
 def _report_outside(tree: Tree, options: Options, link: Link) -> None:

@@ -8,9 +8,7 @@ not older than the query. Only if that happens are the folders checked again at 
 the cache's events. One that has gained a subfolder which the patterns would enter is then a problem.
 """
 
-from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
 
 from aioglob._cache.source import HeldPage
 from aioglob._fs import status
@@ -24,33 +22,29 @@ from aioglob._walk.tree import Tree
 from aioglob._walk.view import View
 from aioglob._walk.work import Outcome, Phase, Place, Task, Visit
 
-_FOLDERS_PER_TASK = 1024
+_PAGES_PER_TASK = 16
 _NO_SIGNATURE = bytes(SIGNATURE_BYTES)
 
 
-class _Packed(NamedTuple):
-    """What is needed of a page, in little memory."""
+class _SeenPage:
+    """A page that the walk has used. Unless events keep it current, just enough for a check is kept, packed."""
 
-    folders: str
-    subfolders: str
-    signatures: bytes
+    def __init__(self, visit: Visit, held: HeldPage) -> None:
+        self.visit = visit
+        self.held: HeldPage | None = held
+
+    def pack(self) -> None:
+        """Let the page go, if that has not been done yet."""
+        if self.held:
+            page, self.held, self.visit = self.held.page, None, self.visit._replace(folders=[])
+            self._folders, self.subfolders = "\0".join(page.folders), "\0".join(page.subfolders)
+            self._signatures = b"".join([each or _NO_SIGNATURE for each in page.signatures])
 
     def checks(self) -> Checks:
         """The checks of its folders."""
-        folders, starts = self.folders.split("\0"), range(0, len(self.signatures), SIGNATURE_BYTES)
-        return Checks(folders, [self.signatures[start : start + SIGNATURE_BYTES] for start in starts], folders)
-
-
-class _Entry(NamedTuple):
-    visit: Visit
-    page: HeldPage | _Packed
-    """A page that events keep current is in memory anyway, so it is not packed."""
-
-
-def _packed(held: HeldPage) -> _Packed:
-    page = held.page
-    signatures = page.signatures if all(page.signatures) else [each or _NO_SIGNATURE for each in page.signatures]
-    return _Packed("\0".join(page.folders), "\0".join(page.subfolders), b"".join(signatures))
+        self.pack()
+        folders, starts = self._folders.split("\0"), range(0, len(self._signatures), SIGNATURE_BYTES)
+        return Checks(folders, [self._signatures[start : start + SIGNATURE_BYTES] for start in starts], folders)
 
 
 class MoveDetector:
@@ -59,17 +53,17 @@ class MoveDetector:
     def __init__(self, tree: Tree, began: int) -> None:
         self._tree = tree
         self._began = began
-        self._entries: list[_Entry] = []
+        self._entries: list[_SeenPage] = []
         self._has_seen_a_change = False
 
     def note(self, visit: Visit, held: HeldPage, view: View) -> None:
         """Remember a page that the walk has used."""
         if not status.is_settled(view.newest_change, self._began):
             self._has_seen_a_change = True
-        if self._tree.source.vouches_for(held):
-            self._entries.append(_Entry(visit, held))
-        else:
-            self._entries.append(_Entry(Visit([], visit.scopes, visit.moves, visit.route), _packed(held)))
+        seen = _SeenPage(visit, held)
+        if not self._tree.source.vouches_for(held):
+            seen.pack()
+        self._entries.append(seen)
 
     def closing_tasks(self) -> list[Task]:
         """The work that is left when the walk has ended. Usually there is none."""
@@ -78,27 +72,26 @@ class MoveDetector:
             return []
         return [Task(partial(self._plan_checks, entries), NO_LANE, phase=Phase.MOVES)]
 
-    def _plan_checks(self, entries: list[_Entry]) -> Outcome:
+    def _plan_checks(self, entries: list[_SeenPage]) -> Outcome:
         source = self._tree.source
         source.refresh()
-        by_lane: dict[Lane, list[_Entry]] = {}
-        for entry in entries:
-            if isinstance(entry.page, _Packed) or not source.vouches_for(entry.page):
-                by_lane.setdefault(entry.visit.lane, []).append(entry)
-        return Outcome(
-            [
-                Task(partial(self._check, batch), lane, batch[0].visit.blamed_paths, Phase.MOVES)
-                for lane, doubtful in by_lane.items()
-                for batch in _in_batches(doubtful)
-            ]
-        )
+        by_lane: dict[Lane, list[_SeenPage]] = {}
+        for seen in entries:
+            if not (seen.held and source.vouches_for(seen.held)):
+                by_lane.setdefault(seen.visit.lane, []).append(seen)
+        outcome = Outcome()
+        for lane, pages in by_lane.items():
+            for start in range(0, len(pages), _PAGES_PER_TASK):
+                check = partial(self._check, pages[start : start + _PAGES_PER_TASK])
+                outcome.work.append(Task(check, lane, pages[start].visit.blamed_paths, Phase.MOVES))
+        return outcome
 
-    def _check(self, entries: list[_Entry]) -> Outcome:
-        pages = [entry.page if isinstance(entry.page, _Packed) else _packed(entry.page) for entry in entries]
-        all_checks = [page.checks() for page in pages]
+    def _check(self, pages: list[_SeenPage]) -> Outcome:
+        all_checks = [seen.checks() for seen in pages]
         changed = changed_folders(self._tree.reader, all_checks)
-        for (visit, _), page, checks in zip(entries, pages, all_checks, strict=True) if changed else ():
-            for row, (folder, subfolders) in enumerate(zip(checks.folders, page.subfolders.split("\0"), strict=True)):
+        for seen, checks in zip(pages, all_checks, strict=True) if changed else ():
+            visit = seen.visit
+            for row, (folder, subfolders) in enumerate(zip(checks.folders, seen.subfolders.split("\0"), strict=True)):
                 before, now = checks.signatures[row], changed.get(folder)
                 if now and before != _NO_SIGNATURE:
                     is_replaced = visit.lane.is_local and identity(before) != identity(now)
@@ -115,16 +108,3 @@ class MoveDetector:
         assert move.state
         new = [child for child in self._tree.view_of(place).children if not has_name(known_subfolders, name_of(child))]
         return [child for child in new if move.state.move(name_of(child)).state]
-
-
-def _in_batches(entries: list[_Entry]) -> Iterator[list[_Entry]]:
-    batch: list[_Entry] = []
-    folders = 0
-    for entry in entries:
-        batch.append(entry)
-        folders += len(entry.visit.scopes)
-        if folders >= _FOLDERS_PER_TASK:
-            yield batch
-            batch, folders = [], 0
-    if batch:
-        yield batch

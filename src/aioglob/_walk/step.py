@@ -18,12 +18,12 @@ from aioglob._ignore.scope import ENVIRONMENT_MARK, Naming, Scope, Subfolder, is
 from aioglob._match.automaton import Move, State
 from aioglob._match.names import EMPTY, Rows, names_in, only, rows_of, section_of, without_names
 from aioglob._model import logger
+from aioglob._model.match import Stat
 from aioglob._model.options import Options
 from aioglob._walk.found import Found, Route
-from aioglob._walk.links import Link, link_to_resolve, resolve
+from aioglob._walk.links import Link, WayIn, link_to_resolve, resolve
 from aioglob._walk.tree import Tree
-from aioglob._walk.view import GROUP_CHARACTERS, View
-from aioglob._walk.visibility import FileGroup
+from aioglob._walk.view import GROUP_CHARACTERS, FileGroup, View
 from aioglob._walk.work import Outcome, Place, Task, Visit
 
 _FOLDERS_PER_VISIT = 4096
@@ -156,8 +156,8 @@ class Step:
         for link, real in zip(links, self._tree.reader.real_paths([link.path for link in links]), strict=True):
             folder, scope, route = link.holder
             self._results.link_holders.append(link.holder)
-            way, stat = resolve(self._tree, self._options, link, real)
-            if way:
+            way = resolve(self._tree, self._options, link, real)
+            if isinstance(way, WayIn):
                 is_match = way.move.matches
                 if way.scopes.unnamed.ignored_by:
                     is_match = self._enter_ignored(None, way.folder, way.scopes, way.move, way.route)
@@ -169,7 +169,7 @@ class Step:
                     continue
             alone = FileGroup([folder], [scope], {0: f"/{link.name}/"}, are_links=True)
             for found in self._visible(alone, link.state.files.select(alone.rows), link.state, route):
-                found.stats = stat and StatColumns.of([stat])
+                found.stats = StatColumns.of([way]) if isinstance(way, Stat) else None
                 self._results.found.append(found)
 
     # Subfolders

@@ -9,8 +9,9 @@ Workers share one `Tree` without a lock. It only remembers things, so a race rep
 import errno
 import os
 import posixpath
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from enum import Enum, auto
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -28,11 +29,12 @@ from aioglob._ignore.deny import Anchor, Denial, denials_inside, deny_rules, den
 from aioglob._ignore.rules import Rule, Rules
 from aioglob._ignore.scope import ENVIRONMENT_MARK, Layers, Naming, Scope, skip_rule
 from aioglob._match.names import EMPTY, compose, has_name, names_in
+from aioglob._model.results import Problem
 from aioglob._walk.found import Route
 from aioglob._walk.policy import DenyList, Narrowing, Query
 from aioglob._walk.view import View
 from aioglob._walk.viewer import Viewer, anchor_at, marked_names
-from aioglob._walk.work import Counts, Faults, Place, Problems
+from aioglob._walk.work import Counts, Place, Problems
 
 
 class Obstacle(Enum):
@@ -135,10 +137,11 @@ class Tree:
         """False if the way to a `within` folder could not be read."""
         self._uncached = Source(self.reader)
         self._marked_names = marked_names(policy.ignore_files)
-        self._faults = Faults()
+        self._faults: deque[Problem] = deque()
+        """Faults of rule files and git's files. Their real paths have yet to be checked for denial."""
         source.begin(self.roots.all, mounts, self._marked_names)
 
-        self.files = Files(self.reader, mounts, source.memo, self._faults.note)
+        self.files = Files(self.reader, mounts, source.memo, self._note_fault)
         self.tracking = Tracking(self.files)
         self._repositories = Repositories(self.files, self.tracking, self.roots.all)
         self.viewer = Viewer(self.files, self._repositories, self._bounds, source)
@@ -201,7 +204,7 @@ class Tree:
                 view = self.viewer.view(batch.pages[0], [scope.ignored(skip_rule(ENVIRONMENT_MARK))])
             error = view.page.errors[0]
             if error and error not in VANISHED:
-                self._faults.note(folder, os.strerror(error))
+                self._note_fault(folder, os.strerror(error))
             obstacle = Obstacle.MISSING if view.listed or error in VANISHED else Obstacle.UNREADABLE
             sections = view.subfolders[0], view.links[0], view.files[0], view.others[0], view.page.subfolders[0]
             self._listings[folder, scope] = Listing(view.scopes[0], *sections, obstacle)
@@ -361,13 +364,17 @@ class Tree:
 
     # Problems
 
+    def _note_fault(self, real: str, cause: str) -> None:
+        self._faults.append(Problem(real, cause))
+
     def report_faults(self) -> None:
         """Turn the faults of rule files and git's files into problems, without naming anything that is denied."""
-        for path, cause in self._faults.take():
-            nameable = self._nameable_part(path)
-            if nameable != path:
-                cause = "A file that bears on what is listed here could not be used"
-            self.problems.report(self.roots.shown(nameable), cause)
+        with suppress(IndexError):  # Another worker may take the last one.
+            while self._faults:
+                fault = self._faults.popleft()
+                nameable = self._nameable_part(fault.path)
+                vague = "A file that bears on what is listed here could not be used"
+                self.problems.report(self.roots.shown(nameable), fault.cause if nameable == fault.path else vague)
 
     def _nameable_part(self, path: str) -> str:
         """The path itself, or the nearest folder that may stand for it in a problem."""

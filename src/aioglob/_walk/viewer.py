@@ -22,6 +22,7 @@ from aioglob._ignore.scope import ENVIRONMENT_MARK, Naming, Scope, has_manifest
 from aioglob._walk.view import OwnScope, View
 
 _IGNORE_FILES = (GIT_IGNORE_FILE, SEARCH_IGNORE_FILE)
+_MOST_INCLUDES = 100
 
 
 def marked_names(deny_files: Sequence[str]) -> tuple[str, ...]:
@@ -34,15 +35,30 @@ def _is_in_the_page(file: FileRead) -> bool:
     return not file.error and len(file.content) < SMALL_FILE_BYTES
 
 
+def anchor_at(folder: str, roots: Roots, below: str = "") -> Anchor:
+    """The ways in which a deny rule could spell the absolute path of a real folder."""
+    spellings = {folder, *(root.shown + folder[len(root.real) :] for root in roots.all if folder.startswith(root.real))}
+    user = as_folder(home())
+    spellings |= {"~/" + spelling[len(user) :] for spelling in spellings if spelling.startswith(user)}
+    return Anchor(tuple(sorted(spellings - {"/"})), below, IS_WINDOWS)
+
+
+class DenyFile(NamedTuple):
+    """What one deny file says."""
+
+    rules: Rules
+    has_includes: bool
+
+
 class Viewer:
-    """Takes views of pages for one query. `bounds` are the outermost roots."""
+    """Takes views of pages for one query. `bounds` are the outermost roots, where deny files may lead."""
 
     def __init__(self, files: Files, repositories: Repositories, bounds: Roots, source: Source) -> None:
         self._source = source
         self._memos_dropped = source.memos_dropped
         self._files = files
         self._repositories = repositories
-        self._deny_files = DenyFiles(files, bounds)
+        self._bounds = bounds
 
     def view(self, held: HeldPage, scopes: list[Scope]) -> View:
         """The view of a page. The one that is attached to the page is reused if it is still right."""
@@ -73,7 +89,7 @@ class Viewer:
         is_volatile = False
         for name in filter(marks.__contains__, scope.layers.deny_files):
             try:
-                rules, has_includes = self._deny_files.read(folder, name, marks[name])
+                rules, has_includes = self._read_deny_file(folder, name, marks[name])
             except OSError as error:  # Anything in the folder might be denied.
                 self._files.report(folder + name, f"{error.strerror}, so its folder is not listed")
                 return OwnScope(scope, is_listed=False, is_volatile=True)
@@ -100,42 +116,12 @@ class Viewer:
             if GIT_IGNORE_FILE not in (marks or ()):
                 self._repositories.report_absent_rules(folder, scope)
 
+    # Deny files
 
-def _skips_environment(scope: Scope, files: str) -> bool:
-    """Whether a folder that holds `pyvenv.cfg` is skipped. One that is also a project's top is not."""
-    is_named = scope.naming is not Naming.NONE
-    return scope.layers.skips.environments and not (is_named or scope.ignored_by or has_manifest(files))
-
-
-_MOST_INCLUDES = 100
-
-
-def anchor_at(folder: str, roots: Roots, below: str = "") -> Anchor:
-    """The ways in which a deny rule could spell the absolute path of a real folder."""
-    spellings = {folder, *(root.shown + folder[len(root.real) :] for root in roots.all if folder.startswith(root.real))}
-    user = as_folder(home())
-    spellings |= {"~/" + spelling[len(user) :] for spelling in spellings if spelling.startswith(user)}
-    return Anchor(tuple(sorted(spellings - {"/"})), below, IS_WINDOWS)
-
-
-class DenyFile(NamedTuple):
-    """What one deny file says."""
-
-    rules: Rules
-    has_includes: bool
-
-
-class DenyFiles:
-    """The deny files of one query. `bounds` are the outermost roots, where linked and included files may lie."""
-
-    def __init__(self, files: Files, bounds: Roots) -> None:
-        self._files = files
-        self._bounds = bounds
-
-    def read(self, folder: str, name: str, file: FileRead) -> DenyFile:
+    def _read_deny_file(self, folder: str, name: str, file: FileRead) -> DenyFile:
         """Read a deny file whose start is in a page. It raises `OSError` if its rules cannot be known."""
         path = folder + name
-        contents = {path: self._text(path, None if file.error == errno.ELOOP else file)}
+        contents = {path: self._deny_text(path, None if file.error == errno.ELOOP else file)}
         includes = self._read_includes(folder, contents[path], contents) if name == ".clineignore" else {}
         anchor = anchor_at(folder, self._bounds)
 
@@ -160,7 +146,7 @@ class DenyFiles:
             if directive == "!include" and name:
                 path = includes[line.number] = posixpath.normpath(posixpath.join(folder, inner(name[0].strip())))
                 try:
-                    contents[path] = self._text(path, None)
+                    contents[path] = self._deny_text(path, None)
                     size += len(contents[path])
                     if size > MAX_FILE_BYTES or len(includes) > _MOST_INCLUDES:
                         raise OSError(errno.EFBIG, f"Past the limit of {_MOST_INCLUDES} files or 10 MiB in all")
@@ -170,7 +156,7 @@ class DenyFiles:
                     raise OSError(error.errno, f"{cause} (the !include in line {line.number})") from None
         return includes
 
-    def _text(self, path: str, start: FileRead | None) -> bytes:
+    def _deny_text(self, path: str, start: FileRead | None) -> bytes:
         """All of a file of deny rules. Without its `start`, the path may lead anywhere inside the roots."""
         if start is None:
             path = self._files.real_path(path) or ""
@@ -181,6 +167,12 @@ class DenyFiles:
         if b"\0" in content:
             raise OSError(errno.EINVAL, "Not UTF-8 text (is it UTF-16?)")
         return content
+
+
+def _skips_environment(scope: Scope, files: str) -> bool:
+    """Whether a folder that holds `pyvenv.cfg` is skipped. One that is also a project's top is not."""
+    is_named = scope.naming is not Naming.NONE
+    return scope.layers.skips.environments and not (is_named or scope.ignored_by or has_manifest(files))
 
 
 def _lines_of(path: str, content: bytes) -> list[Line]:

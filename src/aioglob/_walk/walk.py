@@ -60,14 +60,9 @@ class Walk(Walker):
         self._stats_before_names = Quota(options.limit if may_put_off_stats else None)
         self._start_identities: dict[str, bytes] = {}
 
-    @property
-    def has_plan(self) -> bool:
-        """Whether it has got as far as the roots."""
+    def has_begun(self) -> bool:
+        """It has once it has got as far as the roots. Even with a limit of 0, a missing root is an error."""
         return self._plan is not None
-
-    def may_halt(self) -> bool:
-        """Even with a limit of 0, a missing root is an error."""
-        return self.has_plan
 
     def next_round(self) -> list[Task]:
         """The next of several starts that overlap, and after the last, the check for folders that moved."""

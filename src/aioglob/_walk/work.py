@@ -1,8 +1,6 @@
 """What goes into a slice of a walk, and what comes out."""
 
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from enum import IntEnum, auto
 from itertools import compress
 from typing import NamedTuple
@@ -31,31 +29,6 @@ class Problems:
     def in_order_found(self) -> list[Problem]:
         """All problems so far."""
         return list(self._by_path.values())
-
-
-class Faults:
-    """Faults of the files that rules come from. Before one becomes a problem, its path must be checked for denial."""
-
-    def __init__(self) -> None:
-        self._waiting: deque[tuple[str, str]] = deque()
-        self._paths: set[str] = set()
-
-    def note(self, real: str, cause: str) -> None:
-        """Add a fault, unless that path already has one."""
-        if real not in self._paths:
-            self._paths.add(real)
-            self._waiting.append((real, cause))
-
-    def take(self) -> Iterator[tuple[str, str]]:
-        """Take the path and cause of each waiting fault, including those that are noted meanwhile."""
-        with suppress(IndexError):
-            while self._waiting:
-                yield self._waiting.popleft()
-
-    def clear(self) -> None:
-        """Forget every fault."""
-        self._waiting.clear()
-        self._paths.clear()
 
 
 class Phase(IntEnum):
@@ -191,7 +164,7 @@ class Walker:
         """The work that has to wait until all that may find a match is done."""
         return [self._rounds.pop(0)] if self._rounds else []
 
-    def may_halt(self) -> bool:
+    def has_begun(self) -> bool:
         """Whether it has got far enough to have raised the errors that a caller must hear of."""
         return True
 

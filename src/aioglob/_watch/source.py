@@ -19,6 +19,7 @@ _LONGEST_WAIT = 0.25
 """After this many seconds the thread checks whether it is still needed, and whether the instance is another."""
 _REST = 0.002
 """The kernel merges equal events while they wait, so a short rest makes a busy file cheap."""
+T = TypeVar("T")
 
 
 class Listener:
@@ -69,9 +70,6 @@ class Listener:
 shared_listener = PerProcess(Listener)
 
 
-T = TypeVar("T")
-
-
 class WatchingSource(Source):
     """Reads folders and subscribes to their changes, which go to `inbox`."""
 
@@ -81,17 +79,12 @@ class WatchingSource(Source):
         self.subscription = Subscription(self.feed, inbox.receive, max_watches, wants_writes=True)
         self._inbox = inbox
         self._listener = shared_listener.get()
-        self._uses_events = max_watches > 0
         self._is_closed = False
         self._memos: dict[Hashable, tuple[bytes, Any]] = {}
 
     def begin(self, roots: Sequence[Root], mounts: Mounts, marked_names: Sequence[str]) -> None:
         """Start a survey."""
-        if self._uses_events:
-            self.feed.learn_allowance(self.reader)
-        with self.feed.lock:
-            self.subscription.anchor_at(roots, mounts)
-            self.feed.drain()
+        self.subscription.begin(self.reader, roots, mounts)
 
     def refresh(self) -> None:
         """Bring the inbox up to date."""
@@ -101,10 +94,10 @@ class WatchingSource(Source):
     def _list(self, folders: list[str], marked_names: Sequence[str]) -> Listed:
         with self.feed.lock:
             self._inbox.muted.difference_update(folders)  # Adding a watch again turns its write events back on.
-        with self.subscription.read(self.reader, folders, marked_names) as (page, seconds, _):
+        with self.subscription.read(self.reader, folders, marked_names) as listed:
             if self.subscription.watches and not self._is_closed:
                 self._listener.add(self._mute_noisy_folders)
-        return Listed(page, seconds)
+        return listed
 
     def _mute_noisy_folders(self) -> None:
         if self._inbox.noisy:
