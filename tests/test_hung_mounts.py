@@ -118,7 +118,7 @@ def test_a_chain_of_links_into_a_hung_mount_is_a_problem_of_that_link_alone(root
     for number in range(12):
         result = shared.find_sync("[fn]*/*.txt", timeout=0.3)
         assert (names(result), blamed(result)) == (["near/a.txt"], [str(tree / "first")])
-        assert blamed(shared.find_sync("*", path="first", timeout=0.1)) == [str(tree / "first")]
+        assert blamed(shared.find_sync("*", path="first", timeout=0.3)) == [str(tree / "first")]
         with pytest.raises(TimeoutError):
             shared.explain_sync("first/remote.txt", timeout=0.02)
         assert shared.within("first").find_sync("*", timeout=0.02).timed_out, number

@@ -1,4 +1,4 @@
-"""What a model is told about the tool. It reads this on every turn, so it is kept short."""
+"""What a model is told about the tool, in each vendor's form. It reads this on every turn, so it is kept short."""
 
 import re
 from typing import Literal, get_args
