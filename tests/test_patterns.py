@@ -10,8 +10,9 @@ from wcmatch import glob
 
 import aioglob
 from aioglob._ignore import rules as rules_module
+from aioglob._match import strings
 from aioglob._match.matcher import Matcher
-from aioglob._match.names import ANY_CASE, names_in, rows_of, section_of
+from aioglob._match.names import ANY_CASE, ascii_lower, names_in, rows_of, section_of
 from aioglob._match.segments import compile_segment
 
 TREE = [
@@ -315,3 +316,22 @@ def test_the_searches_that_rule_out_names_never_change_an_answer(root, scanner, 
     monkeypatch.setattr(rules_module._IgnoreFile, "may_match", lambda self, rows: True)
     monkeypatch.setattr(Matcher, "select", select_one_by_one)
     assert with_shortcuts == (answers(scanner(root, cache=False)),) * 2
+
+
+@pytest.mark.parametrize("seed", seeds(50))
+def test_a_sieve_keeps_just_the_names_that_hold_a_needle(reader, seed):
+    """The sizes lie on both sides of those at which the Python sieve changes its way."""
+    chance = random.Random(seed)
+
+    def text(most):
+        return "".join(chance.choices("abAB.é(\n", k=chance.randint(1, most)))
+
+    for _ in range(40):
+        forms = ("/{}", "{}/", "{}", "/{}/")
+        needles = [chance.choice(forms).format(text(5)) for _ in range(chance.choice([1, 3, 20, 90]))]
+        folders = [[text(8) for _ in range(chance.choice([1, 5, 500]))] for _ in range(4)]
+        ignore_case = chance.random() < 0.5
+        key = ascii_lower if ignore_case else str
+        kept = [[name for name in names if any(needle in key(f"/{name}/") for needle in needles)] for names in folders]
+        sieve = strings.make_sieve(needles, ignore_case)
+        assert sieve(rows_of(enumerate(map(section_of, folders)))) == rows_of(enumerate(map(section_of, kept))), needles

@@ -10,6 +10,7 @@ import stat
 import sys
 import time
 from array import array
+from itertools import accumulate, compress
 from typing import Any
 
 from aioglob._fs.inotify import add_watch
@@ -69,24 +70,25 @@ def list_folders(
 
 def stat_names(folders: list[str], sections: list[str], /) -> RawStats:
     """Examine the names of each folder's section, and follow no link."""
-
-    def stat_one(fd: int | None, path: str) -> tuple[int, float, int]:
-        try:
-            # Windows takes `.` and `..` as plain names in a path that may be long.
-            status = os.lstat(os.path.normpath(path) if IS_WINDOWS and path[-1] == "." else path, dir_fd=fd)
-        except OSError as error:
-            return -system.code_of(error), 0.0, 0
-        return status.st_size, status.st_mtime, stamp(status.st_ino, change_time(status))
-
     names = list(map(names_in, sections))
-    answers = system.in_each(folders, lambda row, fd, prefix: [stat_one(fd, prefix + name) for name in names[row]])
-    errors, sizes, mtimes, stamps = [], array("q"), array("d"), array("q")
-    for answer, own_names in zip(answers, names, strict=True):
-        errors.append(answer if isinstance(answer, int) else 0)
-        for size, mtime, mixed in [(-answer, 0.0, 0)] * len(own_names) if isinstance(answer, int) else answer:
-            sizes.append(size)
-            mtimes.append(mtime)
-            stamps.append(mixed)
+    starts = [0, *accumulate(map(len, names))]
+    sizes, mtimes, stamps = array("q", [0]) * starts[-1], array("d", [0]) * starts[-1], array("q", [0]) * starts[-1]
+
+    def stat_all(row: int, fd: int | None, prefix: str) -> int:
+        for at, name in enumerate(names[row], starts[row]):
+            try:
+                # Windows takes `.` and `..` as plain names in a path that may be long.
+                path = os.path.normpath(prefix + name) if prefix and name in (".", "..") else prefix + name
+                status = os.lstat(path, dir_fd=fd)
+                sizes[at], mtimes[at] = status.st_size, status.st_mtime
+                stamps[at] = stamp(status.st_ino, change_time(status))
+            except OSError as error:
+                sizes[at] = -system.code_of(error)
+        return 0
+
+    errors = system.in_each(folders, stat_all)
+    for row in compress(range(len(errors)), errors):
+        sizes[starts[row] : starts[row + 1]] = array("q", [-errors[row]] * len(names[row]))
     return errors, sizes.tobytes(), mtimes.tobytes(), stamps.tobytes()
 
 

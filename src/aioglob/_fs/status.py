@@ -35,7 +35,10 @@ def change_time(status: os.stat_result) -> int:
 def signature_of(status: os.stat_result) -> bytes:
     """Pack a status, as the C reader does."""
     numbers = status.st_dev, status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns, change_time(status)
-    return _LAYOUT.pack(*[number % 2**64 for number in numbers])
+    try:
+        return _SIGNED_LAYOUT.pack(*numbers)
+    except struct.error:  # A huge inode or time wraps around.
+        return _LAYOUT.pack(*[number % 2**64 for number in numbers])
 
 
 def unpack(signature: bytes) -> Status:

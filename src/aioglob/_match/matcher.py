@@ -16,7 +16,7 @@ from itertools import compress
 from typing import Generic, NamedTuple, TypeVar
 
 from aioglob._match.names import Comparison, Rows, ascii_lower, names_in, rows_of, section_of, without_names
-from aioglob._match.strings import Sieve, make_sieve
+from aioglob._match.strings import BETWEEN_SECTIONS, Sieve, keep_matches, make_sieve
 from aioglob._match.wildcard import NEEDLE_LENGTH, Wildcard, literal_regex
 
 T = TypeVar("T")
@@ -26,8 +26,6 @@ NamePattern = str | Wildcard
 
 _MOST_PATTERNS_IN_A_REGEX = 16
 """A regex tries its choices in turn, so with more it is slower than looking each name up."""
-_BETWEEN_SECTIONS = "\0"
-"""No name holds it, and between two sections it looks like a name."""
 
 
 class _NeedleShapes(NamedTuple):
@@ -120,7 +118,7 @@ class Matcher(Generic[T]):
         if not (rows and sure):
             return rows
         regex = self._regex or self._make_regex()
-        return _test_by_regex(regex, rows) if regex else self._test_by_lookup(rows, sure(rows))
+        return keep_matches(regex, rows) if regex else self._test_by_lookup(rows, sure(rows))
 
     def _wildcards(self) -> list[Wildcard]:
         return [wildcard for entries in self._by_needle.values() for wildcard, _ in entries]
@@ -148,14 +146,14 @@ class Matcher(Generic[T]):
         return rows_of(candidates.items())
 
     def _make_regex(self) -> re.Pattern[str] | None:
-        """One regex of all the patterns, if they are few and each has one."""
+        """One regex of all the patterns, if they are few and each has one. It is ten times as fast as lookups."""
         if len(self._by_name) + len(self._by_needle) > _MOST_PATTERNS_IN_A_REGEX:
             return None
         ignore_case, wildcards = self._comparison.ignore_case, self._wildcards()
         if len(wildcards) <= _MOST_PATTERNS_IN_A_REGEX and all(wildcard.has_regex for wildcard in wildcards):
             names = [name for name in self._by_name if not ignore_case or name == ascii_lower(name)]
             choices = [wildcard.regex(ignore_case) for wildcard in wildcards]
-            choices += [literal_regex([name], ignore_case) for name in (*names, _BETWEEN_SECTIONS)]
+            choices += [literal_regex([name], ignore_case) for name in (*names, BETWEEN_SECTIONS)]
             self._regex = re.compile(f"/(?:{'|'.join(choices)})(?=/)")
         return self._regex
 
@@ -173,12 +171,6 @@ def _stages(patterns: set[tuple[str, ...]]) -> list[set[str]]:
     # The longest needles rule out the most names, so they go first.
     stages.sort(key=lambda stage: -min(map(len, stage)))
     return stages if math.prod(map(len, stages)) == len(patterns) else []
-
-
-def _test_by_regex(regex: re.Pattern[str], candidates: Rows) -> Rows:
-    """This is a fast path. One call tests a whole page, ten times as fast as looking each name up."""
-    matched = "".join(regex.findall(_BETWEEN_SECTIONS.join(candidates.values()))) + "/"
-    return rows_of(zip(candidates, matched.split(_BETWEEN_SECTIONS), strict=True))
 
 
 class Ruling(NamedTuple):
