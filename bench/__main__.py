@@ -19,6 +19,7 @@ SECTIONS = {
     "scale": speed.scaling,
     "glob": speed.standard_glob,
     "watch": watching.beside_peers,
+    "watch-cost": watching.cost,
     "watch-scale": watching.growth,
     "tenants": tenants.tenants,
     "near": nearest.near_names,

@@ -7,9 +7,11 @@ import statistics
 import subprocess
 import sys
 import time
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
+
+import anyio.to_thread
 
 import aioglob
 from bench import peers, trees
@@ -177,6 +179,89 @@ def costs(watcher, tree, folder, extension, has_busy_log=False):
             path.unlink()
 
 
+def arrivals(watcher, folder, watches):
+    """The CPU time that each of several watches of a folder needs for one arrival."""
+    arrived, rounds = [], 12
+
+    async def main():
+        async with AsyncExitStack() as stack:
+            for _ in range(watches):
+                await stack.enter_async_context(WATCHERS[watcher](folder, "csv", arrived.append))
+            await asyncio.sleep(1)
+            cpu, times = time.process_time(), []
+            await asyncio.sleep(1)
+            idle = time.process_time() - cpu
+            for number in range(rounds):
+                path, cpu, began = Path(folder, f"new{number}.csv"), time.process_time(), time.perf_counter()
+                path.write_bytes(bytes(WHOLE))
+                while arrived.count(str(path)) < watches or time.perf_counter() < began + 0.3:
+                    await asyncio.sleep(0.3)
+                times.append(time.process_time() - cpu - idle * (time.perf_counter() - began))
+            return max(0, statistics.median(times)) / watches
+
+    try:
+        return asyncio.run(with_threads_for(watches, main))
+    finally:
+        for path in Path(folder).glob("new*.csv"):
+            path.unlink()
+
+
+async def with_threads_for(watches, main):
+    """watchfiles holds one of anyio's threads for each watch."""
+    anyio.to_thread.current_default_thread_limiter().total_tokens = watches + 40
+    return await main()
+
+
+def idling(watcher, folder, watches):
+    """The share of a core that idle watches take, each of a folder of its own."""
+
+    async def main():
+        async with AsyncExitStack() as stack:
+            for number in range(watches):
+                Path(folder, str(number)).mkdir(parents=True, exist_ok=True)
+                await stack.enter_async_context(WATCHERS[watcher](Path(folder, str(number)), "csv", print))
+            await asyncio.sleep(2)
+            cpu = time.process_time()
+            await asyncio.sleep(10)
+            return (time.process_time() - cpu) / 10
+
+    return asyncio.run(with_threads_for(watches, main))
+
+
+def checkouts(watcher, folder):
+    """How many batches each of ten checkouts of 400 files gives."""
+    git = ["git", "-C", folder, "-c", "user.name=bench", "-c", "user.email=bench@example.com"]
+    subprocess.run(["git", "init", "-q", folder], check=True)
+    for side in ("one", "two"):
+        for number in range(400):
+            path = Path(folder, f"{side if number % 4 == 0 else 'both'}{number % 25}", f"{number}.py")
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(f"{side} {number}\n" * 100)
+        subprocess.run([*git, "add", "."], check=True)
+        subprocess.run([*git, "commit", "-q", "-m", side], check=True)
+        subprocess.run([*git, "branch", side], check=True)
+
+    async def main():
+        from watchfiles import awatch
+
+        counts = [0]
+
+        async def consume():
+            async for _ in aioglob.watch("**/*.py", folder, settle=0) if watcher == "aioglob" else awatch(folder):
+                counts[-1] += 1
+
+        task = asyncio.create_task(consume())
+        for side in ("one", "two") * 5:
+            await asyncio.sleep(1)
+            counts.append(0)
+            await asyncio.to_thread(subprocess.run, [*git, "checkout", "-q", side], check=True)
+        await asyncio.sleep(1)
+        task.cancel()
+        return counts[1:]
+
+    return asyncio.run(main())
+
+
 def memory(tree):
     async def main():
         before = resident_megabytes()
@@ -210,6 +295,28 @@ def beside_peers(job):
         )
         name = watcher + ", beside a busy log" * has_busy_log
         print(f"| {name} | {start_up * 1000:.0f} | {watches:,} | {idle:.1%} | {delay * 1000:.1f} | {cpu * 1000:.1f} |")
+
+
+def cost(job):
+    """watchfiles takes an inotify instance for each watch, and a user usually has only 128."""
+    watchers = ("aioglob", "watchfiles")
+    print("\nThe cost of watching\n\n| | aioglob | watchfiles |\n|---|--:|--:|")
+    for files, watches in ((1000, 1), (200_000, 1), (1000, 200)):
+        folder = job.scratch / f"drop{files}"
+        if not folder.exists():
+            folder.mkdir()
+            for number in range(files):
+                (folder / f"{number}.csv").touch()
+        counts = {"aioglob": watches, "watchfiles": min(watches, 100)}
+        cells = [f"{probe('watching.arrivals', name, folder, counts[name]) * 1000:.2f}" for name in watchers]
+        print(f"| CPU for one arrival among {files:,} files, for each of {watches} watches, ms | {' | '.join(cells)} |")
+    for watches in (100, 1000):
+        shares = [
+            probe("watching.idling", name, job.scratch / "idle", watches) for name in watchers[: 2 - watches // 1000]
+        ]
+        print(f"| {watches:,} idle watches | {' | '.join(f'{share:.1%}' for share in shares)} |")
+    batches = [probe("watching.checkouts", name, job.scratch / f"checkout-{name}") for name in watchers]
+    print(f"| Batches for a checkout | {' | '.join(f'{min(each)} to {max(each)}' for each in batches)} |")
 
 
 def growth(job):

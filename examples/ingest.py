@@ -1,52 +1,57 @@
-"""An ingestion pipeline. It counts the rows of each CSV file as it arrives, and may be killed at any moment.
+"""An ingestion pipeline. It stores each CSV file once as it arrives, and may be killed at any moment.
 
-    python examples/ingest.py /some/folder state.checkpoint
+    python examples/ingest.py /some/folder pipeline.db
 
-The checkpoint is stored after a batch has been handled. So after a crash a file may be handled twice, but none
-is ever left out.
+A file's result and its row in `handled` are stored in one transaction. The watch resumes from that table, so a file
+is either stored and never comes again, or is not stored and comes at the next start.
 """
 
 import asyncio
-import json
+import os
+import sqlite3
 import sys
 
 import aiofiles
-import aiofiles.os
 
 import aioglob
 
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS handled (path BLOB PRIMARY KEY, size INTEGER, mtime REAL);
+CREATE TABLE IF NOT EXISTS results (path BLOB, lines INTEGER);
+"""
 
-async def load(path):
+
+def store(database, match, lines):
+    path = os.fsencode(match.relative)  # A name need not be UTF-8. A relative path survives a move of the folder.
+    with database:
+        database.execute("INSERT INTO results VALUES (?, ?)", (path, lines))
+        database.execute("INSERT OR REPLACE INTO handled VALUES (?, ?, ?)", (path, match.size, match.mtime))
+
+
+async def ingest(database, match):
+    if match.is_symlink:  # It may point anywhere, outside the root too.
+        return
     try:
-        async with aiofiles.open(path, "rb") as file:
-            return await file.read()
-    except FileNotFoundError:
-        return None
+        async with aiofiles.open(match, "rb") as file:
+            lines = len((await file.read()).splitlines())
+    except OSError as error:  # The file has no row, so it comes again at the next start.
+        print(error, file=sys.stderr)
+    else:
+        await asyncio.to_thread(store, database, match, lines)
 
 
-async def store(path, checkpoint):
-    # Renaming a finished file into place means that a crash cannot leave half a checkpoint.
-    async with aiofiles.open(f"{path}.new", "wb") as file:
-        await file.write(checkpoint)
-    await aiofiles.os.replace(f"{path}.new", path)
-
-
-async def ingest(match):
-    # A link may point anywhere, outside the root too. A file that is gone by now comes as `removed` next.
-    content = None if match.is_symlink else await load(match)
-    if content is not None:
-        print(json.dumps({"path": match.relative, "rows": len(content.splitlines())}), flush=True)
-
-
-async def main(root, state):
-    async with aioglob.watch("**/*.csv", root, since=await load(state)) as changes:
+async def main(root, database):
+    handled = database.execute("SELECT path, size, mtime FROM handled")
+    async with aioglob.watch("**/*.csv", root, since=handled, hidden=False, min_size=1) as changes:
         async for batch in changes:
             for match in (*batch.added, *batch.modified):
-                await ingest(match)
+                await ingest(database, match)
             for problem in batch.problems:
                 print(problem, file=sys.stderr)
-            await store(state, await batch.checkpoint())
 
 
 if __name__ == "__main__":
-    asyncio.run(main(*sys.argv[1:]))
+    folder, database_file = sys.argv[1:]
+    connection = sqlite3.connect(database_file, check_same_thread=False)
+    connection.executescript(SCHEMA)
+    asyncio.run(main(folder, connection))

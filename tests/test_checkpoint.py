@@ -1,8 +1,13 @@
 import hashlib
+import json
+import os
 import random
+import shutil
+import sqlite3
 
 import pytest
-from helpers import PROJECT, make, names, posix_only
+from helpers import PROJECT, make, names, posix_only, repo
+from watching import Consumer, summary
 
 import aioglob
 
@@ -46,9 +51,10 @@ async def test_a_folder_with_more_names_than_a_line_holds(base):
 
 
 @posix_only
-async def test_the_sample_of_format_1_still_opens():
-    """Every later version must pass this test with the sample as it is. Its folder exists on no machine."""
-    saved = (PROJECT / "tests/checkpoint_1.txt").read_bytes()
+@pytest.mark.parametrize("version", [1, 2])
+async def test_the_sample_of_each_format_still_opens(version):
+    """Every later version must pass this test with the samples as they are. Their folder exists on no machine."""
+    saved = (PROJECT / f"tests/checkpoint_{version}.txt").read_bytes()
     batch = await first_batch("aioglob-sample/**", "/", since=saved, exclude="*.tmp", kind="any")
     assert [(each.relative, each.kind, each.is_symlink, each.size, each.mtime) for each in sorted(batch.removed)] == [
         ("aioglob-sample/2026", "dir", False, 4096, 1767225600.0),
@@ -58,8 +64,8 @@ async def test_the_sample_of_format_1_still_opens():
     ]
 
 
-def signed(body):
-    return b"aioglob checkpoint 1 " + hashlib.sha256(body).hexdigest().encode() + b"\n" + body
+def signed(body, version=2):
+    return b"aioglob checkpoint %d " % version + hashlib.sha256(body).hexdigest().encode() + b"\n" + body
 
 
 async def test_a_checkpoint_that_cannot_be_right_is_refused(base):
@@ -69,7 +75,7 @@ async def test_a_checkpoint_that_cannot_be_right_is_refused(base):
     flipped = [(at, bytes([saved[at] ^ 1 << chance.randrange(8)])) for at in chance.sample(range(21, len(saved)), 40)]
     cases = {
         "not an aioglob checkpoint": [b"", b"\x80\x04N.", b"{}", saved[:10], saved[1:]],
-        "needs a later version": [saved.replace(b"checkpoint 1", b"checkpoint 2")],
+        "needs a later version": [saved.replace(b"checkpoint 2", b"checkpoint 3")],
         "damaged": [
             *(saved[:length] for length in range(20, len(saved), 7)),
             *(saved[:at] + byte + saved[at + 1 :] for at, byte in flipped),
@@ -89,3 +95,64 @@ async def test_a_checkpoint_that_cannot_be_right_is_refused(base):
     ]:
         with pytest.raises(ValueError, match=f"another watch: it has other {part}"):
             await first_batch(pattern, root, since=saved, **options)
+
+
+async def test_format_1_is_compared_by_size_and_time(base):
+    os.utime(make(base, {"same": "1", "grown": "22"}) / "same", (5, 5))
+    identity = {"roots": [str(base)], "patterns": ["*"], "options": {"modified_after": 1.0}}
+    place = {"root": str(base), "folder": "", "kind": "file", "is_symlink": False}
+    files = {"names": ["same", "grown"], "sizes": [1, 1], "mtimes": [5.0, 5.0], "stamps": [123, 456]}
+    saved = signed(f"{json.dumps(identity)}\n{json.dumps(place | files)}\n".encode(), version=1)
+    assert summary(await first_batch("*", base, since=saved, modified_after=2)) == ([], ["grown"], [])
+
+
+async def test_the_bounds_of_time_may_differ_at_each_start(base):
+    saved = await (await first_batch("*", make(base, "a"), modified_after=1)).checkpoint()
+    assert not await first_batch("*", base, since=saved, modified_after=2, modified_before=2**40)
+
+
+async def test_a_record_survives_a_restore_to_another_place(base):
+    root = make(base / "root", {"a": "1", "d/é": "2", "failed": "3", "edited": "4", "deleted": "5"})
+    database = sqlite3.connect(":memory:")
+    database.execute("CREATE TABLE handled (path, size, mtime)")
+    for match in (await first_batch("**", root)).added:
+        if match.name != "failed":
+            path = os.fsencode(match.relative) if match.name == "é" else match.relative
+            database.execute("INSERT INTO handled VALUES (?, ?, ?)", (path, match.size, round(match.mtime, 3)))
+    restored = make(shutil.copytree(root, base / "restored"), {"edited": "44"})
+    (restored / "deleted").unlink()
+    batch = await first_batch("**", restored, since=database.execute("SELECT * FROM handled"), initial=False)
+    database.close()
+    assert summary(batch) == (["failed"], ["edited"], ["deleted"])
+    assert not await first_batch("**", restored, since=await batch.checkpoint())
+    assert names((await first_batch("*a", restored, since=[])).added) == ["a"]
+
+
+async def test_rows_that_the_query_could_not_match_are_left_alone(base):
+    root = repo(base / "root", {".gitignore": "out\n*.tmp.csv"}, "here.txt", "d/here.tmp.csv", "out/here.csv")
+    removed = ["a.csv", "d/b.csv", "gone/deep/c.csv"]
+    others = ["here.txt", "gone.txt", "d/here.tmp.csv", "d/gone.tmp.csv", "out/here.csv", "gone/out/x.csv"]
+    others += ["gone/node_modules/x.csv", "secret/x.csv", "d/secret.csv", "old/x.csv", "../x.csv", str(base / "x.csv")]
+    rows = [(root / path if path == "a.csv" else path, 5, 1.0) for path in removed + others] + [("small.csv", 0, 1.0)]
+    batch = await first_batch("**/*.csv", root, since=rows, deny="secret*", exclude="old", min_size=1)
+    assert (summary(batch), batch.problems) == (([], [], removed), [])
+    assert [(match.size, match.mtime, match.root) for match in batch.removed] == [(5, 1.0, str(root))] * 3
+
+
+async def test_a_record_removes_nothing_from_a_root_that_is_empty(base):
+    async with aioglob.watch("**/*.csv", base, since=[("d/a.csv", 1, 1.0)], poll_interval=0.02) as changes:
+        consumer = Consumer(changes, {"d/a.csv": None})
+        batch = await consumer.next()
+        assert (bool(batch), [problem.path for problem in batch.problems]) == (False, [str(base)])
+        make(base, "any entry")
+        batch = await consumer.next()
+        assert (names(batch.removed), batch.problems) == (["d/a.csv"], [])
+
+
+async def test_a_record_with_a_malformed_row_is_refused(base):
+    rows = ["abc", 7, ("a", 1), ("a", 1, 1, 1), (None, 1, 1), ("", 1, 1), ("a\0", 1, 1), ("a", "1", 1), ("a", -1, 1)]
+    for row in [*rows, ("a", 1.5, 1), ("a", 2**64, 1), ("a", 1, "1"), ("a", 1, None), ("a", 1, float("nan"))]:
+        with pytest.raises(ValueError, match=r"must be \(path, size, mtime\)"):
+            await first_batch("*", base, since=[row])
+    with pytest.raises(ValueError, match="must be absolute"):
+        await first_batch("*", [make(base / "a"), make(base / "b")], since=[("a", 1, 1)])

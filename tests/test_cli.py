@@ -1,9 +1,11 @@
 import json
 import os
 import re
+import shlex
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import pytest
 from helpers import IS_WINDOWS, eventually, make, make_wide, posix_only, repo
@@ -177,15 +179,57 @@ def test_an_answer_that_ignore_rules_emptied_says_so_in_a_pipe_too(project):
     assert run(project, "**/*.zig") == (1, "", "")
 
 
-def test_watching_and_resuming(base):
-    root = make(base / "root", "a.csv", "b.csv")
-    command = [*COMMAND, "*.csv", "--watch", "--settle", "0", "--since", base / "state"]
-    for expected, change in (
-        ({"added\ta.csv", "added\tb.csv"}, (root / "a.csv").unlink),
-        ({"removed\ta.csv"}, lambda: None),
-    ):
-        with subprocess.Popen(command, cwd=root, stdout=subprocess.PIPE, text=True) as process:
-            assert {process.stdout.readline().strip() for _ in expected} == expected
-            eventually((base / "state").exists)
+@contextmanager
+def watching(root, *arguments, **options):
+    """Runs a watch whose output goes to a file, and gives a function that reads that."""
+    log = root.with_name("log")
+    command = [*COMMAND, "*.csv", "--watch", *arguments]
+    with log.open("wb") as file, subprocess.Popen(command, cwd=root, stdout=file, stderr=file, **options) as process:
+        try:
+            yield lambda: log.read_text().splitlines()
+        finally:
             process.kill()
-        change()
+
+
+def test_watching_and_resuming(base):
+    root, state = make(base / "root", "a.csv", "b.csv"), base / "state"
+    arguments = ["--settle", "0", "--since", state, "--modified-after", "7d"]
+    with watching(root, *arguments) as lines:
+        eventually(state.exists)
+        assert lines() == ["added\ta.csv", "added\tb.csv"]
+    (root / "a.csv").unlink()
+    with watching(root, *arguments) as lines:
+        eventually(lambda: lines() == ["removed\ta.csv"])
+
+
+def test_a_watch_says_what_it_leaves_out(base):
+    with watching(repo(base / "root", {".gitignore": "b.csv"}, "a.csv", "b.csv"), "--settle", "900") as lines:
+        eventually(lambda: len(lines()) == 2)
+        assert lines() == [
+            "aioglob: holding back a.csv until finished; --settle 0 holds nothing back",
+            "aioglob: ignore rules hide 1 of the matches; -I lists them",
+        ]
+
+
+def test_a_checkpoint_is_refused_for_a_pipe(base):
+    status, _, error = run(base, "*", "--watch", "--since", "state")
+    assert (status, "--exec" in error, (base / "state").exists()) == (2, True, False)
+
+
+def test_a_batch_comes_again_until_its_commands_have_succeeded(base):
+    root, state = make(base / "root", "a $x.csv", "b.csv", "c.csv", "d.csv"), base / "state"
+    script = """import os, sys
+print(sys.argv[1:], flush=True)
+if os.path.exists("c.csv"): os.unlink("c.csv")
+sys.exit(os.path.exists("../fail") and "b.csv" in sys.argv[-1])"""
+    arguments = ["--settle", "0", "--since", state, "--exec", shlex.join([sys.executable, "-c", script, "$HOME *"])]
+    calls = [str(["$HOME *", str(root / name)]) for name in ("a $x.csv", "b.csv", "d.csv")]
+    make(base, "fail")
+    status, printed, error = run(root, "*.csv", "--watch", *arguments)
+    assert (status, printed.splitlines(), state.exists()) == (2, list(map(with_slashes, calls[:2])), False)
+    assert error.endswith("failed with status 1\n")
+    (base / "fail").unlink()
+    make(root, "c.csv")
+    with watching(root, *arguments) as lines:
+        eventually(state.exists)
+        assert lines() == calls

@@ -1,33 +1,40 @@
-import json
+import random
+import sqlite3
 import subprocess
 import sys
+import time
+from contextlib import closing, suppress
 
 from helpers import PROJECT, eventually, make
+from watching import aged
 
 
-def test_the_ingestion_example_is_killed_and_loses_nothing(base):
-    root, state = make(base / "incoming"), base / "state"
-    expected, seen = {}, []
+def test_the_ingestion_example_is_killed_at_random_and_stores_every_file_once(base):
+    root, database, chance = make(base / "incoming", ".hidden.csv", "empty.csv"), base / "db", random.Random(3)
+    expected = []
 
-    def deliver(number):
-        make(root, {f"day{number % 3}/{number}.csv": "row\n" * number})
-        expected[f"day{number % 3}/{number}.csv"] = number
+    def deliver(count):
+        for number in range(len(expected) + 1, len(expected) + 1 + count):
+            name = f"day{number % 3}/{number}.csv"
+            aged(make(base / "staging", {"file": "row\n" * number}))
+            (base / "staging/file").rename(make(root, f"day{number % 3}/") / name)
+            expected.append((name.encode(), number))
 
-    def run(before, during, until):
-        for number in before:
-            deliver(number)
-        command = [sys.executable, PROJECT / "examples/ingest.py", root, state]
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as pipeline:
+    def stored():
+        with closing(sqlite3.connect(database)) as connection, suppress(sqlite3.OperationalError):
+            return sorted(connection.execute("SELECT * FROM results"))
+        return []
+
+    for is_last in [False] * 5 + [True]:
+        deliver(40)
+        before = len(stored())
+        with subprocess.Popen([sys.executable, PROJECT / "examples/ingest.py", root, database]) as pipeline:
             try:
-                eventually(state.exists)
-                for number in during:
-                    deliver(number)
-                while not until():
-                    seen.append(json.loads(pipeline.stdout.readline()))
+                eventually(lambda before=before: len(stored()) > before, 60)
+                deliver(5)
+                time.sleep(chance.random() / 20)
+                if is_last:
+                    eventually(lambda: len(stored()) >= len(expected), 60)
             finally:
                 pipeline.kill()
-            seen.extend(map(json.loads, pipeline.stdout))
-
-    run(before=range(10), during=range(10, 60), until=lambda: len(seen) >= 20)
-    run(before=range(60, 70), during=range(70, 80), until=lambda: {row["path"] for row in seen} == expected.keys())
-    assert {row["path"]: row["rows"] for row in seen} == expected
+    assert stored() == sorted(expected)

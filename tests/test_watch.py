@@ -1,153 +1,32 @@
-"""`watch`: once the tree is quiet, the batches add up to what `find` gives."""
+"""`watch`: its batches, what they cost, and how it starts and stops."""
 
+import json
 import os
 import random
 import subprocess
 import time
 from contextlib import AsyncExitStack
-from pathlib import Path
 
 import anyio
 import pytest
 from anyio.to_thread import run_sync
-from edits import RandomEdits
 from helpers import (
-    IS_WINDOWS,
     eventually,
     git,
     linux_only,
     make,
     make_wide,
     names,
-    needs_linux,
     repo,
-    seeds,
+    run_script,
     watches_held,
     without_privileges,
 )
+from watching import NEVER, Consumer, aged, overflow_the_queue, summary
 
 import aioglob
-from aioglob._cache.feed import shared_feed
 
 pytestmark = pytest.mark.anyio
-
-NEVER = 3600
-
-
-class Consumer:
-    """Applies batches as a pipeline would, and checks that each makes sense."""
-
-    def __init__(self, changes, files=()):
-        self.changes = changes
-        self.files = dict(files)
-        self.batches = []
-
-    async def next(self, seconds=20):
-        with anyio.fail_after(seconds):
-            batch = await anext(self.changes)
-        everything = [match.relative for match in (*batch.added, *batch.modified, *batch.removed)]
-        assert len(everything) == len(set(everything))
-        assert not self.files.keys() & names(batch.added)
-        assert self.files.keys() >= {*names(batch.modified), *names(batch.removed)}
-        for match in batch.removed:
-            del self.files[match.relative]
-        self.files |= {match.relative: match for match in (*batch.added, *batch.modified)}
-        self.batches.append(batch)
-        return batch
-
-    async def until(self, expected):
-        """Take batches until the known files are these names, or exactly these matches."""
-        try:
-            while (sorted(self.files) if isinstance(expected, list) else self.files) != expected:
-                await self.next()
-        except TimeoutError:
-            assert (sorted(self.files) if isinstance(expected, list) else self.files) == expected
-
-    async def hears_nothing(self, seconds=0.3):
-        with pytest.raises(TimeoutError):
-            await self.next(seconds)
-
-
-def summary(batch):
-    return names(batch.added), names(batch.modified), names(batch.removed)
-
-
-def overflow_the_queue(folder):
-    make(folder, "ping")
-    with shared_feed.get().lock:
-        for _ in range(int(Path("/proc/sys/fs/inotify/max_queued_events").read_text()) // 4 + 10):
-            os.rename(folder / "ping", folder / "pong")
-            os.rename(folder / "pong", folder / "ping")
-
-
-class Producer(RandomEdits):
-    """Random changes to a repository. One that does not apply to the tree as it stands fails, harmlessly."""
-
-    def __init__(self, root, outside, chance):
-        self.root, self.outside, self.chance = root, outside, chance
-
-    def file(self, folder=None):
-        return (folder or self.folder()) / self.chance.choice(["x.csv", "y.csv", "z.tmp.csv", "w.log"])
-
-    def write(self, path=None):
-        path = path or self.file()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("x" * self.chance.randrange(9))
-
-    def save_atomically(self):
-        path = self.file()
-        (path.parent / "saving").write_text("x" * self.chance.randrange(9))
-        (path.parent / "saving").replace(path)
-
-    def swap_folders(self):
-        one, other, spare = self.root / "a", self.root / "b", self.outside / "spare"
-        if one.is_dir() and other.is_dir():
-            one.rename(spare), other.rename(one), spare.rename(other)
-
-    def move_in(self):
-        staged = self.outside / f"staged{self.chance.random()}"
-        for below in ("", "a", "a/b"):
-            self.write(self.file(staged / below))
-        staged.rename(self.folder(1))
-
-    def move_out(self):
-        self.folder(1).rename(self.outside / f"gone{self.chance.random()}")
-
-    def make_deep_at_once(self):
-        folder = self.folder()
-        for name in self.chance.choices("abc", k=6):
-            folder /= name
-            self.write(self.file(folder))
-
-    def edit_rules(self):
-        files = [self.folder() / ".gitignore", self.root / ".gitignore", self.folder() / ".mcpignore"]
-        path = self.chance.choice([*files, self.root / ".git/info/exclude"])
-        path.write_text(self.chance.choice(["*.tmp.csv", "x.*", "!b/", "/a/", "c/b", "a/*", "#"]))
-
-    def stage(self):
-        git(self.root, *self.chance.choice([["add", "-f"], ["rm", "-r", "-f", "--cached"]]), self.folder())
-
-    def flip_link(self):
-        link = self.root / self.chance.choice(["current", "a/link"])
-        (self.outside / "link").unlink(missing_ok=True)
-        (self.outside / "link").symlink_to(self.chance.choice([self.folder(1), self.file()]))
-        (self.outside / "link").replace(link)
-
-    def make_an_environment(self):
-        mark = self.folder(1) / "pyvenv.cfg"
-        mark.unlink() if mark.exists() else mark.touch()
-
-    def apply_some(self):
-        edits = [self.write] * 4 + [self.edit_rules, self.save_atomically, self.flip_link] * 2
-        edits += [self.delete, self.rename, self.delete_folder, self.rename_folder, self.swap_folders, self.stage]
-        edits = [edit for edit in edits if edit != self.flip_link or not IS_WINDOWS]
-        edits += [self.move_in, self.move_out, self.make_deep_at_once, self.make_an_environment]
-        for edit in self.chance.choices(edits, k=self.chance.choice([1, 2, 8])):
-            try:
-                edit()
-            except (OSError, subprocess.CalledProcessError):
-                continue
-            time.sleep(self.chance.choice([0, 0, 0.003]))
 
 
 async def test_a_folder_that_becomes_an_environment_while_it_is_matched(root, spy, scanner):
@@ -164,54 +43,6 @@ async def test_a_folder_that_becomes_an_environment_while_it_is_matched(root, sp
         consumer = Consumer(changes)
         await consumer.until(["env"])
         await consumer.until([])
-
-
-QUERIES = [
-    ("**/*.csv", {}),
-    (["a/**/*.csv", "**/x.*", "current/*"], {}),
-    ("**", {"follow_symlinks": True, "exclude": ["c/a"]}),
-    ("*/**/*.csv", {"min_size": 3}),
-    ("**", {"kind": "any", "max_depth": 3}),
-    (["../**/y.csv", "*"], {"path": "keep"}),
-]
-
-
-@pytest.mark.parametrize("watches", [10_000, 4, 0], ids=["events", "spent-watches", "polling"])
-@pytest.mark.parametrize("seed", seeds(100))
-async def test_the_batches_add_up_to_what_find_gives(base, scanner, anyio_backend, watches, seed):
-    if watches:
-        needs_linux()
-    chance = random.Random(f"{anyio_backend}{watches}{seed}")
-    root = repo(base / "root", {".git/info/exclude": ""}, "keep/")
-    producer = Producer(root, make(base / "outside"), chance)
-    for _ in range(25):
-        producer.write()
-    pattern, options = chance.choice(QUERIES)
-    shared = scanner(root, max_watches=watches)
-    timing = {"settle": chance.choice([0, 0.03]), "poll_interval": 0.02}
-    saved = [(None, {})]
-    for _ in range(3):
-        since, files = chance.choice(saved)
-        async with shared.watch(pattern, since=since, **options, **timing) as changes:
-            consumer = Consumer(changes, files)
-
-            async def keep_consuming(consumer=consumer):
-                while True:
-                    batch = await consumer.next()
-                    with anyio.CancelScope(shield=True):
-                        saved.append((await batch.checkpoint(), dict(consumer.files)))
-
-            for _ in range(12):
-                async with anyio.create_task_group() as group:
-                    if chance.random() < 0.6:  # Otherwise the consumer is slow, and misses all of this.
-                        group.start_soon(keep_consuming)
-                    if watches and chance.random() < 0.03:
-                        await run_sync(overflow_the_queue, root / "keep")
-                    await run_sync(producer.apply_some)
-                    group.cancel_scope.cancel()
-                truth = await aioglob.find(pattern, root, stat=True, **options)
-                await consumer.until({match.relative: match for match in truth})
-        await run_sync(producer.apply_some)
 
 
 @linux_only
@@ -242,38 +73,9 @@ async def test_the_first_batch_comes_at_once_even_if_it_is_empty(root):
 @linux_only
 async def test_without_the_existing_files_no_change_after_entering_is_missed(root):
     make(root, "a", "b")
-    async with aioglob.watch("*", root, initial=False, settle=NEVER) as changes:
+    async with aioglob.watch("*", root, initial=False, settle=0) as changes:
         make(root, "c", {"a": "x"})
         assert summary(await anext(changes)) == (["c"], ["a"], [])
-
-
-@pytest.mark.parametrize("watches", [100, 0])
-@pytest.mark.parametrize("name", ["data", "new/folder/data", "existing"])
-async def test_a_file_written_in_two_halves_is_reported_once_and_whole(base, scanner, name, watches):
-    os.utime(make(base, "existing") / "existing", (0, 0))
-    async with scanner(base, max_watches=watches).watch("**", settle=0.6, poll_interval=0.02) as changes:
-        consumer = Consumer(changes)
-        await consumer.next()
-        with open(make(base, f"{os.path.dirname(name) or '.'}/") / name, "wb", buffering=0) as file:
-            file.write(b"first half, ")
-            await consumer.hears_nothing(0.15)
-            file.write(b"second half")
-        batch = await consumer.next()
-        assert [(match.relative, match.size) for match in (*batch.added, *batch.modified)] == [(name, 23)]
-        await consumer.hears_nothing(0.1)
-
-
-@linux_only
-async def test_a_file_that_stays_open_is_reported_once_it_is_quiet(base):
-    async with aioglob.watch("*", base, settle=0.1, poll_interval=NEVER) as changes:
-        consumer = Consumer(changes)
-        await consumer.next()
-        with open(base / "log", "wb", buffering=0) as file:
-            for size in (4, 8):
-                file.write(b"line")
-                await consumer.next()
-                assert consumer.files["log"].size == size
-        await consumer.hears_nothing()
 
 
 @pytest.mark.parametrize("watches", [100, 0])
@@ -303,18 +105,29 @@ async def test_folders_that_find_would_not_enter_are_not_watched(base):
 
 
 @linux_only
-async def test_one_change_reads_one_folder(root, spy):
+@pytest.mark.parametrize("path", [None, [".", "d0007"]])
+async def test_an_arrival_costs_one_name_and_a_new_folder_its_own_subtree(root, spy, path):
     make_wide(root, 40, 2)
-    async with aioglob.watch("**/*.txt", root, settle=0, poll_interval=NEVER) as changes:
+    async with aioglob.watch("**/*.txt", root, path=path, settle=0, poll_interval=NEVER) as changes:
         consumer = Consumer(changes)
         await consumer.next()
         spy.read.clear()
+        examined, stat_names = set(), spy.stat_names
+        spy.stat_names = lambda folders, sections: examined.update(sections) or stat_names(folders, sections)
+        os.utime(root)
         make(root, "d0003/irrelevant.log")
         await consumer.hears_nothing(0.1)
         assert spy.read == []
         make(root, "d0007/new.txt")
         await consumer.next()
-        assert set(spy.read_below(root)) == {"d0007"}
+        assert (spy.read, examined) == ([], {"/new.txt/"})
+        make(root, "d0007/sub/deep/new.txt")
+        await consumer.next()
+        assert set(spy.read_below(root)) == {"d0007/sub", "d0007/sub/deep"}
+        spy.read.clear()
+        make(root, {"d0007/sub/.mcpignore": "deep"})
+        await consumer.next()
+        assert set(spy.read_below(root)) == {"d0007/sub"}
 
 
 @linux_only
@@ -395,7 +208,7 @@ async def test_a_lost_root_that_comes_back(base, moved):
 
 
 async def test_a_mount_that_hangs_holds_up_only_its_own_folders(root, spy, pretend_mount, monkeypatch):
-    monkeypatch.setattr("aioglob._watch.stream._PATIENCE", 0.1)
+    monkeypatch.setattr("aioglob._watch.stream._MOUNT_TIMEOUT", 0.1)
     pretend_mount(make(root, "far/a", "near/b") / "far")
     async with aioglob.watch("**", root, settle=0, poll_interval=0.02) as changes:
         consumer = Consumer(changes)
@@ -463,6 +276,8 @@ async def test_bad_arguments(base):
         ({"limit": 3}, TypeError),
         ({"since": "text"}, TypeError),
         ({"settle": -1}, ValueError),
+        ({"debounce": -1}, ValueError),
+        ({"patience": "long"}, TypeError),
         ({"poll_interval": 0}, ValueError),
     ]:
         with pytest.raises(error, match=next(iter(options))):
@@ -489,7 +304,7 @@ async def test_setting_a_folders_mtime_harms_nobody(root, scanner):
 async def test_a_subscriber_that_fails_loses_no_event(root, scanner, monkeypatch, caplog):
     other = scanner(make(root, "d/", "e/"))
     await other.find("**")
-    monkeypatch.setattr("aioglob._watch.territory.Territory.is_concerned_by", lambda self, change: 1 / 0)
+    monkeypatch.setattr("aioglob._watch.folders.Folders.concerns", lambda *_: 1 / 0)
     async with aioglob.watch("**", root, settle=0) as changes:
         consumer = Consumer(changes)
         await consumer.next()
@@ -497,3 +312,187 @@ async def test_a_subscriber_that_fails_loses_no_event(root, scanner, monkeypatch
         assert names(await other.find("**")) == ["d/a", "e/b"]
         await consumer.until(["d/a", "e/b"])
     assert "ZeroDivisionError" in caplog.text
+
+
+@linux_only
+async def test_a_file_that_arrives_while_its_new_folder_is_being_read(root, spy):
+    def arrive(folder):
+        if folder.endswith("/new/"):
+            spy.after = lambda folder: None
+            make(root, "new/late.csv")
+
+    async with aioglob.watch("**/*.csv", root, settle=NEVER, poll_interval=NEVER) as changes:
+        consumer = Consumer(changes)
+        await consumer.next()
+        spy.after = arrive
+        make(root, "new/")
+        await consumer.until(["new/late.csv"])
+
+
+async def test_cancelled_waits_do_not_starve_a_polled_watch(root, spy, scanner):
+    async with scanner(make_wide(root, 20, 1), max_watches=0).watch("**", settle=0, poll_interval=0.01) as changes:
+        await anext(changes)
+        spy.before = lambda folder: time.sleep(0.005)
+        make(root, "new")
+        batch = None
+        for _ in range(100):
+            with anyio.move_on_after(0.02):
+                batch = await anext(changes)
+                break
+            await anyio.sleep(0.15)
+        assert names(batch.added) == ["new"]
+
+
+@pytest.mark.parametrize("watches", [100, 0])
+async def test_a_batch_is_sorted_by_path(base, scanner, watches):
+    chance = random.Random(4)
+    folders = ["", "a/", "a.b/", "a/b/", "a-/", "a0/", "b/a/"]
+    make(base, *(f"{chance.choice(folders)}{chance.choice('aAb')}{chance.choice('!.z')}{n}" for n in range(2500)))
+    async with scanner(base, max_watches=watches).watch("**", kind="any", settle=0, poll_interval=0.02) as changes:
+        first = await anext(changes)
+        assert list(first.added) == sorted(await aioglob.find("**", base, kind="any", stat=True))
+        for match in chance.sample([match for match in first.added if match.kind == "file"], 300):
+            os.rename(match, f"{match}x")
+        batch = await anext(changes)
+        assert [list(each) for each in (batch.added, batch.removed)] == [sorted(batch.added), sorted(batch.removed)]
+
+
+@linux_only
+async def test_moved_files_are_paired(base):
+    aged(make(base, {"a": "1", "d/b": "22", "d/c": "", "gone": "333"}))
+    async with aioglob.watch("**", base, debounce=0.2) as changes:
+        await anext(changes)
+        (base / "a").rename(base / "z")
+        (base / "d").rename(base / "e")
+        (base / "gone").unlink()
+        aged(make(base, {"lookalike": "444"}))  # On ext4 it even has the same inode.
+        batch = await anext(changes)
+    assert [(old.relative, new.relative) for old, new in batch.moved] == [("d/b", "e/b"), ("d/c", "e/c"), ("a", "z")]
+    assert summary(batch) == (["e/b", "e/c", "lookalike", "z"], [], ["a", "d/b", "d/c", "gone"])
+
+
+@linux_only
+async def test_a_batch_as_json(base):
+    async with aioglob.watch("*", aged(make(base, "\udcff")), debounce=0.2) as changes:
+        old = (await anext(changes)).added[0].as_dict()
+        (base / "\udcff").rename(base / "b")
+        with open(base / "open", "w"):
+            batch = await anext(changes)
+    new, held = batch.added[0].as_dict(), batch.unfinished[0].as_dict()
+    assert json.loads(json.dumps(batch.as_dict(), ensure_ascii=False).encode()) == {
+        "added": [new],
+        "modified": [],
+        "removed": [old],
+        "unfinished": [held],
+        "moved": [[old, new]],
+        "problems": [],
+        "ignored_files": 0,
+    }
+
+
+@pytest.mark.parametrize("watches", [100, 0])
+async def test_the_first_ignored_match_causes_a_batch(base, scanner, watches):
+    repo(base, {".gitignore": "*.csv"})
+    async with scanner(base, max_watches=watches).watch("*.csv", settle=0, poll_interval=0.02) as changes:
+        consumer = Consumer(changes)
+        assert (await consumer.next()).ignored_files == 0
+        make(base, "a.csv")
+        assert (await consumer.next()).ignored_files == 1
+        make(base, "b.csv", "c.csv")
+        (base / "a.csv").unlink()
+        await consumer.hears_nothing()
+        make(base, {"new": "*.csv\n!c.csv"})
+        (base / "new").replace(base / ".gitignore")
+        await consumer.until(["c.csv"])
+        assert consumer.batches[-1].ignored_files == 1
+
+
+@linux_only
+async def test_a_checkout_is_one_batch(base):
+    def commit(text):
+        make(base, {f"{text}{number % 9}/{number}" if number % 2 else str(number): text for number in range(300)})
+        git(base, "add", ".")
+        git(base, "-c", "user.name=a", "-c", "user.email=a@example.com", "commit", "-m", text)
+
+    repo(base), commit("one"), commit("two")
+    async with aioglob.watch("**", base, settle=0, debounce=3) as changes:
+        await anext(changes)
+        async with anyio.create_task_group() as group:
+            group.start_soon(run_sync, git, base, "checkout", "HEAD~")
+            batch = await anext(changes)
+    assert (len(batch.modified), len(batch.removed)) == (150, 150)
+
+
+@pytest.mark.parametrize("watches", [100, 0])
+@pytest.mark.parametrize("as_roots", [True, False])
+async def test_one_lost_start_does_not_hold_up_the_others(base, scanner, watches, as_roots):
+    make(base, "one/a", "two/b")
+    watch = scanner([base / "one", base / "two"] if as_roots else base, max_watches=watches).watch
+    async with watch("*", path=None if as_roots else ["ONE", "two"], settle=0, poll_interval=0.02) as changes:
+        await anext(changes)
+        (base / "one").rename(base / "away")
+        batch = await anext(changes)
+        assert (bool(batch), [each.path.lower() for each in batch.problems]) == (False, [str(base / "one").lower()])
+        make(base, "two/c", "away/d")
+        assert [match.name for match in (await anext(changes)).added] == ["c"]
+        (base / "away").rename(base / "one")
+        batch = await anext(changes)
+        assert ([match.name for match in batch.added], list(batch.removed), batch.problems) == (["d"], [], [])
+
+
+@linux_only
+@pytest.mark.parametrize("free", [0, 1, 2])
+@pytest.mark.parametrize("rules", [".gitignore", "sub/.gitignore"])
+def test_rules_that_change_during_a_shortage_of_descriptors(root, rules, free):
+    script = """
+        import asyncio, os, resource, sys, aioglob
+        async def main():
+            files = set()
+            async with aioglob.watch("*.csv", sys.argv[1], settle=0, poll_interval=0.05) as changes:
+                async def consume():
+                    async for batch in changes:
+                        files.update(match.name for match in batch.added)
+                        files.difference_update(match.name for match in batch.removed)
+                task, rules, taken = asyncio.create_task(consume()), os.open(sys.argv[2], os.O_WRONLY), []
+                await asyncio.sleep(0.2)
+                resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+                try:
+                    while True:
+                        taken.append(os.dup(0))
+                except OSError:
+                    for _ in range(int(sys.argv[3])):
+                        os.close(taken.pop())
+                os.write(rules, b"a.csv")
+                await asyncio.sleep(0.5)
+                list(map(os.close, taken))
+                async with asyncio.timeout(20):
+                    while files != {"b.csv"}:
+                        await asyncio.sleep(0.02)
+                task.cancel()
+                print(*files)
+        asyncio.run(main())
+    """
+    repo(root, rules, "sub/a.csv", "sub/b.csv")
+    assert run_script(script, root / "sub", root / rules, str(free)) == ["b.csv"]
+
+
+@linux_only
+async def test_a_file_is_never_judged_by_a_deny_rule_that_is_out_of_date(base, scanner, monkeypatch):
+    monkeypatch.setattr("aioglob._watch.monitor._CHECK_INTERVAL", NEVER)
+    make(base, {".clineignore": "!include rules", "rules": "#"}, "d/")
+    await anyio.sleep(0.1)
+    async with scanner(base, ignore_files=".clineignore").watch("d/*", settle=0, poll_interval=NEVER) as changes:
+        await anext(changes)
+        make(base, {"rules": "*.key"}, "d/a.key", "d/b")
+        assert names((await anext(changes)).added) == ["d/b"]
+
+
+@linux_only
+@pytest.mark.parametrize("inner", ["outer/inner", "alias"])
+async def test_a_file_in_two_roots_is_reported_once(base, inner):
+    make(base, "outer/inner/", links={"alias": "outer/inner"})
+    for number, roots in enumerate([[base / "outer", base / inner], [base / inner, base / "outer"]]):
+        async with aioglob.watch("**", roots, settle=0, initial=False) as changes:
+            await anext(changes)
+            make(base, f"outer/inner/{number}")
+            assert list((await anext(changes)).added) == list(await aioglob.find(f"**/{number}", roots, stat=True))

@@ -10,7 +10,8 @@ from aioglob._scanner import Scanner
 from aioglob._stdlib import glob, iglob
 from aioglob._tool.answer import ToolAnswer
 from aioglob._tool.tool import GlobTool
-from aioglob._watch.stream import Changes, Watch
+from aioglob._watch.changes import Changes
+from aioglob._watch.stream import Watch
 
 __version__ = "0.2.0"
 

@@ -5,7 +5,7 @@ from typing import Any, TypeVar, Unpack, overload
 
 from aioglob._fs import paths
 from aioglob._model.match import Match
-from aioglob._model.options import FindOptions, Paths, QueryOptions, SelectionOptions
+from aioglob._model.options import FindOptions, Paths, QueryOptions, SelectionOptions, Since
 from aioglob._model.results import Result
 from aioglob._runtime.scan import Scan
 from aioglob._scanner import Scanner
@@ -64,11 +64,21 @@ def watch(
     *,
     deny: Paths = (),
     initial: bool = True,
-    since: bytes | None = None,
+    since: Since | None = None,
     settle: float = 2.0,
+    debounce: float = 0.05,
+    patience: float = 300.0,
     poll_interval: float = 1.0,
     **options: Unpack[SelectionOptions],
 ) -> Watch:
     """Report the changes to the matches under `root`, less what `deny` hides. `Scanner.watch` lists the options."""
-    scanner = Scanner(root, cache=False, deny=deny)
-    return scanner.watch(pattern, initial=initial, since=since, settle=settle, poll_interval=poll_interval, **options)
+    return Scanner(root, cache=False, deny=deny).watch(
+        pattern,
+        initial=initial,
+        since=since,
+        settle=settle,
+        debounce=debounce,
+        patience=patience,
+        poll_interval=poll_interval,
+        **options,
+    )

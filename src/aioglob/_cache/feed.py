@@ -41,12 +41,12 @@ from aioglob._model import logger
 
 _ENTRY_EVENTS = kernel.CREATE | kernel.DELETE | kernel.MOVED_FROM | kernel.MOVED_TO
 _GONE_EVENTS = kernel.DELETE_SELF | kernel.MOVE_SELF | kernel.IGNORED | kernel.UNMOUNT
-_BASIC_MASK = (
-    _ENTRY_EVENTS | kernel.ATTRIB | kernel.DELETE_SELF | kernel.MOVE_SELF | kernel.ONLY_FOLDERS | kernel.DONT_FOLLOW
-)
+# Without SKIP_UNLINKED, closing a deleted file would look like closing the one that has taken its name.
+_FLAGS = kernel.ONLY_FOLDERS | kernel.DONT_FOLLOW | kernel.SKIP_UNLINKED
+_BASIC_MASK = _ENTRY_EVENTS | kernel.ATTRIB | kernel.DELETE_SELF | kernel.MOVE_SELF | _FLAGS
 _WRITE_EVENTS = kernel.MODIFY | kernel.CLOSE_WRITE
-_MUTED = 0x10000
-"""No event of the kernel's has this bit. It says that a watch has stopped reporting writes."""
+_WRITES_STOPPED = 0x10000
+"""No event of the kernel's has this bit. To a subscriber that has asked for writes just now, it means lost events."""
 
 _MOST_PENDING_EVENTS = 16384
 _REMOVALS_AT_ONCE = 256
@@ -62,11 +62,9 @@ class Happening(Enum):
     CLOSED = auto()
     """A file that was open for writing was closed."""
     TOUCHED = auto()
-    """An entry's times or permissions changed."""
+    """The times or permissions of an entry changed, or those of the folder itself."""
     ANYTHING = auto()
-    """Nothing that was known about the folder can be relied on."""
-    MUTED = auto()
-    """Writes in the folder are no longer reported, until it is read again."""
+    """Events were lost, so nothing that was known about the folder can be relied on."""
 
 
 _HAPPENINGS = {
@@ -77,7 +75,6 @@ _HAPPENINGS = {
     kernel.MODIFY: Happening.WRITTEN,
     kernel.CLOSE_WRITE: Happening.CLOSED,
     kernel.ATTRIB: Happening.TOUCHED,
-    _MUTED: Happening.MUTED,
 }
 
 
@@ -89,6 +86,8 @@ class Change(NamedTuple):
     name: str = ""
     """The entry concerned, if it is about one."""
     is_folder: bool = False
+    cookie: int = 0
+    """The two changes that make up one rename have the same."""
 
 
 class PendingRead:
@@ -110,6 +109,7 @@ class PendingRead:
     def note(self, event: Event) -> None:
         """Keep an event for playing back. A read that hangs must not collect them without bound."""
         if len(self.events) + len(self.changed) + len(self.replaced) < _MOST_PENDING_EVENTS:
+            self.events.pop(event, None)  # Of two equal events the later one counts: a write may follow a close.
             self.events[event] = None
         else:
             self.events, self.changed, self.replaced = {}, set(), {"/"}
@@ -176,12 +176,19 @@ class Feed:
     def drain(self) -> None:
         """Report every change that the kernel has queued."""
         self.is_refused = False
+        writes: set[Event] = set()
         try:
             for event in self.inotify.read_events() if self.inotify else ():
                 if event.mask & kernel.OVERFLOW:
                     self.lock.log("inotify's queue overflowed, so all watches start over")
                     self._start_over()
                     return
+                if event.mask != kernel.MODIFY:
+                    writes.clear()
+                elif event in writes:
+                    continue  # Busy logs take turns, and the kernel merges only those equal events that are adjacent.
+                else:
+                    writes.add(event)
                 self.announce(event)
         except BaseException:  # The events that were read but not handed out are lost, as in an overflow.
             self._start_over()
@@ -255,7 +262,7 @@ class Subscription:
             if anchors.get(folder) != identity:
                 self.end(folder)
         self._anchors = anchors
-        earlier, self.mounts = self.mounts, mounts.below(anchors).union(map(mounts.holding, anchors))
+        earlier, self.mounts = self.mounts, mounts.around(anchors)
         if earlier not in (None, self.mounts):
             self.feed.lock.log("the mounts changed, so %s is read again", ", ".join(anchors))
             self.end("/")
@@ -275,6 +282,8 @@ class Subscription:
         The page's `watches` are true in just the rows that events keep current.
         """
         with self.feed.lock:
+            if self._wants_writes:
+                self.feed.drain()  # A creation from before the close was asked for would look like an open file.
             read = self._begin_read(folders)
         try:
             page, seconds, _ = reader.list_folders(folders, marked_names, read.request)
@@ -364,6 +373,8 @@ class Subscription:
             return
         if event.mask & _GONE_EVENTS:
             self.end(folder)
+        elif event.mask & kernel.ATTRIB and not event.name and self._wants_writes:
+            self._tell(Change(folder, Happening.TOUCHED))
         elif event.mask & kernel.ATTRIB and not event.name:
             # New permissions may bar the folder itself, or just the way through it.
             self._distrust_pending_reads(folder)
@@ -374,7 +385,7 @@ class Subscription:
         elif self._wants_writes or event.mask & _ENTRY_EVENTS:
             name, is_folder = os.fsdecode(event.name), bool(event.mask & kernel.IS_FOLDER)
             happening = _HAPPENINGS.get(event.mask & ~kernel.IS_FOLDER, Happening.ANYTHING)
-            self._tell(Change(folder, happening, name, is_folder))
+            self._tell(Change(folder, happening, name, is_folder, event.cookie))
             if is_folder and event.mask & _ENTRY_EVENTS:
                 self.end(f"{folder}{name}/")
 
@@ -411,19 +422,6 @@ class Subscription:
             self._tell(Change(self._folders.pop(watch), Happening.ANYTHING))
         self.feed.release(ended, self)
 
-    def mute(self, folders: Iterable[str], keeps_closes: bool) -> None:
-        """Stop the kernel from reporting each write in some folders. Call this without the lock."""
-        inotify = self.feed.inotify
-        mask = _BASIC_MASK | (kernel.CLOSE_WRITE if keeps_closes else 0)
-        for folder in folders if inotify else ():
-            assert inotify
-            watch = kernel.add_watch(inotify.descriptor, folder, mask)
-            with self.feed.lock:
-                if watch > 0 and inotify is self.feed.inotify:
-                    self.feed.announce(Event(watch, _MUTED, b""))
-                    if watch not in self.feed.holders:
-                        inotify.remove_watch(watch)
-
     def close(self) -> None:
         """Give up every watch for good. Call this without the lock."""
         feed = self.feed
@@ -447,17 +445,24 @@ class Subscription:
                 if feed.inotify is inotify:
                     feed.release(watches[start : start + _REMOVALS_AT_ONCE], self)
                     feed.drain()  # Each removal queues an event, and too many of those would overflow the queue.
-        if self._wants_writes:
+        for watch, folder in folders.items() if self._wants_writes and inotify else ():
+            self._stop_write_events(watch, folder)
+
+    def _stop_write_events(self, watch: int, folder: str) -> None:
+        """Spare the caches that still hold a watch an event for each write. Call this without the lock."""
+        feed = self.feed
+        with feed.lock:
+            inotify, holders = feed.inotify, feed.holders.get(watch, ())
+        if inotify and holders and not any(holder._wants_writes for holder in holders):
+            watch = kernel.add_watch(inotify.descriptor, folder, _BASIC_MASK)
             with feed.lock:
-                holders = {folder: feed.holders.get(watch, ()) for watch, folder in folders.items()}
-            self.mute([folder for folder, held in holders.items() if held and not _any_wants_writes(held)], False)
+                if watch > 0 and inotify is feed.inotify:
+                    feed.announce(Event(watch, _WRITES_STOPPED, b""))
+                    if watch not in feed.holders:
+                        inotify.remove_watch(watch)
 
     def abandon(self) -> None:
         """Give up every watch from a finalizer, which may run on a thread that already holds the lock."""
         if self.feed.process == os.getpid():
             self._listener = lambda change: None
             run_when_safe(self.close)
-
-
-def _any_wants_writes(subscriptions: Iterable[Subscription]) -> bool:
-    return any(subscription._wants_writes for subscription in subscriptions)

@@ -3,6 +3,9 @@
 import argparse
 import os
 import re
+import shlex
+import stat
+import sys
 import time
 from datetime import datetime
 from typing import Any, NamedTuple, get_args
@@ -24,7 +27,8 @@ exit status: 0 matches, 1 none, 2 error or timeout"""
 
 _BYTES = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
-_WATCH_OPTIONS = ("initial", "settle", "poll_interval")
+_WATCH_OPTIONS = ("initial", "settle", "debounce", "patience", "poll_interval")
+_PIPES = (stat.S_IFIFO, stat.S_IFSOCK)
 _NOT_FOR_A_WATCH = ("limit", "timeout", "order", "recent_within")
 
 
@@ -46,6 +50,16 @@ def _moment(text: str) -> float:
     except ValueError:
         wanted = "an age such as 2h, a date such as 2026-01-31, or a timestamp"
         raise argparse.ArgumentTypeError(f"{text!r} is not {wanted}") from None
+
+
+def _command(text: str) -> list[str]:
+    try:
+        words = shlex.split(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{text!r} cannot be split into words: {error}") from None
+    if not words:
+        raise argparse.ArgumentTypeError("the command is empty")
+    return words
 
 
 def make_parser() -> Parser:
@@ -82,7 +96,12 @@ def make_parser() -> Parser:
     add("--watch", action="store_true", default=False, help="print changes as they come, until interrupted")
     add("--no-initial", dest="initial", action="store_false", help="leave out the files that already exist")
     add("--since", default=None, metavar="FILE", help="resume from the checkpoint in FILE, and keep it up to date")
-    add("--settle", type=float, metavar="SECONDS", help="how long an open file must be quiet (default: 2)")
+    add("--exec", type=_command, default=None, metavar="COMMAND", help="run this on each added or modified file")
+    add(
+        "--settle", type=float, metavar="SECONDS", help="quiet time if no writer was seen (default: 2; 0 holds nothing)"
+    )
+    add("--debounce", type=float, metavar="SECONDS", help="quiet time after a file is closed (default: 0.05)")
+    add("--patience", type=float, metavar="SECONDS", help="quiet time for a file that stays open (default: 300)")
     add("--poll-interval", type=float, metavar="SECONDS", help="for folders without events (default: 1)")
 
     add = parser.add_argument_group("scanner").add_argument
@@ -123,10 +142,12 @@ def read_request(parser: Parser, flags: argparse.Namespace) -> Request:
         pattern, roots = "**", [*filter(None, [pattern]), *roots]
     if pattern is None:
         parser.error("a PATTERN is needed")
-    misplaced = _NOT_FOR_A_WATCH if flags.watch else (*_WATCH_OPTIONS, "since")
+    misplaced = _NOT_FOR_A_WATCH if flags.watch else (*_WATCH_OPTIONS, "since", "exec")
     for name in [name for name in misplaced if given.get(name) is not None]:
         flag = "--no-initial" if name == "initial" else "--" + name.replace("_", "-")
         parser.error(f"{flag} {'does not work with' if flags.watch else 'needs'} --watch")
+    if flags.since and not flags.exec and stat.S_IFMT(os.fstat(sys.stdout.fileno()).st_mode) in _PIPES:
+        parser.error("--since cannot tell whether the reader of a pipe has handled a file, so use --exec COMMAND")
 
     options = {name: given[name] for name in (*FindOptions.__annotations__, *_WATCH_OPTIONS) if name in given}
     if flags.unrestricted:

@@ -6,7 +6,7 @@ import errno
 import json
 import os
 import sys
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from datetime import datetime
 from itertools import islice
 
@@ -73,11 +73,15 @@ class Output:
             raise
         self._is_writing = False
 
+    def wanted(self, matches: Iterable[Match]) -> Iterator[Match]:
+        """The matches that `-e` asks for. An exclude that brings names back may let other endings through."""
+        if not self._endings:
+            return iter(matches)
+        return (match for match in matches if match.name.lower().endswith(self._endings))
+
     async def matches(self, matches: Iterable[Match], change: str | None = None) -> None:
         """Write matches. A watch gives the kind of change too."""
-        remaining = iter(matches)
-        if self._endings:  # An exclude that brings names back may let other endings through.
-            remaining = (match for match in remaining if match.name.lower().endswith(self._endings))
+        remaining = self.wanted(matches)
         end = "\0" if self._flags.null else "\n"
         for batch in iter(lambda: list(islice(remaining, _MATCHES_PER_WRITE)), []):
             self.count += len(batch)

@@ -282,24 +282,33 @@ static int add_watch(int inotify, const char *folder, unsigned mask) {
 #endif
 }
 
-/* Appends a size, an mtime and a stamp for each name. Returns the folder's own errno. */
-static int stat_in_folder(const Task *task, Buffer columns[3], int *out_of_memory) {
+/* The letters are those of `EntryType` in page.py. */
+static char type_letter(const struct stat *status) {
+    if (S_ISREG(status->st_mode)) return status->st_nlink > 1 ? 'h' : 'f';
+    return S_ISDIR(status->st_mode) ? 'd' : S_ISLNK(status->st_mode) ? 'l' : '-';
+}
+
+/* Appends a size, an mtime, an inode and a type for each name. Returns the folder's own errno. */
+static int stat_in_folder(const Task *task, Buffer columns[4], int *out_of_memory) {
     int fd = open_confined(task->path, TO_SEARCH);
     char name[LONGEST_NAME];
     for (const char *rest = task->names + (task->names[0] == '/'); *rest && !*out_of_memory;) {
         const char *after = next_name(rest, name);
         struct stat status;
         int64_t size = fd < 0 ? fd : -ENAMETOOLONG;
-        uint64_t stamp = 0;
+        uint64_t inode = 0;
+        char type = '-';
         double mtime = 0;
         if (fd >= 0 && after && fstatat(fd, name, &status, AT_SYMLINK_NOFOLLOW)) {
             size = -errno;
         } else if (fd >= 0 && after) {
             size = status.st_size;
             mtime = (double)status.st_mtim.tv_sec + 1e-9 * (double)status.st_mtim.tv_nsec;
-            stamp = ((uint64_t)status.st_ino * 0x9E3779B97F4A7C15U + (uint64_t)nanoseconds(status.st_ctim)) & INT64_MAX;
+            inode = (uint64_t)status.st_ino & INT64_MAX;
+            type = type_letter(&status);
         }
-        *out_of_memory = append(&columns[0], &size, 8) || append(&columns[1], &mtime, 8) || append(&columns[2], &stamp, 8);
+        *out_of_memory = append(&columns[0], &size, 8) || append(&columns[1], &mtime, 8) ||
+                         append(&columns[2], &inode, 8) || append(&columns[3], &type, 1);
         rest += strcspn(rest, "/");
         rest += *rest == '/';
     }
@@ -448,15 +457,15 @@ static PyObject *stat_names(PyObject *Py_UNUSED(module), PyObject *args) {
     if (!PyArg_ParseTuple(args, "O!O!", &PyList_Type, &paths, &PyList_Type, &sections)) return NULL;
     Task *tasks = new_tasks(paths, sections, &count);
     if (!tasks) return NULL;
-    Buffer columns[3] = {{0}};
+    Buffer columns[4] = {{0}};
     int out_of_memory = 0;
     Py_BEGIN_ALLOW_THREADS
     for (Py_ssize_t i = 0; i < count; i++) tasks[i].own.error = stat_in_folder(&tasks[i], columns, &out_of_memory);
     Py_END_ALLOW_THREADS
     if (out_of_memory) PyErr_NoMemory();
-    PyObject *result = Py_BuildValue("NNNN", column(tasks, count, build_error, 0), bytes_of(&columns[0]),
-                                     bytes_of(&columns[1]), bytes_of(&columns[2]));
-    for (int i = 0; i < 3; i++) free(columns[i].data);
+    PyObject *result = Py_BuildValue("NNNNN", column(tasks, count, build_error, 0), bytes_of(&columns[0]),
+                                     bytes_of(&columns[1]), bytes_of(&columns[2]), bytes_of(&columns[3]));
+    for (int i = 0; i < 4; i++) free(columns[i].data);
     return finish(tasks, count, result);
 }
 

@@ -70,6 +70,10 @@ class Files:
             (self._real[path],) = self.reader.real_paths([path])
         return self._real[path]
 
+    def forget_links(self) -> None:
+        """Resolve every link anew from now on."""
+        self._real = {}
+
     def is_local(self, path: str) -> bool:
         """Whether a file's signature is sure to show a change."""
         return self._mounts.is_local(self.real_path(path) or path)

@@ -26,6 +26,7 @@ OVERFLOW = 0x4000
 IGNORED = 0x8000
 ONLY_FOLDERS = 0x1000000
 DONT_FOLLOW = 0x2000000
+SKIP_UNLINKED = 0x4000000
 ADD_TO_MASK = 0x20000000
 IS_FOLDER = 0x40000000
 
@@ -51,6 +52,8 @@ class Event(NamedTuple):
     mask: int
     name: bytes
     """The entry that it concerns. It is empty for the watched folder itself."""
+    cookie: int = 0
+    """The two events of one rename have the same."""
 
 
 def add_watch(inotify: int, folder: str, mask: int) -> int:
@@ -89,9 +92,9 @@ class Inotify:
             remaining -= size
             data, start = ctypes.string_at(self._buffer, size), 0
             while start < size:
-                watch, mask, _, length = _HEADER.unpack_from(data, start)
+                watch, mask, cookie, length = _HEADER.unpack_from(data, start)
                 start += _HEADER.size + length
-                yield Event(watch, mask, data[start - length : start].rstrip(b"\0"))
+                yield Event(watch, mask, data[start - length : start].rstrip(b"\0"), cookie)
 
     def wait_for_events(self, seconds: float) -> None:
         """Block until there is an event or the time is up. gevent patches `select`, so this asks libc."""

@@ -6,7 +6,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -132,6 +132,14 @@ class Mounts:
                     folder, links = "/" if target.startswith("/") else folder, links + 1
                     names += reversed(names_of(target))
         return self.lane(folder, root)
+
+    def may_hang(self, path: str) -> bool:
+        """Whether looking at a path could wait for a server. This touches no remote mount."""
+        return self._has_network_mounts and self.lane_to(path, path).is_remote
+
+    def around(self, folders: Collection[str]) -> frozenset[Mount | None]:
+        """The mounts that some folders are on, and those that lie inside them."""
+        return self.below(folders).union(map(self.holding, folders))
 
     def below(self, folders: Iterable[str]) -> frozenset[Mount]:
         """The mounts that lie inside any of the folders."""

@@ -6,6 +6,7 @@ column and search it once, instead of running code for each folder. A page never
 
 import errno
 from collections.abc import Mapping, Sequence
+from enum import IntEnum
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -14,6 +15,18 @@ PAGE_FOLDERS = 256
 
 VANISHED = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 """What opening gives when a listed folder is gone, or is no longer a folder."""
+
+
+class EntryType(IntEnum):
+    """What stat finds an entry to be. The reader gives one such byte for each name."""
+
+    FILE = ord("f")
+    HARD_LINKED = ord("h")
+    """A file that has other names too."""
+    FOLDER = ord("d")
+    LINK = ord("l")
+    OTHER = ord("-")
+    """It is a socket, a FIFO or a device, or stat failed."""
 
 
 class FileRead(NamedTuple):

@@ -14,8 +14,9 @@ from itertools import accumulate, compress
 from typing import Any
 
 from aioglob._fs.inotify import add_watch
+from aioglob._fs.page import EntryType
 from aioglob._fs.paths import IS_WINDOWS
-from aioglob._fs.status import change_time, signature_of, stamp
+from aioglob._fs.status import change_time, signature_of
 from aioglob._match.names import EMPTY, names_in
 
 if sys.platform == "win32":
@@ -29,8 +30,13 @@ RawFile = tuple[int, bytes, bytes]
 RawListing = tuple[tuple[list[Any], ...], list[tuple[int, str, RawFile]], float]
 """The columns of a `Page` from `errors` to `watches`, the row, name and file of each marked entry, and the seconds."""
 
-RawStats = tuple[list[int], bytes, bytes, bytes]
-"""Each folder's errno, then the sizes, mtimes and stamps as arrays of 8-byte numbers. A negative size is an errno."""
+RawStats = tuple[list[int], bytes, bytes, bytes, bytes]
+"""Each folder's errno, the sizes, mtimes and inodes as arrays of 8-byte numbers, and each name's `EntryType`.
+
+A negative size is an errno.
+"""
+
+_TYPES = {stat.S_IFREG: EntryType.FILE, stat.S_IFDIR: EntryType.FOLDER, stat.S_IFLNK: EntryType.LINK}
 
 # Git and editors on Windows would open `.GitIgnore` as `.gitignore`.
 _as_opened = str.lower if IS_WINDOWS else str
@@ -72,7 +78,8 @@ def stat_names(folders: list[str], sections: list[str], /) -> RawStats:
     """Examine the names of each folder's section, and follow no link."""
     names = list(map(names_in, sections))
     starts = [0, *accumulate(map(len, names))]
-    sizes, mtimes, stamps = array("q", [0]) * starts[-1], array("d", [0]) * starts[-1], array("q", [0]) * starts[-1]
+    sizes, mtimes, inodes = array("q", [0]) * starts[-1], array("d", [0]) * starts[-1], array("q", [0]) * starts[-1]
+    types = bytearray([EntryType.OTHER]) * starts[-1]
 
     def stat_all(row: int, fd: int | None, prefix: str) -> int:
         for at, name in enumerate(names[row], starts[row]):
@@ -81,7 +88,11 @@ def stat_names(folders: list[str], sections: list[str], /) -> RawStats:
                 path = os.path.normpath(prefix + name) if prefix and name in (".", "..") else prefix + name
                 status = os.lstat(path, dir_fd=fd)
                 sizes[at], mtimes[at] = status.st_size, status.st_mtime
-                stamps[at] = stamp(status.st_ino, change_time(status))
+                inodes[at] = status.st_ino % 2**63
+                if status.st_nlink > 1 and stat.S_ISREG(status.st_mode):
+                    types[at] = EntryType.HARD_LINKED
+                else:
+                    types[at] = _TYPES.get(stat.S_IFMT(status.st_mode), EntryType.OTHER)
             except OSError as error:
                 sizes[at] = -system.code_of(error)
         return 0
@@ -89,7 +100,7 @@ def stat_names(folders: list[str], sections: list[str], /) -> RawStats:
     errors = system.in_each(folders, stat_all)
     for row in compress(range(len(errors)), errors):
         sizes[starts[row] : starts[row + 1]] = array("q", [-errors[row]] * len(names[row]))
-    return errors, sizes.tobytes(), mtimes.tobytes(), stamps.tobytes()
+    return errors, sizes.tobytes(), mtimes.tobytes(), inodes.tobytes(), bytes(types)
 
 
 def stat_paths(paths: list[str], /) -> list[bytes]:

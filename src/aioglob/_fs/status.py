@@ -56,9 +56,9 @@ def is_folder(signature: bytes) -> bool:
     return bool(signature) and stat.S_ISDIR(unpack(signature).mode)
 
 
-def stamp(inode: int, ctime: int) -> int:
-    """Mix an inode and a ctime into one number, as the C reader does. Checkpoints store it."""
-    return (inode * 0x9E3779B97F4A7C15 + ctime) % 2**63
+def is_link(signature: bytes) -> bool:
+    """Whether it is the signature of a link itself."""
+    return bool(signature) and stat.S_ISLNK(unpack(signature).mode)
 
 
 def is_settled(ctime: int, moment: int) -> bool:

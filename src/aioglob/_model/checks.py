@@ -61,11 +61,16 @@ def moment(name: str, value: object) -> float:
     return float(value)
 
 
-def data(name: str, value: object) -> bytes:
-    """Accept bytes in any of the forms in which files and databases hand them back."""
-    if not isinstance(value, bytes | bytearray | memoryview):
-        raise _refusal(TypeError, name, "bytes", value)
-    return bytes(value)
+def bytes_or_rows(name: str, value: object) -> bytes | list[object]:
+    """Accept bytes in any of the forms in which files and databases hand them back, or else any rows.
+
+    The rows are fetched here, because a database's cursor may work only on the caller's thread.
+    """
+    if isinstance(value, bytes | bytearray | memoryview):
+        return bytes(value)
+    if isinstance(value, str) or not isinstance(value, Iterable):
+        raise _refusal(TypeError, name, "a checkpoint's bytes, or rows of (path, size, mtime)", value)
+    return list(value)
 
 
 def choice(literal: object) -> Check:

@@ -1,7 +1,7 @@
 """Every query option, declared once with its type, its default and its check."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Annotated, Any, Literal, NamedTuple, TypedDict, get_type_hints
 
@@ -9,6 +9,7 @@ from aioglob._model.checks import Check, choice, count, flag, moment, path_texts
 
 StrPath = str | os.PathLike[str]
 Paths = StrPath | Sequence[StrPath]
+Since = bytes | Iterable[tuple[StrPath | bytes, int, float]]
 Kind = Literal["file", "dir", "any"]
 Order = Literal["recent", "newest", "oldest", "largest", "path", "natural", "none"]
 

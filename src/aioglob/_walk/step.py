@@ -24,7 +24,7 @@ from aioglob._walk.found import Found, Route
 from aioglob._walk.links import Link, WayIn, link_to_resolve, resolve
 from aioglob._walk.tree import Tree
 from aioglob._walk.view import GROUP_CHARACTERS, FileGroup, View
-from aioglob._walk.work import Outcome, Place, Task, Visit
+from aioglob._walk.work import Entered, Outcome, Place, Task, Visit
 
 _FOLDERS_PER_VISIT = 4096
 _FOLDERS_PER_FOUND = 2048
@@ -51,6 +51,7 @@ class Step:
         is_uniform = moves.count(moves[0]) == len(moves)
         if (moves[0].named_state or not is_uniform) and self._parts_named_from_unnamed(visit, view):
             return
+        self._results.entered.append(Entered(visit, view))
         self.outcome.counts.directories += view.listed
         self.outcome.counts.entries += view.entries
         by_state: _RowsByState = {_state_of(moves[0]): None} if is_uniform else _rows_by_state(moves)
@@ -155,7 +156,6 @@ class Step:
         """Enter the links that lead to a folder which may be entered, and match the others as files."""
         for link, real in zip(links, self._tree.reader.real_paths([link.path for link in links]), strict=True):
             folder, scope, route = link.holder
-            self._results.link_holders.append(link.holder)
             way = resolve(self._tree, self._options, link, real)
             if isinstance(way, WayIn):
                 is_match = way.move.matches

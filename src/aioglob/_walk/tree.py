@@ -6,6 +6,7 @@ The walk reads hundreds of folders at a time. Whatever needs just one path goes 
 Workers share one `Tree` without a lock. It only remembers things, so a race repeats work and no more.
 """
 
+import copy
 import errno
 import os
 import posixpath
@@ -135,6 +136,7 @@ class Tree:
         """It belongs to a scanner from `within`, which must not even hint at what lies outside."""
         self.is_reachable = True
         """False if the way to a `within` folder could not be read."""
+        self.has_reported_faults = False
         self._uncached = Source(self.reader)
         self._marked_names = marked_names(policy.ignore_files)
         self._faults: deque[Problem] = deque()
@@ -174,6 +176,14 @@ class Tree:
             self.opened = Counts()
             return
         raise os_error(errno.ENOTDIR if errno.ENOTDIR in failures else errno.ENOENT, native(narrowing.folder))
+
+    def renewed(self, mounts: Mounts, problems: Problems) -> "Tree":
+        """The tree for a later walk, which lists folders anew. It is right only while `files.seen` still holds."""
+        tree = copy.copy(self)
+        tree.mounts, tree.problems, tree.link_passes = mounts, problems, Counter()
+        tree._root_descents, tree._listings, tree.has_reported_faults = {}, {}, False
+        self.files.forget_links()
+        return tree
 
     # Reading
 
@@ -372,6 +382,7 @@ class Tree:
         with suppress(IndexError):  # Another worker may take the last one.
             while self._faults:
                 fault = self._faults.popleft()
+                self.has_reported_faults = True
                 nameable = self._nameable_part(fault.path)
                 vague = "A file that bears on what is listed here could not be used"
                 self.problems.report(self.roots.shown(nameable), fault.cause if nameable == fault.path else vague)

@@ -9,6 +9,7 @@ What it guarantees: slices may run at once on several threads, and the matches d
 A folder that could not be read is a problem, and a root or `path` that is lost is an error.
 """
 
+import copy
 import errno
 import os
 import time
@@ -17,10 +18,10 @@ from functools import partial
 
 from aioglob._cache.source import Cut, HeldPage, Source
 from aioglob._fs import status
-from aioglob._fs.mounts import NO_LANE, Lane
+from aioglob._fs.mounts import NO_LANE, Lane, Mounts
 from aioglob._fs.page import VANISHED
 from aioglob._fs.paths import as_folder, inner, inner_pattern
-from aioglob._fs.roots import Location, os_error, resolve_roots, to_native
+from aioglob._fs.roots import Location, Root, os_error, resolve_roots, to_native
 from aioglob._fs.status import identity, is_folder
 from aioglob._fs.threads import Quota
 from aioglob._match import patterns
@@ -32,21 +33,22 @@ from aioglob._walk.policy import Query
 from aioglob._walk.step import Step
 from aioglob._walk.tree import Tree
 from aioglob._walk.view import View
-from aioglob._walk.work import Counts, Outcome, Phase, Task, Visit, Walker
+from aioglob._walk.work import Counts, Outcome, Phase, Problems, Task, Visit, Walker
 
 
 class Walk(Walker):
     """The work of one query. It stops at `halt_at` matches. Making it does nothing yet.
 
-    A watch's survey extends `_make_plan`, `_run_page` and `_report_failure`.
+    A watch's walk `is_lenient`. It goes on without a root or `path` that is lost, and says nothing of folders
+    that move or vanish, since the watch will hear of those by itself.
     """
 
-    _tree: Tree
-    _plan: Plan | None = None
+    tree: Tree
+    plan: Plan | None = None
     _move_detector: MoveDetector | None = None
     _duplicates: Duplicates | None = None
 
-    def __init__(self, query: Query, source: Source, halt_at: int | None = None) -> None:
+    def __init__(self, query: Query, source: Source, halt_at: int | None = None, is_lenient: bool = False) -> None:
         super().__init__(Task(self._begin, NO_LANE))
         options = query.options._replace(exclude=tuple(map(inner_pattern, query.options.exclude)))
         self.query = Query(query.policy, tuple(map(inner_pattern, query.patterns)), options)
@@ -59,10 +61,28 @@ class Walk(Walker):
         may_put_off_stats = options.timeout is not None and options.order != "none" and not options.has_filters
         self._stats_before_names = Quota(options.limit if may_put_off_stats else None)
         self._start_identities: dict[str, bytes] = {}
+        self._is_lenient = is_lenient
+        self.unread: set[str] = set()
+        """The inner paths, as they are reported and with a last slash, below which matches may be missing."""
+        self.lost_starts: dict[Location, OSError | None] = {}
+        """The starts that a lenient walk could not reach, each with the error that another would have raised."""
+
+    def again(self, mounts: Mounts, starts: Sequence[Location]) -> "Walk":
+        """A later walk under the same plan. It begins at some of the starts, and runs any other work that it is given.
+
+        It does not drop duplicates, and is right only while the roots and `tree.files.seen` have not changed.
+        """
+        assert self.plan
+        walk = copy.copy(self)
+        walk.problems, walk.began, walk.unread, walk.lost_starts = Problems(), status.clock(), set(), {}
+        walk.tree = self.tree.renewed(mounts, walk.problems)
+        walk.plan = self.plan.renewed(walk.tree, starts)
+        walk._rounds, walk._duplicates, walk._start_identities = walk._start_tasks(walk.plan, starts), None, {}
+        return walk
 
     def has_begun(self) -> bool:
         """It has once it has got as far as the roots. Even with a limit of 0, a missing root is an error."""
-        return self._plan is not None
+        return self.plan is not None
 
     def next_round(self) -> list[Task]:
         """The next of several starts that overlap, and after the last, the check for folders that moved."""
@@ -70,7 +90,7 @@ class Walk(Walker):
 
     def cut(self, visit: Visit, most_reads: int) -> Cut:
         """See `Walker.cut`."""
-        return self._tree.source_for(visit.lane).cut(visit.folders, most_reads)
+        return self.tree.source_for(visit.lane).cut(visit.folders, most_reads)
 
     # Getting started
 
@@ -82,67 +102,82 @@ class Walk(Walker):
         roots = tuple(map(as_folder, query.policy.innermost_roots()))
         # One that is not spelled as inside a root may still lead there, through a link that the plan must resolve.
         aliases = [path for path in absolute if not as_folder(path).startswith(roots)]
-        return Startup(query, self.source, self.problems, aliases, partial(self._make_plan, globs)).begin()
+        make_plan = partial(self._make_plan, globs)
+        return Startup(query, self.source, self.problems, aliases, make_plan, self._is_lenient).begin()
 
     def _make_plan(self, globs: list[Glob], tree: Tree, lane: Lane) -> Outcome:
-        self._tree = tree
-        self._move_detector = MoveDetector(tree, self.began)
+        self.tree = tree
+        self._move_detector = None if self._is_lenient else MoveDetector(tree, self.began)
         plan, outcome = Plan(tree, self.query, globs), Outcome()
-        starts = [
-            Task(partial(self._start, plan, start), plan.lane(start), [to_native(start.shown)]) for start in plan.starts
-        ]
+        starts = self._start_tasks(plan, plan.starts)
         if plan.has_overlaps():
             self._duplicates = Duplicates(tree.roots.all)
-            plan.reach_bases(lane)
+            if not self._is_lenient:
+                plan.reach_bases(lane)
             self._rounds += starts
         else:
             for task in starts:
                 started = Outcome([task]) if task.lane.is_remote and task.lane != lane else task.run()
                 outcome.work += started.work
                 outcome.counts.add(started.counts)
-        self._plan = plan
+        self.plan = plan
         return outcome
 
+    def _start_tasks(self, plan: Plan, starts: Sequence[Location]) -> list[Task]:
+        return [Task(partial(self._start, plan, start), plan.lane(start), [to_native(start.shown)]) for start in starts]
+
     def _start(self, plan: Plan, start: Location) -> Outcome:
-        root, outcome = start.root, Outcome()
-        if not root.identity and self._tree.is_reachable:
-            (resolved,) = resolve_roots([root.shown], self._tree.reader)
-            if resolved.real != root.real:
-                self.problems.report(to_native(root.shown), "Its mount answered too late for it to be searched")
-                return outcome
-        visit = plan.visit(start)
+        outcome = Outcome()
+        try:
+            visit = plan.visit(start) if self._is_still_there(start.root) else None
+        except OSError as error:
+            if not self._is_lenient:
+                raise
+            self.lost_starts[start] = error
+            return outcome
+        if plan.is_unreadable(start):
+            self.lost_starts[start] = None
         if visit:
             self._start_identities.setdefault(visit.folders[0], b"")
             outcome.work.append(visit)
         # Only the way to a start is counted, since that to a link's target could tell of a denied folder.
-        outcome.counts, self._tree.opened = self._tree.opened, Counts()
+        outcome.counts, self.tree.opened = self.tree.opened, Counts()
         return outcome
+
+    def _is_still_there(self, root: Root) -> bool:
+        """Look at a root that has been taken as it is spelled. It raises `OSError` if that is missing."""
+        if root.identity or not self.tree.is_reachable:
+            return True
+        (resolved,) = resolve_roots([root.shown], self.tree.reader)
+        if resolved.real != root.real:
+            self.problems.report(to_native(root.shown), "Its mount answered too late for it to be searched")
+        return resolved.real == root.real
 
     # Running a slice
 
     def run_task(self, task: Task) -> Outcome:
         """See `Walker.run_task`."""
         outcome = task.run()
-        if self._plan:
+        if self.plan:
             if task.phase is Phase.NAMES:
                 self._finish_matches(outcome, task.lane)
-            self._tree.report_faults()
+            self.tree.report_faults()
         return outcome
 
     def run_visits(self, visits: Sequence[Visit]) -> Outcome:
         """See `Walker.run_visits`."""
-        step, lane = Step(self._tree, self.query.options), visits[0].lane
+        step, lane = Step(self.tree, self.query.options), visits[0].lane
         began, cpu_before = time.monotonic(), time.thread_time()
-        batch = self._tree.read([visit.folders for visit in visits], lane)
+        batch = self.tree.read([visit.folders for visit in visits], lane)
         counts = step.outcome.counts
         counts.listed, counts.listing_seconds = batch.listed, batch.seconds
         counts.waiting_seconds = time.monotonic() - began - max(batch.seconds, time.thread_time() - cpu_before)
         counts.disk_calls = batch.listed + batch.examined
         counts.cached_directories = sum(len(visit.folders) for visit in visits) - batch.listed
         for visit, held in zip(visits, batch.pages, strict=True):
-            self._run_page(visit, held, self._tree.viewer.view(held, visit.scopes), step)
+            self._run_page(visit, held, self.tree.viewer.view(held, visit.scopes), step)
         self._finish_matches(step.outcome, lane)
-        self._tree.report_faults()
+        self.tree.report_faults()
         return step.outcome
 
     def _run_page(self, visit: Visit, held: HeldPage, view: View, step: Step) -> None:
@@ -157,11 +192,11 @@ class Walk(Walker):
 
     def _finish_matches(self, outcome: Outcome, lane: Lane) -> None:
         """Drop a slice's duplicates, add sizes and times, apply the limit, and count what is left."""
-        assert self._plan
+        assert self.plan
         results, counts = outcome.results, outcome.counts
         if self._duplicates:
             results.found, counts.ignored_files = self._duplicates.drop(results.found, results.ignored)
-            searched = {place.route.reported(place.folder) for place in self._plan.searched()}
+            searched = {place.route.reported(place.folder) for place in self.plan.searched()}
             results.ignored_dirs = [path for path in results.ignored_dirs if path not in searched]
         else:
             counts.ignored_files = sum(map(len, results.ignored))
@@ -186,7 +221,7 @@ class Walk(Walker):
         unknown = [found for found in matches if found.stats is None]
         counts.disk_calls += sum(map(len, unknown))
         if unknown:
-            known += with_stats(unknown, self._tree.reader, self._report_failure)
+            known += with_stats(unknown, self.tree.reader, self._report_failure)
         if self.query.options.has_filters:
             known = [filtered(found, self.query.options) for found in known]
         return [found for found in known if found.count]
@@ -195,18 +230,21 @@ class Walk(Walker):
         cause = os.strerror(error)
         if error in VANISHED:
             self._check_starts_above(path)
+            if self._is_lenient:
+                return
             cause = "Moved or removed during the search, so the files that were in it may be missing"
         self.problems.report(route.reported(path), cause)
+        self.unread.add(as_folder(route.shown_path(path)))
 
     def _check_starts_above(self, vanished: str) -> None:
         """Raise if a folder vanished because a whole root or `path` did."""
-        assert self._plan
-        identities = {root.real: root.identity for root in self._tree.roots.all}
-        shown = {root.real: to_native(root.shown) for root in self._tree.roots.all}
-        for place in self._plan.searched():
+        assert self.plan
+        identities = {root.real: root.identity for root in self.tree.roots.all}
+        shown = {root.real: to_native(root.shown) for root in self.tree.roots.all}
+        for place in self.plan.searched():
             identities.setdefault(place.folder, self._start_identities.get(place.folder, b""))
             shown.setdefault(place.folder, place.route.reported(place.folder))
         folders = [folder for folder in identities if vanished.startswith(folder)]
-        for folder, signature in zip(folders, self._tree.reader.stat_paths(folders), strict=True):
+        for folder, signature in zip(folders, self.tree.reader.stat_paths(folders), strict=True):
             if not is_folder(signature) or identities[folder] not in (b"", identity(signature)):
                 raise os_error(errno.ENOENT, shown[folder])

@@ -12,6 +12,7 @@ from aioglob._match.automaton import Move
 from aioglob._model import logger
 from aioglob._model.results import Problem
 from aioglob._walk.found import Found, Route
+from aioglob._walk.view import View
 
 
 class Problems:
@@ -100,6 +101,13 @@ class Task(NamedTuple):
 Work = Visit | Task
 
 
+class Entered(NamedTuple):
+    """A page to which the patterns were applied."""
+
+    visit: Visit
+    view: View
+
+
 class Results:
     """What one slice adds to the answer."""
 
@@ -111,8 +119,7 @@ class Results:
         self.ignored: list[Found] = []
         """The matches that ignore rules hid."""
         self.ignored_dirs: list[str] = []
-        self.link_holders: list[Place] = []
-        """The folders with a link whose target bears on the answer."""
+        self.entered: list[Entered] = []
 
 
 class Counts:

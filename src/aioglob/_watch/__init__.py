@@ -1,1 +1,1 @@
-"""Watches a pattern. Events only say where to look, and a batch is the difference between two true states."""
+"""Watches a pattern. Events say where to look and who is writing, and a batch is what a look has found changed."""

@@ -1,37 +1,69 @@
-"""The checkpoint: the files that a watch has reported, as bytes that outlive the process.
+"""What a watch resumes from: a checkpoint, which holds the reported files as bytes, or the caller's own record.
 
-The manual describes the format. Every later version of aioglob must go on reading version 1.
+The manual describes the checkpoint's formats. Every later version of aioglob must go on reading all of them.
 """
 
 import json
+import math
+import os
+import posixpath
 from array import array
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, NamedTuple
 
-from aioglob._fs.mounts import NO_LANE
-from aioglob._fs.paths import as_folder, inner, native
+from aioglob._fs.paths import as_folder, inner, name_of, native, parent_of
 from aioglob._fs.reader import StatColumns
+from aioglob._fs.roots import to_native
 from aioglob._match.names import names_in, section_of
 from aioglob._model.options import SelectionOptions, checked_options
-from aioglob._walk.found import Found, Route
+from aioglob._walk.found import bounds_of
 from aioglob._walk.policy import Query
-from aioglob._watch.known import Snapshot
+from aioglob._watch.files import (
+    FROM_A_RECORD,
+    UNKNOWN_IDENTITY,
+    Chunk,
+    Entry,
+    FileTable,
+    FolderFiles,
+    origin_of,
+    packed,
+    records_of,
+)
 
-VERSION = 1
+VERSION = 2
 
 _MAGIC = b"aioglob checkpoint"
-_NAMES_PER_LINE = 4096
+_NO_PART_OF_THE_IDENTITY = ("modified_after", "modified_before")
+"""These are often given as an age, and so have another value at each start."""
 
 
-def _identity(query: Query) -> dict[str, object]:
+class Resumed(NamedTuple):
+    """What an earlier watch had reported."""
+
+    files: dict[str, FolderFiles]
+    mount_points: Collection[str] = ()
+    """The keys of the folders that were mount points."""
+
+
+def _in_order(records: dict[str, dict[str, bytes]]) -> dict[str, FolderFiles]:
+    return {key: packed((name, files[name]) for name in sorted(files)) for key, files in records.items()}
+
+
+# Checkpoints
+
+
+def _identity(query: Query) -> dict[str, Any]:
     """What makes two watches the same. Defaults are left out, so that a new option does not change it."""
     defaults = checked_options({}, SelectionOptions)
     given = {name: getattr(query.options, name) for name in SelectionOptions.__annotations__}
-    options = {name: value for name, value in given.items() if value != getattr(defaults, name)}
+    options = _lasting({name: value for name, value in given.items() if value != getattr(defaults, name)})
     roots = list(map(native, query.policy.innermost_roots()))
-    identity: dict[str, object] = json.loads(
-        json.dumps({"roots": roots, "patterns": query.patterns, "options": options})
-    )
+    identity: dict[str, Any] = json.loads(json.dumps({"roots": roots, "patterns": query.patterns, "options": options}))
     return identity
+
+
+def _lasting(options: dict[str, object]) -> dict[str, object]:
+    return {name: options[name] for name in options if name not in _NO_PART_OF_THE_IDENTITY}
 
 
 def _digest(body: bytes) -> bytes:
@@ -40,24 +72,30 @@ def _digest(body: bytes) -> bytes:
     return hashlib.sha256(body).hexdigest().encode()
 
 
-def _lines(found: Found) -> Iterator[str]:
-    assert found.stats
-    origin, names = found.origin(found.folders[0]), names_in(found.sections[0])
-    place = {"root": origin.root, "folder": origin.relative, "kind": origin.kind, "is_symlink": origin.is_symlink}
-    for start in range(0, len(names), _NAMES_PER_LINE):
-        part = slice(start, start + _NAMES_PER_LINE)
-        columns = {name: column[part].tolist() for name, column in found.stats._asdict().items()}
-        yield json.dumps(place | {"names": names[part]} | columns, separators=(",", ":"))
+def _lines(key: str, chunk: Chunk) -> Iterator[str]:
+    by_sort: dict[tuple[int, bool, bool], dict[str, Entry]] = {}
+    for name, record in chunk.items():
+        entry = Entry.of(record)
+        by_sort.setdefault((entry.root_length, entry.is_folder, entry.is_link), {})[name] = entry
+    for sort, entries in by_sort.items():
+        origin = origin_of(key, *sort)
+        place = {"root": origin.root, "folder": origin.relative, "kind": origin.kind, "is_symlink": origin.is_symlink}
+        sizes, mtimes, identities, *_ = zip(*entries.values(), strict=True)
+        columns = {"names": list(entries), "sizes": sizes, "mtimes": mtimes, "identities": identities}
+        yield json.dumps(place | columns, separators=(",", ":"))
 
 
-def encode(query: Query, snapshot: Snapshot) -> bytes:
+def encode(query: Query, reported: FileTable, mount_points: Collection[str]) -> bytes:
     """Write a checkpoint."""
-    lines = [line for batches in snapshot.values() for found in batches for line in _lines(found)]
-    body = "\n".join([json.dumps(_identity(query)), *lines, ""]).encode()
+    folders = dict(reported.items())
+    # A mount point without matches needs no protection, and may be one that is denied.
+    mounts = [to_native(point) for point in sorted(mount_points) if any(key.startswith(point) for key in folders)]
+    lines = [line for key in sorted(folders) for chunk in folders[key] for line in _lines(key, chunk)]
+    body = "\n".join([json.dumps(_identity(query) | {"mounts": mounts}), *lines, ""]).encode()
     return b"%s %d %s\n%s" % (_MAGIC, VERSION, _digest(body), body)
 
 
-def decode(query: Query, checkpoint: bytes) -> Snapshot:
+def decode(query: Query, checkpoint: bytes) -> Resumed:
     """Read a checkpoint. It raises `ValueError` unless it is whole, and was written for the same query."""
     header, _, body = checkpoint.partition(b"\n")
     if not header.startswith(_MAGIC + b" "):
@@ -66,34 +104,63 @@ def decode(query: Query, checkpoint: bytes) -> Snapshot:
     if version.isdigit() and len(version) < 9 and int(version) > VERSION:
         raise ValueError(f"the checkpoint has format {int(version)}, which needs a later version of aioglob")
     damaged = ValueError("the checkpoint is damaged: it was cut short or edited")
-    if version != b"%d" % VERSION or digest != _digest(body):
+    if version not in (b"1", b"2") or digest != _digest(body):
         raise damaged
-    snapshot: dict[str, list[Found]] = {}
+    records: dict[str, dict[str, bytes]] = {}
     expected = _identity(query)
     try:
         first, *lines = body.splitlines()
         identity = json.loads(first)
+        identity["options"] = _lasting(identity["options"])
         differing = [part for part in expected if identity[part] != expected[part]]
-        for found in () if differing else map(_found_in, lines):
-            if found.route.root not in identity["roots"]:
-                raise damaged
-            snapshot.setdefault(found.folders[0], []).append(found)
-    except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        mount_points = [as_folder(inner(path)) for path in identity["mounts"]] if version == b"2" else []
+        for line in () if differing else lines:
+            _read_line(json.loads(line), version == b"2", records)
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
         raise damaged from None
     if differing:
         raise ValueError(f"the checkpoint is from another watch: it has other {' and '.join(differing)}")
-    return snapshot
+    return Resumed(_in_order(records), mount_points)
 
 
-def _found_in(line: bytes) -> Found:
-    record = json.loads(line)
-    root, names = as_folder(inner(record["root"])), record["names"]
-    stats = StatColumns(array("q", record["sizes"]), array("d", record["mtimes"]), array("q", record["stamps"]))
-    route = Route(record["root"], root, root, NO_LANE)
-    found = Found([root + record["folder"]], [section_of(names)], route, record["kind"], record["is_symlink"], stats)
-    is_consistent = {len(names), len(stats.sizes), len(stats.mtimes), len(stats.stamps)} == {
-        found.count
-    } and found.kind in ("file", "dir")
-    if not (is_consistent and found.count and found.folders[0].endswith("/") and "/../" not in found.folders[0]):
+def _read_line(line: dict[str, Any], has_identities: bool, records: dict[str, dict[str, bytes]]) -> None:
+    root, names = as_folder(inner(line["root"])), line["names"]
+    key = root + line["folder"]
+    # The stamps of format 1 hold the ctime, which changes for reasons that are no modification.
+    identities = line["identities"] if has_identities else [UNKNOWN_IDENTITY for _ in line["stamps"]]
+    stats = StatColumns(array("q", line["sizes"]), array("d", line["mtimes"]), array("q", identities))
+    is_consistent = names == names_in(section_of(names)) and len(names) == len(stats.sizes) == len(stats.mtimes) == len(
+        identities
+    )
+    is_a_key = key.startswith("/") and key.endswith("/") and "/../" not in key
+    if not (is_consistent and is_a_key and line["kind"] in ("file", "dir")):
         raise ValueError
-    return found
+    packed_records = records_of(stats, len(root), line["kind"] == "dir", line["is_symlink"])
+    records.setdefault(key, {}).update(zip(names, packed_records, strict=True))
+
+
+# The caller's own record
+
+
+def from_record(query: Query, rows: Iterable[Any]) -> Resumed:
+    """Read rows of a path, a size and an mtime. It raises `ValueError` for one that is malformed."""
+    roots = list(map(as_folder, query.policy.innermost_roots()))
+    is_within_bounds = bounds_of(query.options)
+    records: dict[str, dict[str, bytes]] = {}
+    for row in rows:
+        try:
+            typed, size, mtime = row
+            path = inner(os.fsdecode(typed))
+            is_a_size = isinstance(size, int) and not isinstance(size, bool) and 0 <= size < 2**63
+            if not (path and "\0" not in path and is_a_size and math.isfinite(mtime)):
+                raise ValueError
+        except (ValueError, TypeError, OverflowError):
+            raise ValueError(f"each row of since must be (path, size, mtime), not {row!r:.200}") from None
+        if len(roots) > 1 and not path.startswith("/"):
+            raise ValueError(f"with several roots, the paths in since must be absolute, not {typed!r:.200}")
+        path = as_folder(posixpath.normpath(posixpath.join(roots[0], path)))
+        root = next((root for root in roots if parent_of(path).startswith(root)), None)
+        if root and is_within_bounds(size, float(mtime)):
+            entry = Entry(size, float(mtime), FROM_A_RECORD, len(root), query.options.kind == "dir")
+            records.setdefault(parent_of(path), {})[name_of(path)] = entry.record()
+    return Resumed(_in_order(records))

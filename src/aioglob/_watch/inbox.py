@@ -1,161 +1,204 @@
-"""Collects the hints of where a watch has to look next.
+"""Collects a watch's events: where it has to look next, when, and what is known about each file's writer.
 
-The feed calls `Inbox.receive` for each change, on whichever thread drains it. Hints for the same folder or
-file merge, so the inbox stays small however long the consumer takes. The feed's lock guards it.
+How it works: the feed calls `Inbox.receive` for each change, on whichever thread drains it. Changes to the same
+name merge, so the inbox stays small however long the consumer takes. Whether a change matters depends on what the
+watch knows of its folder, and a rescan may be about to change that. So the changes that arrive during a rescan
+are put aside, and sorted once it has ended.
+
+Locks: the feed's lock guards the inbox. The event loop never takes it: it only sets `wake` and asks `due`.
 """
 
+import math
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from enum import Enum, auto
-from typing import NamedTuple
 
 from aioglob._cache.feed import Change, Happening
+from aioglob._watch.writers import NO_HINT, OPEN, Hint, Timing, Writer
 
-_MOST_FILE_HINTS = 200_000
-"""Past this, what is known about writers is forgotten, and files are reported once they are quiet."""
-_WRITES_BEFORE_MUTING = 64
-"""A folder with this many write events in a second is polled instead, so that it cannot flood the queue."""
-
-
-class Writer(Enum):
-    """What the last event says about whoever wrote a file."""
-
-    BUSY = auto()
-    DONE = auto()
-    """The file was closed, or renamed into place."""
-    UNKNOWN = auto()
-    """The file was created, perhaps as a link, which nobody will ever close."""
-    NONE = auto()
-    """Only its permissions or times were set."""
+_MOST_NAMES = 100_000
+"""Past this many names, the inbox keeps only which files are being written, and everything is rescanned."""
+_LONGEST_DELAY = 1.0
+"""How many seconds longer than `debounce` a batch waits for quiet."""
 
 
-class FileHint(NamedTuple):
-    """The last thing that happened to a file."""
+class Reach(Enum):
+    """How much a change can bear on."""
 
-    writer: Writer
-    at: float
-    """By `time.monotonic`."""
-
-
-class Due(NamedTuple):
-    """The real folders that are to be read again."""
-
-    folders: set[str]
-    subtrees: set[str]
-    """These are to be read with all that is below them."""
+    NOTHING = auto()
+    ENTRY = auto()
+    """The entry that it names, and all below it."""
+    FOLDER = auto()
+    """The folder in which it happened, and all below it."""
+    EVERYTHING = auto()
 
 
-_WRITERS = {
-    Happening.CREATED: Writer.UNKNOWN,
-    Happening.WRITTEN: Writer.BUSY,
-    Happening.CLOSED: Writer.DONE,
-    Happening.MOVED_IN: Writer.DONE,
-    Happening.TOUCHED: Writer.NONE,
-}
+class Backlog:
+    """What has to be looked at. Folders are given by their real paths."""
+
+    def __init__(self) -> None:
+        self.names: dict[str, dict[str, bool]] = {}
+        """The entries of each folder, and whether each is to be rescanned with all that is below it."""
+        self.folders: set[str] = set()
+        self.touched: set[str] = set()
+        """The folders whose permissions may have changed."""
+        self.is_everything = False
+        self.size = 0
 
 
 class Inbox:
-    """The hints for one watch. `is_concerned_by` says whether a change to an entry matters to it."""
+    """The events of one watch. `reach_of` says how much a change can bear on."""
 
-    def __init__(self, settle: float, is_concerned_by: Callable[[Change], bool]) -> None:
-        self._settle = settle
-        self._is_concerned_by = is_concerned_by
-        self._work = Due(set(), set())
-        self._due: dict[str, float] = {}
-        self._hints: dict[str, dict[str, FileHint]] = {}
-        self._hint_count = 0
-        self._writes: Counter[str] = Counter()
-        self._writes_since = 0.0
-        self.noisy: set[str] = set()
-        """The folders that should be muted."""
-        self.muted: set[str] = set()
+    def __init__(self, timing: Timing, reach_of: Callable[[Change], Reach]) -> None:
+        self._timing = timing
+        self._reach_of = reach_of
+        self._backlog = Backlog()
+        self._put_aside: dict[Change, float] | None = None
+        self._hints: dict[str, dict[str, Hint]] = {}
+        self._renamed: dict[int, Hint] = {}
+        """The hints of the open files that are between two names, by the rename's cookie."""
+        self._hints_made = 0
+        self._soonest = math.inf
+        self._first_change = self._last_change = -math.inf
         self.wake: Callable[[], object] | None = None
-        """Tells the waiting consumer that there is something to do, or will be sooner than it thought."""
+        """Tells the waiting consumer that there is something to do sooner than it thought."""
 
     def receive(self, change: Change) -> None:
         """Take note of a change."""
-        folder, happening = change.folder, change.happening
-        if happening is Happening.MUTED:
-            self.muted.add(folder)
-        elif happening is Happening.ANYTHING:
-            self._work.subtrees.add(folder)
-            self._forget_hints(folder)
-        elif not self._receive_entry(change):
-            return
-        wake, self.wake = self.wake, None
-        if wake:
-            with suppress(RuntimeError):  # Its event loop may have closed.
-                wake()
+        now = time.monotonic()
+        if change.happening is Happening.ANYTHING:
+            hints = self._hints.get(change.folder, {})
+            hints.update({name: hint.after(Happening.ANYTHING, now) for name, hint in hints.items()})
+        elif change.name and not change.is_folder:
+            self._update_hint(change, now)
+        if self._put_aside is None:
+            self._sort(change, now)
+        elif len(self._put_aside) < _MOST_NAMES:
+            self._put_aside[change._replace(cookie=0)] = now
+        else:
+            self.look_at_everything()
 
-    def _receive_entry(self, change: Change) -> bool:
-        """True if the consumer has to know."""
-        folder, now = change.folder, time.monotonic()
-        if change.happening is Happening.WRITTEN:
-            self._count_write(folder, now)
-        if not self._is_concerned_by(change):
-            return False
-        if not change.is_folder:
-            self._note_writer(change, now)
-        if change.happening is Happening.WRITTEN and self._settle:
-            return self.look_again(folder, now + self._settle)
-        self._work.folders.add(folder)
-        return True
+    # Writers
 
-    def _count_write(self, folder: str, now: float) -> None:
-        if now - self._writes_since > 1:
-            self._writes_since = now
-            self._writes.clear()
-        self._writes[folder] += 1
-        if self._writes[folder] % _WRITES_BEFORE_MUTING == 0:
-            self.noisy.add(folder)
-
-    def _note_writer(self, change: Change, now: float) -> None:
-        if self._hint_count > _MOST_FILE_HINTS:
-            self._hints, self._hint_count = {}, 0
+    def _update_hint(self, change: Change, now: float) -> None:
+        if self._hints_made > _MOST_NAMES:
+            self._trim_hints()
         hints = self._hints.setdefault(change.folder, {})
-        self._hint_count -= len(hints)
-        writer = _WRITERS.get(change.happening)
-        if writer is None:
-            hints.pop(change.name, None)
-        elif writer is not Writer.NONE or change.name not in hints:
-            hints[change.name] = FileHint(writer, now)
-        self._hint_count += len(hints)
+        hint = hints.get(change.name, NO_HINT)
+        self._hints_made += hint is NO_HINT
+        if change.happening is Happening.REMOVED:
+            self._drop_hint(change.folder, change.name)
+            if change.cookie and hint.writer in OPEN:
+                self._renamed[change.cookie] = hint
+            return
+        if change.happening is Happening.MOVED_IN:
+            hint = self._renamed.pop(change.cookie, NO_HINT)
+        hints[change.name] = hint.after(change.happening, now)
 
-    def _forget_hints(self, folder: str) -> None:
-        self._hint_count -= len(self._hints.pop(folder, ()))
-        self.muted.discard(folder)
+    def _trim_hints(self) -> None:
+        """Bound the hints. Those of links that do not match would stay for ever, since no close ends them."""
+        self._renamed, self._hints_made = {}, 0
+        if sum(map(len, self._hints.values())) > _MOST_NAMES:
+            self._hints = {
+                folder: {name: hint for name, hint in hints.items() if hint.writer is Writer.WRITING}
+                for folder, hints in self._hints.items()
+            }
 
-    def look_again(self, folder: str, at: float) -> bool:
-        """Have a folder read at some time. True if that is sooner than it would have been."""
-        is_sooner = at < self._due.get(folder, at + 1)
-        if is_sooner:
-            self._due[folder] = at
-        return is_sooner
+    def _drop_hint(self, folder: str, name: str) -> None:
+        hints = self._hints.get(folder, {})
+        hints.pop(name, None)
+        if not hints:
+            self._hints.pop(folder, None)
 
-    def next_time(self) -> float | None:
-        """When there will be work, if nothing more happens."""
-        return 0.0 if any(self._work) else min(self._due.values(), default=None)
+    def hints_for(self, folder: str, names: Collection[str] | None) -> dict[str, Hint]:
+        """The hints for some of a folder's files, or for all. This needs no lock."""
+        hints = self._hints.get(folder, {})
+        return hints.copy() if names is None else {name: hint for name in names if (hint := hints.get(name))}
 
-    def take_work(self, now: float) -> Due:
-        """Take all the work that is due."""
-        work, self._work = self._work, Due(set(), set())
-        due = [folder for folder, at in self._due.items() if at <= now]
-        work.folders.update(due)
-        for folder in due:
-            del self._due[folder]
-        return work
+    def forget(self, folder: str, names: Iterable[str] | None, looked_at: float) -> None:
+        """Drop the hints that a look has used up. A hint from after the look is kept for the next."""
+        for name, hint in self.hints_for(folder, None if names is None else list(names)).items():
+            if hint.last_at <= looked_at:
+                self._drop_hint(folder, name)
 
-    def take_hints(self, folder: str, read_at: float) -> dict[str, FileHint]:
-        """The hints for a folder's files. Those that a read at `read_at` has used up are forgotten."""
-        hints = self._hints.pop(folder, {})
-        lasting = {
-            name: hint
-            for name, hint in hints.items()
-            if hint.at > read_at or (hint.writer is Writer.BUSY and hint.at + self._settle > read_at)
-        }
-        self._hint_count -= len(hints) - len(lasting)
-        if lasting:
-            self._hints[folder] = lasting
-        return hints
+    # Where to look
+
+    def _sort(self, change: Change, at: float) -> None:
+        folder, happening, name = change.folder, change.happening, change.name
+        if happening is Happening.TOUCHED and not name:
+            self._backlog.touched.add(folder)
+            self._expect(at)
+            return
+        reach = self._reach_of(change)
+        if reach is Reach.NOTHING:
+            # An open file is followed even if it is no match, since it may get a name that is one.
+            if self._hints.get(folder, {}).get(name, NO_HINT).writer not in OPEN:
+                self._drop_hint(folder, name)
+            return
+        if self._first_change == -math.inf:
+            self._first_change = at
+        self._last_change = max(self._last_change, at)
+        if reach is Reach.EVERYTHING:
+            self.look_at_everything()
+        elif reach is Reach.FOLDER:
+            self._backlog.folders.add(folder)
+            self._expect(at)
+        elif happening is Happening.WRITTEN:
+            # Until its close, a file needs a look only to be mentioned as unfinished.
+            self.look_at(folder, name, False, at + min(self._timing.settle, self._timing.patience))
+        else:
+            self.look_at(folder, name, happening not in (Happening.TOUCHED, Happening.CLOSED), at)
+
+    def look_at(self, folder: str, name: str, is_deep: bool, at: float = 0.0) -> None:
+        """Have an entry looked at from some time on. If `is_deep`, all that is below it is rescanned too."""
+        backlog = self._backlog
+        if not backlog.is_everything:
+            names = backlog.names.setdefault(folder, {})
+            backlog.size += name not in names
+            names[name] = is_deep or names.get(name, False)
+        if backlog.size > _MOST_NAMES:
+            self.look_at_everything()
+        self._expect(at)
+
+    def look_at_folder(self, folder: str) -> None:
+        """Have a folder rescanned."""
+        self._backlog.folders.add(folder)
+        self._expect(0.0)
+
+    def look_at_everything(self) -> None:
+        """Have the query run again."""
+        self._backlog = Backlog()
+        self._backlog.is_everything = True
+        self._expect(0.0)
+
+    def _expect(self, at: float) -> None:
+        if at < self._soonest:
+            self._soonest = at
+            wake, self.wake = self.wake, None
+            if wake:
+                with suppress(RuntimeError):  # Its event loop may have closed.
+                    wake()
+
+    def due(self, other_work_at: float) -> float:
+        """When the next rescan should begin, which is once there is work and the matches are quiet."""
+        ready, debounce = min(self._soonest, other_work_at), self._timing.debounce
+        latest = max(ready, self._first_change + debounce) + _LONGEST_DELAY
+        return max(ready, min(self._last_change + debounce, latest))
+
+    def begin_rescan(self) -> Backlog:
+        """Take the backlog."""
+        backlog, self._backlog, self._put_aside = self._backlog, Backlog(), {}
+        self._soonest, self._first_change = math.inf, -math.inf
+        return backlog
+
+    def end_rescan(self) -> None:
+        """Sort the changes that came during the rescan."""
+        put_aside, self._put_aside = self._put_aside or {}, None
+        for change, at in put_aside.items():
+            self._sort(change, at)
+
+    @property
+    def is_rescanning(self) -> bool:
+        """Whether a rescan is under way."""
+        return self._put_aside is not None

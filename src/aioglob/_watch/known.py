@@ -1,173 +1,264 @@
-"""The files that a watch has reported, and the rule for when a change is ready to be reported.
+"""The files that a watch has reported, those that it holds back, and how a rescan's notes change both.
 
-A change is ready once the file's writer is known to be done with it, or once the file has been quiet for
-`settle` seconds. Until then the file stays as it was last reported, and its folder is looked at again later.
+A file that has changed is reported once `writers.finished_at` allows it. Until then it stays as it was last
+reported, and is looked at again when its time has come.
 """
 
+import math
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
-from aioglob._fs.reader import StatColumns
-from aioglob._match.names import names_in, section_of
-from aioglob._model.match import Stat
-from aioglob._walk.found import Found
-from aioglob._watch.inbox import FileHint, Writer
+from aioglob._watch.files import (
+    FROM_A_RECORD,
+    Entry,
+    FileTable,
+    FolderFiles,
+    changed,
+    count_of,
+    holds,
+    items_in,
+    look_up,
+    packed,
+    united,
+)
+from aioglob._watch.notes import Notes, Reading
+from aioglob._watch.writers import NO_HINT, OPEN, Hint, Timing, finished_at
 
-Snapshot = Mapping[str, Sequence[Found]]
-"""The reported files by the key of their folder. Each batch is for one folder, and never changes."""
+_RECORD_TOLERANCE = 0.001001
+"""A database may round a time to milliseconds. The last digit allows for the error of a float."""
+_LONGEST_WAY_OF_AN_EVENT = 0.5
+"""The seconds within which an event is taken to reach the inbox."""
+_ABOUT_TO_FINISH = 0.1
+"""A file that will be reported within so many seconds is not worth a batch that mentions it."""
 
 
-class _File(NamedTuple):
-    stats: Stat
-    batch: Found
-    """It stands for the file's folder and kind."""
+class Hold(NamedTuple):
+    """A file that is being held back. The times are by `time.monotonic`."""
 
-    def is_same_kind(self, other: "_File") -> bool:
-        """Whether both are files, or both folders, and both links or not."""
-        return (self.batch.kind, self.batch.are_links) == (other.batch.kind, other.batch.are_links)
-
-
-class _Sighting(NamedTuple):
-    stats: Stat
-    since: float
-    """When the file was first seen with these stats."""
+    record: bytes
+    """The file as it was last seen."""
+    seen_since: float
+    """When it was first seen so."""
+    mention_at: float
+    """When it causes a batch if it is still held. That happens once, and then this is infinite."""
+    due: float
+    """When it has to be looked at again."""
+    is_initial: bool
+    """It was there from the start, which the consumer did not want to hear of. If it changes, it was still arriving."""
 
 
 class Difference:
-    """What one survey found to have changed."""
+    """What one rescan, which began at `looked_at`, has found to be changed. The files are by their folder's key."""
 
-    def __init__(self) -> None:
-        self.added: list[Found] = []
-        self.modified: list[Found] = []
-        self.removed: list[Found] = []
+    def __init__(self, looked_at: float, notes: Notes) -> None:
+        self.looked_at = looked_at
+        self.notes = notes
+        self.clock_offset = time.time() - time.monotonic()
+        self.added: dict[str, FolderFiles] = {}
+        self.modified: dict[str, FolderFiles] = {}
+        self.removed: dict[str, FolderFiles] = {}
+        self.written: set[str] = set()
+        """The paths of the added files that were seen to be written, so that they were not just renamed."""
+        self.mentions_a_held_file = False
+        self.used_hints: dict[str, set[str]] = {}
+        """The names whose hints have served their purpose, by real folder."""
+        self.needed_hints: dict[str, set[str]] = {}
+        """Those that are still needed, perhaps only under another key of the folder."""
 
     def __bool__(self) -> bool:
         return bool(self.added or self.modified or self.removed)
 
 
-def _by_name(batches: Iterable[Found]) -> dict[str, _File]:
-    return {
-        name: _File(stats, batch)
-        for batch in batches
-        for name, stats in zip(names_in(batch.sections[0]), batch.each_stat(0, batch.count), strict=True)
-    }
+def _differ(before: Entry, now: Entry) -> bool:
+    """Whether stat shows that a file was written or replaced."""
+    if before.identity == FROM_A_RECORD:
+        return before.size != now.size or abs(before.mtime - now.mtime) > _RECORD_TOLERANCE
+    is_another = bool(before.identity and now.identity) and before.identity != now.identity
+    is_same_kind = (before.is_folder, before.is_link) == (now.is_folder, now.is_link)
+    return is_another or not is_same_kind or (before.size, before.mtime) != (now.size, now.mtime)
 
 
-def _packed(files: Mapping[str, _File]) -> list[Found]:
-    names_by_batch: dict[Found, list[str]] = {}
-    for name, file in files.items():
-        names_by_batch.setdefault(file.batch, []).append(name)
-    return [
-        batch
-        if len(names) == batch.count
-        else Found(
-            batch.folders,
-            [section_of(names)],
-            batch.route,
-            batch.kind,
-            batch.are_links,
-            StatColumns.of([files[name].stats for name in names]),
-        )
-        for batch, names in names_by_batch.items()
-    ]
-
-
-def _are_equal(some: Sequence[Found], others: Sequence[Found]) -> bool:
-    def contents(batches: Sequence[Found]) -> list[object]:
-        return [(batch.sections, batch.stats, batch.kind, batch.are_links) for batch in batches]
-
-    return contents(some) == contents(others)
+def _differing(before: FolderFiles, now: FolderFiles) -> set[str]:
+    """The names whose records are not the same. It goes chunk by chunk, so that other threads get their turn."""
+    if before == now:
+        return set()
+    left: dict[str, bytes] = {}
+    for chunk in before:
+        left.update(chunk.items())
+    names = {name for name, record in items_in(now) if left.pop(name, None) != record}
+    return names.union(left)
 
 
 class KnownFiles:
-    """What the consumer has been told."""
+    """What the consumer has been told, and what it is yet to be told.
 
-    def __init__(self, settle: float, snapshot: Snapshot) -> None:
-        self._settle = settle
-        self.by_key = dict(snapshot)
-        self._waiting: dict[str, dict[str, _Sighting]] = {}
+    `could_match` picks from a folder's names those that the query could match, whether or not they exist.
+    """
+
+    def __init__(self, timing: Timing, could_match: Callable[[str, list[str]], Collection[str]]) -> None:
+        self._timing = timing
+        self._could_match = could_match
+        self.reported = FileTable()
+        self.held: dict[str, dict[str, Hold]] = {}
+        self.ignored: dict[str, FolderFiles] = {}
+        self.ignored_count = 0
+
+    def next_due(self) -> float:
+        """When the first held file has to be looked at."""
+        return min((hold.due for holds in self.held.values() for hold in holds.values()), default=math.inf)
+
+    def take_due(self, now: float) -> dict[str, set[str]]:
+        """The held files whose time has come. One that turns out to be out of reach is not due again."""
+        due = {key: {name for name, hold in holds.items() if hold.due <= now} for key, holds in self.held.items()}
+        for key, names in due.items():
+            self.held[key].update({name: self.held[key][name]._replace(due=math.inf) for name in names})
+        return {key: names for key, names in due.items() if names}
+
+    def unfinished(self) -> dict[str, FolderFiles]:
+        """The held files, as they were last seen."""
+        return {key: packed((name, held[name].record) for name in sorted(held)) for key, held in self.held.items()}
+
+    def accept(self, key: str, reading: Reading, files: FolderFiles) -> None:
+        """Take a folder's files as known without reporting them. Some may be arriving, if its times prove nothing."""
+        self.reported.put(key, files)
+        self._update_ignored(key, reading, files)
+        if files and self._timing.settle and not reading.is_local:
+            now = time.monotonic()
+            due = now + self._timing.settle
+            held = {name: Hold(record, now, due, due, True) for name, record in items_in(files)}
+            if held := {name: hold for name, hold in held.items() if not Entry.of(hold.record).is_folder}:
+                self.held[key] = held
 
     def remove(self, key: str, difference: Difference) -> None:
         """Report all of a folder's files as removed."""
-        difference.removed += self.by_key.pop(key, ())
-        self._waiting.pop(key, None)
+        self._report_removed(key, self.reported.get(key), difference)
+        self.reported.put(key, ())
+        self.held.pop(key, None)
+        self.ignored_count -= count_of(self.ignored.pop(key, ()))
 
-    def accept(self, key: str, found: Sequence[Found]) -> None:
-        """Take a folder's files as known, without reporting them."""
-        if found:
-            self.by_key[key] = found
-        else:
-            self.by_key.pop(key, None)
+    def _report_removed(self, key: str, files: FolderFiles, difference: Difference) -> None:
+        rows = [name for name, record in items_in(files) if Entry.of(record).identity == FROM_A_RECORD]
+        if rows:  # The caller's record may hold files that this query has nothing to do with.
+            files = changed(files, dict.fromkeys(set(rows).difference(self._could_match(key, rows))))
+        if files:
+            difference.removed[key] = files
+
+    def _update_ignored(self, key: str, reading: Reading, files: FolderFiles) -> None:
+        before, now = self.ignored.get(key, ()), united(list(reading.ignored))
+        if now and len(reading.folder.entrances) > 1:  # What one way into the folder hides, another may list.
+            now = packed(item for item in items_in(now) if not holds(files, item[0]))
+        if reading.names is not None:
+            now = changed(before, dict.fromkeys(look_up(before, reading.names)) | dict(items_in(now)))
+        if now != before:
+            self.ignored_count += count_of(now) - count_of(before)
+            self.ignored[key] = now
 
     def update(
-        self, key: str, found: Sequence[Found], hints: Mapping[str, FileHint], read_at: float, difference: Difference
-    ) -> float | None:
-        """Report what has changed in a folder and is ready. Returns when to look again, if anything is not."""
-        known, waited = self.by_key.get(key, ()), self._waiting.pop(key, {})
-        if _are_equal(known, found):
-            self.accept(key, found)
-            return None
-        if not (known or hints) and all(map(self._is_long_quiet, found)):
-            difference.added += found
-            self.accept(key, found)
-            return None
-        before, now = _by_name(known), _by_name(found)
-        added: dict[str, _File] = {}
-        modified: dict[str, _File] = {}
-        kept: dict[str, _File] = {}
-        waiting: dict[str, _Sighting] = {}
-        due = []
-        for name, file in now.items():
-            old, hint = before.get(name), hints.get(name)
-            if old and old.is_same_kind(file) and _is_unchanged(old.stats, file, hint):
-                kept[name] = file
+        self,
+        key: str,
+        reading: Reading,
+        files: FolderFiles,
+        hints: Mapping[str, Hint],
+        unknown: Collection[str],
+        difference: Difference,
+    ) -> None:
+        """Report what has changed in a folder and is finished. Of the `unknown` names, stat could tell nothing."""
+        self._update_ignored(key, reading, files)
+        known, held = self.reported.get(key), self.held.get(key, {})
+        if files and not (known or held or hints or unknown) and self._is_all_quiet(reading, difference):
+            difference.added[key] = files
+            self.reported.put(key, files)
+            return
+        names = {*_differing(known, files), *hints, *held} if reading.names is None else reading.names
+        if names:
+            self._update_names(key, reading, sorted(names), files, hints, unknown, difference)
+
+    def _is_all_quiet(self, reading: Reading, difference: Difference) -> bool:
+        """Whether the times alone show that all files are finished. It spares a first batch a look at each."""
+        newest = max(part.newest for part in reading.parts) - difference.clock_offset
+        return not self._timing.settle or (reading.is_local and newest + self._timing.settle <= difference.looked_at)
+
+    def _update_names(
+        self,
+        key: str,
+        reading: Reading,
+        names: list[str],
+        files: FolderFiles,
+        hints: Mapping[str, Hint],
+        unknown: Collection[str],
+        difference: Difference,
+    ) -> None:
+        known, held, real = self.reported.get(key), self.held.setdefault(key, {}), reading.folder.real
+        records_before, records_now = look_up(known, names), look_up(files, names)
+        changes: dict[str, bytes | None] = {}
+        added: dict[str, bytes] = {}
+        modified: dict[str, bytes] = {}
+        removed: dict[str, bytes] = {}
+        for name in names:
+            old_record, record, hint = records_before.get(name), records_now.get(name), hints.get(name, NO_HINT)
+            if name in unknown and not (record and Entry.of(record).size >= 0):
                 continue
-            sighting = waited.get(name)
-            if sighting is None or sighting.stats != file.stats:
-                sighting = _Sighting(file.stats, time.monotonic())
-            ready_at = self._ready_at(file, sighting, hint)
-            if ready_at <= read_at:
-                kept[name] = (modified if old else added)[name] = file
-                continue
-            waiting[name] = sighting
-            due.append(ready_at)
-            if old:
-                kept[name] = old
-        difference.added += _packed(added)
-        difference.modified += _packed(modified)
-        difference.removed += _packed({name: file for name, file in before.items() if name not in now})
-        self.accept(key, _packed(kept))
-        if waiting:
-            self._waiting[key] = waiting
-        return min(due, default=None)
+            hold = held.pop(name, None)
+            if record is None:
+                if old_record:
+                    changes[name] = None
+                    removed[name] = old_record
+            else:
+                before, now = Entry.of(old_record) if old_record else None, Entry.of(record)
+                # With `settle=0` an event from after the look would have the file reported twice.
+                hint_counts = self._timing.settle or hint.last_at <= difference.looked_at
+                is_changed = (
+                    not before or _differ(before, now) or (hint_counts and (hint.is_written or hint.is_replaced))
+                )
+                is_initial = hold is not None and hold.is_initial
+                if is_changed or is_initial:
+                    hold = self._hold(key + name, reading, before, record, hint, hold, difference)
+                    if hold:
+                        held[name] = hold
+                        difference.needed_hints.setdefault(real, set()).add(name)
+                        continue
+                if record != old_record:
+                    changes[name] = record
+                if is_changed:
+                    (modified if before and not is_initial else added)[name] = record
+                if hint.is_written:
+                    difference.written.add(key + name)
+            # A file that is open and no match may become one, by growing or because a rule changes.
+            if hint is not NO_HINT and (record or hint.writer not in OPEN):
+                difference.used_hints.setdefault(real, set()).add(name)
+        if not held:
+            del self.held[key]
+        self.reported.put(key, changed(known, changes) if changes else known)
+        self._report_removed(key, packed(removed.items()), difference)
+        for reported, items in ((difference.added, added), (difference.modified, modified)):
+            if items:
+                reported[key] = packed(items.items())
 
-    def _is_long_quiet(self, found: Found) -> bool:
-        assert found.stats
-        return not self._settle or (_trusts_clock(found) and max(found.stats.mtimes) + self._settle + 1 < time.time())
-
-    def _ready_at(self, file: _File, sighting: _Sighting, hint: FileHint | None) -> float:
-        """The time from which a read may report the file as it was seen, by `time.monotonic`."""
-        has_no_writer = file.batch.kind == "dir" or file.stats.size < 0
-        if not self._settle or has_no_writer:
-            return 0.0
-        if hint and hint.writer is Writer.DONE:
-            return hint.at  # If that is after the read began, the read may have come too early.
-        quiet_since = sighting.since
-        if _trusts_clock(file.batch):
-            quiet_since = min(quiet_since, time.monotonic() - (time.time() - file.stats.mtime))
-        if hint and hint.writer is Writer.BUSY:
-            quiet_since = max(quiet_since, hint.at)
-        return quiet_since + self._settle
-
-
-def _trusts_clock(found: Found) -> bool:
-    """A server's clock may be behind, which would make a file that is being written look old."""
-    return not found.route.lane.is_remote
-
-
-def _is_unchanged(old: Stat, file: _File, hint: FileHint | None) -> bool:
-    """A new stamp alone means that the file was replaced, unless events show that it was only a `chmod`."""
-    new = file.stats
-    is_only_touched = file.batch.kind == "dir" or (hint is not None and hint.writer is Writer.NONE)
-    return (old.size, old.mtime) == (new.size, new.mtime) and (old.stamp == new.stamp or is_only_touched)
+    def _hold(
+        self,
+        path: str,
+        reading: Reading,
+        before: Entry | None,
+        record: bytes,
+        hint: Hint,
+        earlier: Hold | None,
+        difference: Difference,
+    ) -> Hold | None:
+        """How a changed file is held from now on, or None if it is finished."""
+        entry, now = Entry.of(record), time.monotonic()
+        quiet_since = seen_since = earlier.seen_since if earlier and earlier.record == record else now
+        if reading.is_local:  # Elsewhere a server's clock may be behind, or a copying program may backdate the file.
+            mtime = max(entry.mtime, difference.notes.target_times.get(path, entry.mtime))
+            quiet_since = min(seen_since, mtime - difference.clock_offset)
+        if path in difference.notes.hard_linked and quiet_since + _LONGEST_WAY_OF_AN_EVENT < hint.first_at:
+            entry = entry._replace(is_link=True)  # It is older than its name, so no writer has created it.
+        due = finished_at(hint, before, entry, quiet_since, self._timing)
+        if due <= difference.looked_at:
+            return None
+        mention_at = earlier.mention_at if earlier else min(now, hint.first_at) + self._timing.settle
+        if mention_at + _ABOUT_TO_FINISH < due:
+            if mention_at <= now:
+                difference.mentions_a_held_file, mention_at = True, math.inf
+            due = min(due, mention_at)
+        return Hold(record, seen_since, mention_at, due, earlier is not None and earlier.is_initial)

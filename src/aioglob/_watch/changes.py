@@ -1,0 +1,99 @@
+"""`Changes`, the batch that a watch yields."""
+
+from array import array
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+from aioglob._model.match import Match, Matches
+from aioglob._model.results import Problem
+from aioglob._model.text import encodable
+from aioglob._runtime import waiting
+from aioglob._watch.files import UNKNOWN_IDENTITY, Entry, FolderFiles, Stretch, in_path_order
+from aioglob._watch.known import Difference
+
+
+class Changes:
+    """What has changed since the batch before. It is true if it has an added, modified or removed file.
+
+    The sequences of `Match` are sorted by path.
+    """
+
+    added: Sequence[Match]
+    modified: Sequence[Match]
+    removed: Sequence[Match]
+    """Each has the size and time that were last reported."""
+    unfinished: Sequence[Match]
+    """The matches that are being held back until they are finished, as they were last seen."""
+
+    def __init__(self, problems: list[Problem], ignored_files: int, encode: Callable[[], bytes]) -> None:
+        self.problems = problems
+        """All that cannot be read at present."""
+        self.ignored_files = ignored_files
+        """How many matches ignore rules hide at present."""
+        self._encode = encode
+        # These run in step. They hold the places of each moved file in `removed` and in `added`.
+        self._moved_from, self._moved_to = array("q"), array("q")
+
+    def _fill(self, difference: Difference, unfinished: Mapping[str, FolderFiles]) -> Iterator[None]:
+        """Sort the files, and pair those that were moved. It runs on a worker, and yields wherever it can pause."""
+        lists: list[list[Stretch]] = []
+        for folders in (difference.added, difference.modified, difference.removed, unfinished):
+            lists.append([])
+            for stretch in in_path_order(folders):
+                lists[-1].append(stretch)
+                yield
+        self.added, self.modified, self.removed, self.unfinished = map(Matches, lists)
+        if self.added and self.removed:
+            yield from self._pair(lists[2], lists[0], difference)
+
+    def _pair(self, removed: list[Stretch], added: list[Stretch], difference: Difference) -> Iterator[None]:
+        """An inode alone proves little, since ext4 gives a freed one out again at once."""
+
+        def likeness(entry: Entry) -> bytes:
+            return entry._replace(root_length=0).record()
+
+        gone: dict[bytes, int] = {}
+        start = 0
+        for stretch in removed:
+            for place, (_, entry) in enumerate(stretch.entries(), start):
+                if entry.identity > UNKNOWN_IDENTITY:
+                    gone.setdefault(likeness(entry), place)
+            start += len(stretch)
+            yield
+        start = 0
+        for stretch in added:
+            for place, (name, entry) in enumerate(stretch.entries(), start):
+                if likeness(entry) in gone and stretch.key + name not in difference.written:
+                    self._moved_from.append(gone.pop(likeness(entry)))
+                    self._moved_to.append(place)
+            start += len(stretch)
+            yield
+
+    @cached_property
+    def moved(self) -> list[tuple[Match, Match]]:
+        """The `(old, new)` pairs among `removed` and `added` that are the same file."""
+        places = zip(self._moved_from, self._moved_to, strict=True)
+        return [(self.removed[old], self.added[new]) for old, new in places]
+
+    async def checkpoint(self) -> bytes:
+        """The state after this batch. Store it once the batch is handled, and pass it to a later watch as `since`."""
+        return await waiting.call(self._encode)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Every field, ready for JSON. Bytes that are not UTF-8 are escaped, as in `\\xff`."""
+        names = ("added", "modified", "removed", "unfinished")
+        fields: dict[str, Any] = {name: [match.as_dict() for match in getattr(self, name)] for name in names}
+        fields["moved"] = [[old.as_dict(), new.as_dict()] for old, new in self.moved]
+        fields["problems"] = [{name: encodable(text) for name, text in asdict(each).items()} for each in self.problems]
+        return fields | {"ignored_files": self.ignored_files}
+
+    def __bool__(self) -> bool:
+        return bool(self.added or self.modified or self.removed)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Changes: {len(self.added)} added, {len(self.modified)} modified, {len(self.removed)} removed,"
+            f" {len(self.unfinished)} unfinished, {len(self.problems)} problems>"
+        )

@@ -1,0 +1,121 @@
+"""The paths that a watch checks by stat, because no event tells when they change.
+
+They are of two kinds. A change to a root or to one of git's files means that the query is run again. A change to a
+link's target, a matching folder or a file that is a mount point means that this one entry is looked at.
+
+A path that may hang is never checked by the timer that all watches share. The watch's own poll takes care of it.
+"""
+
+import errno
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import NamedTuple
+
+from aioglob._fs import status
+from aioglob._fs.mounts import Lane, Mounts
+from aioglob._fs.reader import Reader
+from aioglob._fs.roots import os_error, to_native
+from aioglob._walk.walk import Walk
+from aioglob._walk.work import Outcome, Task
+
+_UNSETTLED = b"It may change again without a trace, so the next check must fail."
+
+
+class EntryCheck(NamedTuple):
+    """The check of one entry of a folder."""
+
+    folder: str
+    """The real folder."""
+    name: str
+    expected: bytes | None
+    """What `still_holds` compares with, or None for an entry that each poll looks at instead."""
+    is_link: bool
+
+
+def _expected(signature: bytes, began: int, is_folders_identity_enough: bool) -> bytes:
+    if is_folders_identity_enough and status.is_folder(signature):
+        return status.identity(signature)
+    return signature if not signature or status.is_settled(status.unpack(signature).ctime, began) else _UNSETTLED
+
+
+def still_holds(expected: bytes, signature: bytes | None) -> bool:
+    """Whether a path has the signature, or the start of it, that it had. None stands for one that may hang."""
+    return signature is not None and signature.startswith(expected) and bool(signature) == bool(expected)
+
+
+def signatures_of(paths: Iterable[str], reader: Reader, mounts: Mounts) -> dict[str, bytes]:
+    """Examine paths in one call. Those that have come to lead to a mount that may hang are left out."""
+    safe = [path for path in paths if not mounts.may_hang(path)]
+    return dict(zip(safe, reader.stat_paths(safe), strict=True))
+
+
+def entry_checks(walk: Walk, folder: str, names: list[str], are_links: bool) -> dict[str, EntryCheck]:
+    """The checks for some entries of a real folder, as they are now."""
+    mounts = walk.tree.mounts
+    local = [folder + name for name in names if mounts.lane_to(folder + name, folder).is_local]
+    now = zip(local, walk.tree.reader.stat_paths(local), strict=True)
+    expected = {path: _expected(signature, walk.began, are_links) for path, signature in now}
+    return {name: EntryCheck(folder, name, expected.get(folder + name), are_links) for name in names}
+
+
+class Checks:
+    """The checks of one watch. The shared timer reads them at any time, so it copies before it iterates."""
+
+    def __init__(self) -> None:
+        self.local: dict[str, bytes] = {}
+        """What is expected of the roots and git's files."""
+        self.remote: dict[Lane, dict[str, bytes]] = {}
+        """The same for those that are not known to be on a local file system."""
+        self.entries: dict[str, dict[str, EntryCheck]] = {}
+        """By the key of their folder, and their name."""
+        self.roots: list[str] = []
+        self.mounts: Mounts | None = None
+        self._noted: set[str] = set()
+
+    def begin(self, walk: Walk, starts: Mapping[str, bytes]) -> None:
+        """Start over after a walk of everything. `starts` has the signatures of the folders where it began."""
+        roots = walk.tree.roots.all
+        self.local, self.remote, self._noted = {}, {}, set()
+        self.roots, self.mounts = [root.real for root in roots], walk.tree.mounts
+        identities = {key: status.identity(signature) for key, signature in starts.items()}
+        for path, identity in (identities | {root.shown: root.identity for root in roots if root.identity}).items():
+            self._add(path, identity, walk)
+
+    def add_files_read(self, walk: Walk) -> None:
+        """Take on the files that a walk has read outside its pages, unless that has been done."""
+        seen, tree = walk.tree.files.seen.copy(), walk.tree
+        for path in seen.keys() - self._noted:
+            self._noted.add(path)
+            signature = seen[path]
+            if status.is_link(signature):  # It was not followed, but the check will follow it.
+                signature = signatures_of([path], tree.reader, tree.mounts).get(path, b"")
+            if seen.get(path.rpartition("/")[0]) != b"":  # The check of a folder that is missing covers what is in it.
+                self._add(path, _expected(signature, walk.began, True), walk)
+
+    def _add(self, path: str, expected: bytes, walk: Walk) -> None:
+        lane = walk.tree.mounts.lane_to(path, "/")
+        (self.local if lane.is_local else self.remote.setdefault(lane, {}))[path] = expected
+
+    def all_entries(self) -> list[EntryCheck]:
+        """The checks of entries."""
+        return [check for checks in self.entries.copy().values() for check in checks.copy().values()]
+
+    def have_mounts_changed(self, mounts: Mounts) -> bool:
+        """Whether a mount has come or gone at or below a root."""
+        earlier = self.mounts
+        return earlier is not None and mounts is not earlier and mounts.around(self.roots) != earlier.around(self.roots)
+
+    def is_outdated(self, local: Mapping[str, bytes], signatures: Mapping[str, bytes], mounts: Mounts) -> bool:
+        """Whether the query has to be run again, given a copy of `local` and what stat says of its paths."""
+        return self.have_mounts_changed(mounts) or not all(map(still_holds, local.values(), map(signatures.get, local)))
+
+    def remote_tasks(self, reader: Reader) -> list[Task]:
+        """The work that checks the remote paths. It raises `OSError` if one has changed."""
+        return [Task(partial(_check, dict(expected), reader), lane) for lane, expected in self.remote.items()]
+
+
+def _check(expected: dict[str, bytes], reader: Reader) -> Outcome:
+    for path, signature in zip(expected, reader.stat_paths(list(expected)), strict=True):
+        if not still_holds(expected[path], signature):
+            raise os_error(errno.ESTALE, to_native(path))
+    return Outcome()

@@ -1,0 +1,240 @@
+"""How a watch stores its files: sorted by name, packed, and never changed in place.
+
+How it works: a folder's files lie in *chunks* of a few hundred. Changing one file makes a new chunk and shares
+all the others, so it costs the same in a folder of any size. `FileTable` does the same for the folders.
+
+What it guarantees: a snapshot stays as it is whatever happens later, and any thread may read it.
+
+A folder's *key* is the inner path under which it is reported, with a last slash.
+"""
+
+import heapq
+import struct
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import lru_cache
+from itertools import chain, islice, repeat
+from typing import NamedTuple
+
+from aioglob._fs.paths import native
+from aioglob._fs.reader import StatColumns
+from aioglob._fs.roots import to_native
+from aioglob._match.names import has_name, names_in, section_of
+from aioglob._model.match import Match, Origin, Stat, new_match
+
+UNKNOWN_IDENTITY = 0
+FROM_A_RECORD = -1
+"""The identity of a file that is known only from a row of the caller's own record."""
+
+_NAMES_PER_CHUNK = 256
+_SHELVES = 256
+_LAYOUT = struct.Struct("=qdqI??")
+_RECORD = struct.Struct(f"{_LAYOUT.size}s")
+
+
+class Entry(NamedTuple):
+    """What is known of one match. Packed into bytes, it is the match's *record*."""
+
+    size: int
+    mtime: float
+    identity: int
+    """Its inode, where that can be trusted. For a link, it is a digest of the link and the file that it leads to."""
+    root_length: int
+    """How much of its folder's key is its root."""
+    is_folder: bool = False
+    is_link: bool = False
+
+    @classmethod
+    def of(cls, record: bytes) -> "Entry":
+        """Unpack a record."""
+        return cls._make(_LAYOUT.unpack(record))
+
+    def record(self) -> bytes:
+        """Pack it."""
+        return _LAYOUT.pack(*self)
+
+
+def records_of(stats: StatColumns, root_length: int, is_folder: bool, is_link: bool) -> Iterator[bytes]:
+    """The records of many matches of one kind, whose identities stand in the column of inodes."""
+    return map(_LAYOUT.pack, *stats, repeat(root_length), repeat(is_folder), repeat(is_link))
+
+
+class Chunk(NamedTuple):
+    """Some files of one folder: a section of sorted names, and their records one after another."""
+
+    names: str
+    records: bytes
+
+    def first_name(self) -> str:
+        """The name that sorts first."""
+        return self.names[1 : self.names.index("/", 1)]
+
+    def items(self) -> Iterator[tuple[str, bytes]]:
+        """Each name with its record."""
+        return zip(names_in(self.names), chain.from_iterable(_RECORD.iter_unpack(self.records)), strict=True)
+
+
+FolderFiles = tuple[Chunk, ...]
+"""The files of one folder, in the order of their names."""
+
+
+def packed(items: Iterable[tuple[str, bytes]]) -> FolderFiles:
+    """Pack names and their records, which must be sorted by name."""
+    rest, chunks = iter(items), []
+    while part := list(islice(rest, _NAMES_PER_CHUNK)):
+        names, records = zip(*part, strict=True)
+        chunks.append(Chunk(section_of(names), b"".join(records)))
+    return tuple(chunks)
+
+
+def items_in(files: FolderFiles) -> Iterator[tuple[str, bytes]]:
+    """Each name of a folder with its record."""
+    return chain.from_iterable(map(Chunk.items, files))
+
+
+def count_of(files: FolderFiles) -> int:
+    """How many files a folder has."""
+    return sum(len(chunk.records) for chunk in files) // _LAYOUT.size
+
+
+def united(parts: list[FolderFiles]) -> FolderFiles:
+    """The files of all parts. Of two with one name, that of the earlier part counts."""
+    if len(parts) <= 1:
+        return parts[0] if parts else ()
+
+    def without_repeats() -> Iterator[tuple[str, bytes]]:
+        previous = None
+        for name, record in heapq.merge(*map(items_in, parts), key=lambda item: item[0]):
+            if name != previous:
+                yield name, record
+            previous = name
+
+    return packed(without_repeats())
+
+
+def _place_of(files: FolderFiles, name: str) -> int:
+    """The number of the chunk in which a name belongs."""
+    return max(0, bisect_right(files, name, key=Chunk.first_name) - 1)
+
+
+def holds(files: FolderFiles, name: str) -> bool:
+    """Whether a folder has a file of this name."""
+    return bool(files) and has_name(files[_place_of(files, name)].names, name)
+
+
+def look_up(files: FolderFiles, names: Collection[str]) -> dict[str, bytes]:
+    """The records of those of some names that a folder has."""
+    nearby: dict[str, bytes] = {}
+    for place in {_place_of(files, name) for name in names} if files else ():
+        nearby.update(files[place].items())
+    return {name: nearby[name] for name in names if name in nearby}
+
+
+def changed(files: FolderFiles, changes: Mapping[str, bytes | None]) -> FolderFiles:
+    """A folder's files after some have got a new record. None stands for a file that is gone."""
+    by_place: dict[int, dict[str, bytes | None]] = {}
+    for name, record in changes.items():
+        by_place.setdefault(_place_of(files, name), {})[name] = record
+    chunks = list(files)
+    for place in sorted(by_place, reverse=True):
+        merged = dict(files[place].items() if files else ()) | by_place[place]
+        items = [(name, record) for name in sorted(merged) if (record := merged[name])]
+        # A chunk that is too full is cut in half, or else each further arrival could get a chunk of its own.
+        middle = len(items) // 2 if len(items) > _NAMES_PER_CHUNK else 0
+        chunks[place : place + 1] = packed(items[:middle]) + packed(items[middle:])
+    return tuple(chunks)
+
+
+class FileTable:
+    """The files of many folders, by key. The keys are spread over shelves, which snapshots share until one changes."""
+
+    def __init__(self) -> None:
+        self._shelves: dict[int, dict[str, FolderFiles]] = {}
+        self._unshared: set[int] = set()
+
+    def get(self, key: str) -> FolderFiles:
+        """A folder's files, if it has any."""
+        return self._shelves.get(hash(key) % _SHELVES, {}).get(key, ())
+
+    def put(self, key: str, files: FolderFiles) -> None:
+        """Replace a folder's files."""
+        if files != self.get(key):
+            number = hash(key) % _SHELVES
+            if number not in self._unshared:
+                self._shelves[number] = self._shelves.get(number, {}).copy()
+                self._unshared.add(number)
+            if files:
+                self._shelves[number][key] = files
+            else:
+                del self._shelves[number][key]
+
+    def items(self) -> Iterator[tuple[str, FolderFiles]]:
+        """Each folder that has files, in no particular order."""
+        return chain.from_iterable(shelf.items() for shelf in self._shelves.values())
+
+    def with_identity(self, identity: int) -> Iterator[tuple[str, str]]:
+        """The key and name of every file that has an identity."""
+        needle = struct.pack("=q", identity)
+        for key, files in self.items():
+            for name, record in items_in(tuple(chunk for chunk in files if needle in chunk.records)):
+                if Entry.of(record).identity == identity:
+                    yield key, name
+
+    def snapshot(self) -> "FileTable":
+        """The table as it is now."""
+        snapshot = FileTable()
+        snapshot._shelves, self._unshared = self._shelves.copy(), set()
+        return snapshot
+
+
+@lru_cache(maxsize=64)
+def origin_of(key: str, root_length: int, is_folder: bool, is_link: bool) -> Origin:
+    """What the matches of one kind in a folder share."""
+    return Origin(native(key), key[root_length:], to_native(key[:root_length]), "dir" if is_folder else "file", is_link)
+
+
+class Stretch:
+    """Consecutive files of one chunk. It is the form in which a batch holds its matches."""
+
+    __slots__ = ("_chunk", "_start", "_stop", "key")
+
+    def __init__(self, key: str, chunk: Chunk, start: int, stop: int) -> None:
+        self.key = key
+        self._chunk = chunk
+        self._start = start
+        self._stop = stop
+
+    def entries(self) -> Iterator[tuple[str, Entry]]:
+        """Each name with its entry."""
+        records = self._chunk.records[self._start * _LAYOUT.size : self._stop * _LAYOUT.size]
+        names = names_in(self._chunk.names)[self._start : self._stop]
+        return zip(names, map(Entry._make, _LAYOUT.iter_unpack(records)), strict=True)
+
+    def __len__(self) -> int:
+        return self._stop - self._start
+
+    def __iter__(self) -> Iterator[Match]:
+        for name, entry in self.entries():
+            origin = origin_of(self.key, entry.root_length, entry.is_folder, entry.is_link)
+            yield new_match(origin, name, Stat(entry.size, entry.mtime, entry.identity))
+
+    def paths(self) -> list[str]:
+        """Their absolute paths."""
+        return [match.path for match in self]
+
+
+def in_path_order(folders: Mapping[str, FolderFiles]) -> Iterator[Stretch]:
+    """The files of some folders, sorted by path. A chunk is cut only where a subfolder's files come between."""
+    heap: list[tuple[str, str, Chunk, int]] = []
+    for key, files in folders.items():
+        for chunk in files:
+            heapq.heappush(heap, (key + chunk.first_name(), key, chunk, 0))
+    while heap:
+        _, key, chunk, start = heapq.heappop(heap)
+        stop = count_of((chunk,))
+        if heap and heap[0][0].startswith(key):
+            names = names_in(chunk.names)
+            stop = bisect_left(names, heap[0][0][len(key) :], start + 1)
+            if stop < len(names):
+                heapq.heappush(heap, (key + names[stop], key, chunk, stop))
+        yield Stretch(key, chunk, start, stop)

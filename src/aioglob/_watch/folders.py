@@ -1,0 +1,197 @@
+"""What a watch knows about the folders that its patterns enter, and so which changes matter to it.
+
+For each folder the watch keeps how the walk got there. One name in it can then be judged on its own, by the walk's
+own step. A folder's key differs from its real path behind a link, so one real folder can have several keys.
+"""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from aioglob._cache.feed import Change, Happening
+from aioglob._fs.page import Page
+from aioglob._fs.paths import name_of, names_of, parent_of
+from aioglob._ignore.deny import denying_rule
+from aioglob._ignore.scope import Scope, has_manifest
+from aioglob._match.automaton import Move
+from aioglob._match.names import EMPTY, fold, names_in, section_of
+from aioglob._walk.found import Route
+from aioglob._walk.policy import Query
+from aioglob._walk.step import Step
+from aioglob._walk.view import View
+from aioglob._walk.viewer import marked_names
+from aioglob._walk.walk import Walk
+from aioglob._walk.work import Outcome, Visit
+from aioglob._watch.files import FolderFiles, holds
+from aioglob._watch.inbox import Reach
+
+_ABOUT_CONTENT = (Happening.WRITTEN, Happening.CLOSED, Happening.TOUCHED)
+
+
+def is_at_or_below(key: str, tops: Collection[str]) -> bool:
+    """Whether a key is one of some others, or lies below one."""
+    while tops and key and key not in tops:
+        key = parent_of(key)
+    return key in tops
+
+
+class Names(NamedTuple):
+    """Some entries of a folder, with a section for each type."""
+
+    subfolders: str = EMPTY
+    files: str = EMPTY
+    links: str = EMPTY
+
+
+class Entrance(NamedTuple):
+    """One way in which the walk enters a folder. There are two where one pattern names it and another does not."""
+
+    scope: Scope
+    """The folder's own scope, with the rules of its ignore files and deny files."""
+    move: Move
+    route: Route
+
+    def matches(self, name: str) -> bool:
+        """Whether the patterns match an entry of this name that is not denied."""
+        state = self.move.state
+        assert state
+        is_match = bool(state.files.select({0: f"/{name}/"})) or state.move(name).matches
+        return is_match and not denying_rule(self.scope.denials, name, is_folder=False)
+
+    def may_enter(self, name: str, is_folder: bool) -> bool:
+        """Whether the patterns could enter an entry that is a folder, or else one that is a link."""
+        assert self.move.state
+        move = self.move.state.move(name)
+        return bool(move.through_link or (is_folder and (move.state or move.matches)))
+
+    def judge(self, walk: Walk, folder: str, names: Names) -> Outcome:
+        """What the walk would make of a real folder that held just these names."""
+        page = Page([folder], [0], [names.subfolders], [names.files], [names.links], [EMPTY], [b""], [0], [1], [None])
+        view = View(page, [self.scope], {})
+        view.has_sparse_checkout = False  # The page has no ignore file, but no sparse checkout is to blame for that.
+        step = Step(walk.tree, walk.query.options)
+        step.visit(Visit([folder], [self.scope], [self.move], self.route), view)
+        step.outcome.results.entered = []
+        return step.outcome
+
+
+class Folder(NamedTuple):
+    """A folder that has been read. One that turned out to be a virtual environment may have no entrance."""
+
+    real: str
+    entrances: tuple[Entrance, ...]
+    is_watched: bool
+    minds_manifests: bool
+    """A project's manifest here would change what is skipped."""
+
+
+class Folders:
+    """The folders of one watch, by key. They change only during a rescan, when no event is being sorted.
+
+    `ignored` holds the matches that ignore rules hide.
+    """
+
+    def __init__(self, query: Query, ignored: dict[str, FolderFiles]) -> None:
+        self._marked_names = frozenset(marked_names(query.policy.ignore_files))
+        self._typed = fold("/".join([*query.patterns, *query.options.exclude, *(query.options.path or ())]))
+        self._options = query.options
+        self._ignored = ignored
+        self.by_key: dict[str, Folder] = {}
+        self.unwatched: set[str] = set()
+        self.on_the_way: set[str] = set()
+        """The real folders that were read to reach a start or the target of a link."""
+        self.names_on_the_way: set[str] = set()
+        """The names that lead to the starts, folded."""
+        self._other_keys: dict[str, tuple[str, ...]] = {}
+        """For each real folder, those of its keys that are not its real path."""
+        self._children: dict[str, set[str]] = {}
+
+    def keys_of(self, real: str) -> tuple[str, ...]:
+        """The keys of a real folder."""
+        folder, others = self.by_key.get(real), self._other_keys.get(real, ())
+        return (real, *others) if folder and folder.real == real else others
+
+    def link(self, key: str) -> None:
+        """Make a key a part of the subtrees above it."""
+        while key != "/" and key not in self._children.get(parent := parent_of(key), ()):
+            self._children.setdefault(parent, set()).add(key)
+            key = parent
+
+    def subtree(self, top: str) -> list[str]:
+        """A key and all below it, parents first."""
+        keys = [top]
+        for key in keys:
+            keys += self._children.get(key, ())
+        return keys
+
+    def spelled_like(self, key: str) -> list[str]:
+        """The known keys that a pattern or `path` could mean by this one."""
+        keys = ["/"]
+        for name in map(fold, names_of(key)):
+            keys = [child for each in keys for child in self._children.get(each, ()) if fold(name_of(child)) == name]
+        return keys
+
+    def put(self, key: str, folder: Folder) -> None:
+        """Record a folder that has been read."""
+        self._forget(key)
+        self.by_key[key] = folder
+        self.link(key)
+        if folder.real != key:
+            self._other_keys[folder.real] = (*self._other_keys.get(folder.real, ()), key)
+        if not folder.is_watched:
+            self.unwatched.add(key)
+
+    def remove(self, key: str) -> None:
+        """Forget a folder. Remove those below it first."""
+        self._forget(key)
+        if not self._children.get(key):
+            self._children.pop(key, None)
+            self._children.get(parent_of(key), set()).discard(key)
+
+    def _forget(self, key: str) -> None:
+        folder = self.by_key.pop(key, None)
+        self.unwatched.discard(key)
+        if folder and (others := tuple(other for other in self._other_keys.pop(folder.real, ()) if other != key)):
+            self._other_keys[folder.real] = others
+
+    def reach_of(self, change: Change) -> Reach:
+        """How much a change can bear on."""
+        name, keys, is_on_the_way = change.name, self.keys_of(change.folder), change.folder in self.on_the_way
+        is_about_content = change.happening in _ABOUT_CONTENT
+        may_mind_a_manifest = not is_about_content and any(self.by_key[key].minds_manifests for key in keys)
+        if not name or name in self._marked_names or (may_mind_a_manifest and has_manifest(f"/{name}/")):
+            return Reach.EVERYTHING if is_on_the_way else Reach.FOLDER if keys else Reach.NOTHING
+        if not is_about_content:
+            # An entry named `~` or `(x)` changes how a pattern that spells it is read.
+            bears_on_a_pattern = name[0] in "(~" and fold(name) in self._typed
+            if bears_on_a_pattern or (is_on_the_way and fold(name) in self.names_on_the_way):
+                return Reach.EVERYTHING
+        for key in keys:
+            entrances = self.by_key[key].entrances
+            if not is_about_content and self.concerns(entrances, name, change.is_folder):
+                return Reach.ENTRY
+            is_a_match = is_about_content and any(entrance.matches(name) for entrance in entrances)
+            if is_a_match and not holds(self._ignored.get(key, ()), name):
+                return Reach.ENTRY
+        return Reach.NOTHING
+
+    def could_match(self, walk: Walk, key: str, names: list[str]) -> set[str]:
+        """Those of some names that would be matches if they existed. Their folder need not exist either."""
+        known = key
+        while known and known not in self.by_key:
+            known = parent_of(known)
+        if not known:  # A start that is missing would be lost, so the folder is off the way.
+            return set()
+        real, entrances = self.by_key[known].real, list(self.by_key[known].entrances)
+        for name in names_of(key[len(known) :]):
+            outcomes = [entrance.judge(walk, real, Names(subfolders=f"/{name}/")) for entrance in entrances]
+            visits = [work for outcome in outcomes for work in outcome.work if isinstance(work, Visit)]
+            real, entrances = f"{real}{name}/", [Entrance(each.scopes[0], each.moves[0], each.route) for each in visits]
+        section = section_of(names)
+        as_entries = Names(EMPTY if self._options.kind == "file" else section, section)
+        found = [each for entrance in entrances for each in entrance.judge(walk, real, as_entries).results.found]
+        return {name for each in found for name in names_in(each.sections[0])}
+
+    def concerns(self, entrances: Iterable[Entrance], name: str, is_folder: bool) -> bool:
+        """Whether a folder, or else a file or link, may be a match or lead to one."""
+        counts_as_a_folder = is_folder or self._options.follow_symlinks
+        return any(each.matches(name) or each.may_enter(name, counts_as_a_folder) for each in entrances)

@@ -1,0 +1,187 @@
+"""The notes that a rescan takes of its walk: each folder's matches, packed, and how the walk got there.
+
+Locks: the lock guards the notes, and is never held together with another.
+"""
+
+import os
+from array import array
+from collections.abc import Iterator
+from functools import partial
+from itertools import repeat
+from typing import NamedTuple
+
+from aioglob._fs.mounts import Lane
+from aioglob._fs.paths import as_folder, name_of, parent_of
+from aioglob._fs.reader import StatColumns
+from aioglob._fs.threads import new_lock
+from aioglob._ignore.scope import ENVIRONMENT_MARK
+from aioglob._match.names import EMPTY, names_in, section_of
+from aioglob._walk.found import Found
+from aioglob._walk.tree import Links, Obstacle
+from aioglob._walk.walk import Walk
+from aioglob._walk.work import Entered, Outcome, Task
+from aioglob._watch.checks import EntryCheck, entry_checks
+from aioglob._watch.files import UNKNOWN_IDENTITY, Entry, FolderFiles, packed, records_of
+from aioglob._watch.folders import Entrance, Folder, Folders
+
+_LINKS_PER_TASK = 64
+_BLANK_RECORD = Entry(0, 0.0, UNKNOWN_IDENTITY, 0).record()
+
+
+class Part(NamedTuple):
+    """Some of a folder's matches."""
+
+    files: FolderFiles
+    newest: float
+    """The latest mtime among them and the files that they lead to."""
+    root: str
+
+
+class Reading:
+    """What a rescan saw in one folder. With `names`, it looked only at those."""
+
+    __slots__ = ("folder", "ignored", "is_empty", "is_local", "names", "parts", "signature")
+
+    def __init__(self, folder: Folder, is_local: bool, names: set[str] | None = None) -> None:
+        self.folder = folder
+        self.is_local = is_local
+        self.names = names
+        self.parts: tuple[Part, ...] = ()
+        self.ignored: tuple[FolderFiles, ...] = ()
+        """The matches that ignore rules hide. Their records are blank."""
+        self.is_empty = False
+        self.signature = b""
+
+
+class Notes:
+    """What one rescan has seen. A file's *path* is here its folder's key and its name."""
+
+    def __init__(self, walk: Walk, folders: Folders) -> None:
+        self._walk = walk
+        self._folders = folders
+        self._lock = new_lock()
+        self.readings: dict[str, Reading] = {}
+        self.checks: dict[str, dict[str, EntryCheck]] = {}
+        """The entries that can change without an event in their folder, by its key and their name."""
+        self.target_times: dict[str, float] = {}
+        """For the path of a link, the mtime of the file that it leads to."""
+        self.hard_linked: set[str] = set()
+        """The paths of the files that were looked at singly and have other names too."""
+        self.lost: set[str] = set()
+        """The keys at and below which nothing could be read."""
+
+    def add(self, outcome: Outcome) -> Iterator[None]:
+        """Record a slice. It yields wherever it can pause."""
+        for entered in outcome.results.entered:
+            self._note_page(entered)
+            yield
+        for found in outcome.results.found:
+            if found.are_links and found.kind == "file":
+                outcome.work += self._tasks_for_links(found)
+            else:
+                yield from self._note_matches(found)
+        for found in outcome.results.ignored:
+            for real, section in zip(found.folders, found.sections, strict=True):
+                files = packed(zip(sorted(names_in(section)), repeat(_BLANK_RECORD)))
+                with self._lock:
+                    self.readings[found.route.shown_path(real)].ignored += (files,)
+            yield
+
+    def _note_page(self, entered: Entered) -> None:
+        visit, view = entered
+        page, route = view.page, visit.route
+        shared: tuple[Entrance, ...] = ()  # Neighbours that are entered alike share this, which saves memory.
+        for row, (real, scope, move) in enumerate(zip(page.folders, view.scopes, visit.moves, strict=True)):
+            key = route.shown_path(real)
+            if row in view.unreadable:
+                self.lost.add(key)
+            if page.errors[row] or row in view.unreadable:
+                continue
+            if not (shared and shared[0].scope is scope and shared[0].move is move):
+                shared = (Entrance(scope, move, route),)
+            minds_manifests = bool(view.inherited[row].top_skips) or ENVIRONMENT_MARK in (page.marks[row] or ())
+            folder = Folder(real, () if row in view.environments else shared, bool(page.watches[row]), minds_manifests)
+            reading = Reading(folder, route.lane.is_local)
+            reading.signature = page.signatures[row]
+            reading.is_empty = page.subfolders[row] == page.files[row] == page.links[row] == page.others[row] == EMPTY
+            with self._lock:
+                first = self.readings.setdefault(key, reading)
+                if first is not reading:
+                    first.folder = first.folder._replace(entrances=first.folder.entrances + folder.entrances)
+            if view.links[row] != EMPTY:
+                self.check_links(key, folder, view.links[row])
+
+    def _note_matches(self, found: Found, newest_target: float = 0.0) -> Iterator[None]:
+        route, stats, stop = found.route, found.stats, 0
+        assert stats
+        is_folder, mount_points = found.kind == "dir", self._walk.tree.mount_points
+        if not route.lane.is_local and (is_folder or not found.are_links):
+            # FUSE, FAT and some shares give a file another inode whenever they have forgotten it.
+            stats = stats._replace(inodes=array("q", [UNKNOWN_IDENTITY]) * found.count)
+        records = list(records_of(stats, len(route.shown) - len(route.relative), is_folder, found.are_links))
+        for real, section in zip(found.folders, found.sections, strict=True):
+            key, names = route.shown_path(real), names_in(section)
+            start, stop = stop, stop + len(names)
+            files = packed(sorted(zip(names, records[start:stop], strict=True)))
+            reading = self.readings[key]
+            with self._lock:
+                reading.parts += (Part(files, max(newest_target, *stats.mtimes[start:stop]), route.root),)
+            if not found.are_links and (is_folder or mount_points):
+                # A folder has no event when a subfolder's mtime changes, or a file that is a mount point is written.
+                silent = [name for name in names if is_folder or f"{real}{name}/" in mount_points]
+                self._check(key, reading.folder, silent, are_links=False)
+            yield
+
+    def check_links(self, key: str, folder: Folder, links: str) -> None:
+        """Note what some links lead to. This comes before the walk follows them, so no change can fall between."""
+        names = [name for name in names_in(links) if self._folders.concerns(folder.entrances, name, is_folder=False)]
+        self._check(key, folder, names, are_links=True)
+
+    def _check(self, key: str, folder: Folder, names: list[str], are_links: bool) -> None:
+        if names and folder.is_watched:  # Otherwise each poll reads them anyway.
+            self.checks.setdefault(key, {}).update(entry_checks(self._walk, folder.real, names, are_links))
+
+    def _tasks_for_links(self, found: Found) -> Iterator[Task]:
+        """Leave it to tasks to see where matching links lead, each in the lane of its target."""
+        assert found.stats
+        route, mounts, stats = found.route, self._walk.tree.mounts, found.stats.rows()
+        for real, section in zip(found.folders, found.sections, strict=True):
+            by_lane: dict[Lane, list[str]] = {}
+            own_stats = dict(zip(names_in(section), stats, strict=False))
+            for name in own_stats:
+                lane = mounts.lane_to(real + name, route.lane.path)
+                by_lane.setdefault(lane if lane.is_remote else route.lane, []).append(name)
+            for lane, names in by_lane.items():
+                for start in range(0, len(names), _LINKS_PER_TASK):
+                    some = names[start : start + _LINKS_PER_TASK]
+                    columns = StatColumns.of([own_stats[name] for name in some])
+                    links = Found([real], [section_of(some)], route, "file", are_links=True, stats=columns)
+                    yield Task(partial(self._note_links, links), lane, [route.reported(real + name) for name in some])
+
+    def _note_links(self, links: Found) -> Outcome:
+        """Note the links of one folder, each with an identity that changes when the file that it leads to does."""
+        import hashlib  # It is slow to import. Only workers get here, so the event loop never waits for it.
+
+        assert links.stats
+        tree, route, identities = self._walk.tree, links.route, links.stats.inodes
+        paths = [links.folders[0] + name for name in names_in(links.sections[0])]
+        targets = list(map(self._visible_file, tree.reader.real_paths(paths)))
+        files = list(filter(None, targets))
+        examined = tree.reader.stat_names(list(map(parent_of, files)), [f"/{name_of(file)}/" for file in files])
+        stats, newest = examined.stats.rows(), 0.0
+        for number, (path, target) in enumerate(zip(paths, targets, strict=True)):
+            facts = str(identities[number] if route.lane.is_local else UNKNOWN_IDENTITY)
+            if target:
+                size, mtime, inode = next(stats)
+                facts += f" {size} {mtime} {tree.mounts.is_local(target) and inode} {tree.roots.shown(target)}"
+                self.target_times[route.shown_path(path)], newest = mtime, max(newest, mtime)
+            identities[number] = 1 + int.from_bytes(hashlib.blake2b(os.fsencode(facts), digest_size=7).digest())
+        list(self._note_matches(links, newest))
+        return Outcome()
+
+    def _visible_file(self, real: str | None) -> str | None:
+        """A real path with a last slash, if it is that of a file inside the roots which is not denied."""
+        tree = self._walk.tree
+        location = tree.roots.location_of(as_folder(real)) if real else None
+        descent = location and tree.descend(location, Links.NONE)
+        return f"{real}/" if descent and descent.obstacle is Obstacle.FILE and len(descent.rest) == 1 else None

@@ -1,0 +1,201 @@
+"""`watch` under random edits: the batches add up to what `find` gives, and hold only whole files."""
+
+import os
+import random
+import subprocess
+import time
+from contextlib import suppress
+
+import anyio
+import pytest
+from anyio.to_thread import run_sync
+from edits import RandomEdits
+from helpers import IS_WINDOWS, git, make, names, needs_linux, repo, seeds
+from watching import Consumer, overflow_the_queue
+
+import aioglob
+
+pytestmark = pytest.mark.anyio
+
+WHOLE = 200
+
+
+class Producer(RandomEdits):
+    """Random changes to a repository. One that does not apply to the tree as it stands fails, harmlessly."""
+
+    def __init__(self, root, outside, chance):
+        self.root, self.outside, self.chance = root, outside, chance
+        self.uploads = {}
+
+    def file(self, folder=None):
+        return (folder or self.folder()) / self.chance.choice(["x.csv", "y.csv", "z.tmp.csv", "w.log"])
+
+    def write(self, path=None):
+        path = path or self.file()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists() and path.stat().st_nlink > 1:
+            path.unlink()  # Nothing announces a write under the name of a match if it goes through another name.
+        path.write_text("x" * self.chance.randrange(9))
+
+    def link(self):
+        source = self.chance.choice([self.file(), self.root / "keep/still.csv"])
+        if source.stat().st_size:  # A link to an empty file that is new looks like a writer's own file.
+            os.link(source, self.chance.choice([self.file(), self.outside / f"backup{self.chance.random()}"]))
+
+    def chown(self):
+        path = self.chance.choice([self.file(), self.folder(), self.root / "keep", self.root / "keep/still.csv"])
+        os.chown(path, -1, self.chance.randrange(9) if os.geteuid() == 0 else os.getegid())
+
+    def upload(self):
+        """Take one step with a file that stays open. It is whole once it has been closed."""
+        path, other = (self.root / f"keep/upload{name}" for name in self.chance.sample(["1.csv", "2.csv", ".part"], 2))
+        if path not in self.uploads:
+            self.uploads[path] = path.open("wb", buffering=0)
+            return
+        step = self.chance.choice(["write", "write", "close", "rename", "retry"])
+        if step == "write":
+            self.uploads[path].write(b"x")
+        elif step == "close":
+            self.finish(path)
+        elif step == "rename" and other not in self.uploads:
+            self.uploads[path.replace(other)] = self.uploads.pop(path)
+        elif step == "retry":
+            with self.uploads.pop(path):
+                path.unlink()
+                self.uploads[path] = path.open("wb", buffering=0)
+
+    def finish(self, *paths):
+        for path in paths:
+            with self.uploads.pop(path) as file:
+                file.write(bytes(WHOLE - file.tell()))
+
+    def save_atomically(self):
+        path = self.file()
+        (path.parent / "saving").write_text("x" * self.chance.randrange(9))
+        (path.parent / "saving").replace(path)
+
+    def swap_folders(self):
+        one, other, spare = self.root / "a", self.root / "b", self.outside / "spare"
+        if one.is_dir() and other.is_dir():
+            one.rename(spare), other.rename(one), spare.rename(other)
+
+    def move_in(self):
+        staged = self.outside / f"staged{self.chance.random()}"
+        for below in ("", "a", "a/b"):
+            self.write(self.file(staged / below))
+        staged.rename(self.folder(1))
+
+    def move_out(self):
+        self.folder(1).rename(self.outside / f"gone{self.chance.random()}")
+
+    def make_deep_at_once(self):
+        folder = self.folder()
+        for name in self.chance.choices("abc", k=6):
+            folder /= name
+            self.write(self.file(folder))
+
+    def edit_rules(self):
+        files = [self.folder() / ".gitignore", self.root / ".gitignore", self.folder() / ".mcpignore"]
+        path = self.chance.choice([*files, self.root / ".git/info/exclude"])
+        path.write_text(self.chance.choice(["*.tmp.csv", "x.*", "!b/", "/a/", "c/b", "a/*", "#"]))
+
+    def stage(self):
+        git(self.root, *self.chance.choice([["add", "-f"], ["rm", "-r", "-f", "--cached"]]), self.folder())
+
+    def flip_link(self):
+        link = self.root / self.chance.choice(["current", "a/link"])
+        (self.outside / "link").unlink(missing_ok=True)
+        (self.outside / "link").symlink_to(self.chance.choice([self.folder(1), self.file()]))
+        (self.outside / "link").replace(link)
+
+    def make_an_environment(self):
+        mark = self.folder(1) / "pyvenv.cfg"
+        mark.unlink() if mark.exists() else mark.touch()
+
+    def apply_some(self):
+        edits = [self.write] * 4 + [self.edit_rules, self.save_atomically, self.flip_link] * 2
+        edits += [self.delete, self.rename, self.delete_folder, self.rename_folder, self.swap_folders, self.stage]
+        edits = [edit for edit in edits if edit != self.flip_link or not IS_WINDOWS]
+        edits += [] if IS_WINDOWS else [self.link, self.chown] * 2 + [self.upload] * 8
+        edits += [self.move_in, self.move_out, self.make_deep_at_once, self.make_an_environment]
+        for edit in self.chance.choices(edits, k=self.chance.choice([1, 2, 8])):
+            try:
+                edit()
+            except (OSError, subprocess.CalledProcessError):
+                continue
+            time.sleep(self.chance.choice([0, 0, 0.003]))
+
+
+QUERIES = [
+    ("**/*.csv", {}),
+    (["a/**/*.csv", "**/x.*", "current/*"], {}),
+    ("**", {"follow_symlinks": True, "exclude": ["c/a"]}),
+    ("*/**/*.csv", {"min_size": 3}),
+    ("**", {"kind": "any", "max_depth": 3}),
+    (["../**/y.csv", "*"], {"path": "keep"}),
+    ("**/*.csv", {"path": [".", "keep"]}),
+]
+
+
+async def agree(consumer, truth, producer):
+    """Take batches until they add up. A file that is open may be as it was before, or missing."""
+
+    def closed(matches):
+        return {match.relative: match for match in matches if producer.root / match.relative not in producer.uploads}
+
+    try:
+        while closed(consumer.files.values()) != closed(truth):
+            await consumer.next()
+    except TimeoutError:
+        assert closed(consumer.files.values()) == closed(truth)
+
+
+@pytest.mark.parametrize("watches", [10_000, 4, 0], ids=["events", "spent-watches", "polling"])
+@pytest.mark.parametrize("seed", seeds(100))
+async def test_the_batches_add_up_to_what_find_gives(base, scanner, anyio_backend, watches, seed):
+    if watches:
+        needs_linux()
+    chance = random.Random(f"{anyio_backend}{watches}{seed}")
+    root = repo(base / "root", {".git/info/exclude": "", "keep/still.csv": "still"})
+    producer = Producer(root, make(base / "outside"), chance)
+    for _ in range(25):
+        producer.write()
+    pattern, options = chance.choice(QUERIES)
+    shared = scanner(root, max_watches=watches)
+    timing = {"settle": chance.choice([0, 0.03, 0.03]), "debounce": chance.choice([0, 0.01]), "poll_interval": 0.02}
+    saved = [(None, {})]
+    for _ in range(3):
+        since, files = chance.choice(saved)
+        async with shared.watch(pattern, since=since, **options, **timing) as changes:
+            consumer = Consumer(changes, files)
+
+            async def keep_consuming(consumer=consumer):
+                while True:
+                    batch = await consumer.next()
+                    with anyio.CancelScope(shield=True):
+                        saved.append((await batch.checkpoint(), dict(consumer.files)))
+
+            async def catch_up(consumer=consumer):
+                await agree(consumer, await aioglob.find(pattern, root, stat=True, **options), producer)
+
+            for _ in range(12):
+                async with anyio.create_task_group() as group:
+                    if chance.random() < 0.6:  # Otherwise the consumer is slow, and misses all of this.
+                        group.start_soon(keep_consuming)
+                    await run_sync(producer.apply_some)
+                    group.cancel_scope.cancel()
+                if watches and chance.random() < 0.03:
+                    producer.finish(*producer.uploads)  # A close may be among the events that are lost.
+                    await run_sync(overflow_the_queue, root / "keep")
+                    with suppress(TimeoutError):  # A writer is seen only once its folder is watched again.
+                        await consumer.next(0.3)
+                await catch_up()
+            producer.finish(*producer.uploads)
+            await catch_up()
+        for batch in consumer.batches:
+            assert "keep/still.csv" not in names(batch.modified)
+            uploads = [match for match in (*batch.added, *batch.modified) if match.name.startswith("upload")]
+            if timing["settle"] and watches == 10_000:
+                assert [match.size for match in uploads] == [WHOLE] * len(uploads)
+        await run_sync(producer.apply_some)
+        producer.finish(*producer.uploads)

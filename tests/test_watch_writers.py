@@ -1,0 +1,311 @@
+"""`watch` reports a file when it is finished."""
+
+import os
+import threading
+import time
+
+import anyio
+import pytest
+from anyio.to_thread import run_sync
+from helpers import linux_only, make, names
+from watching import NEVER, Consumer, aged, overflow_the_queue, summary
+
+import aioglob
+from aioglob._cache.feed import Happening, shared_feed
+from aioglob._watch.files import Entry
+from aioglob._watch.writers import Hint, Timing, finished_at
+
+pytestmark = pytest.mark.anyio
+
+TIMING = Timing(settle=20, debounce=5, patience=300, poll_interval=1)
+LOOKS = {
+    "empty": Entry(0, 1.0, 7, 1),
+    "filled": Entry(9, 1.0, 7, 1),
+    "link": Entry(0, 1.0, 7, 1, is_link=True),
+    "as reported": Entry(3, 1.0, 7, 1),
+}
+
+
+@pytest.mark.parametrize(
+    ("events", "look", "wait"),
+    [
+        ("", "filled", "settle"),
+        ("created", "empty", "patience"),
+        ("created", "filled", "settle"),
+        ("created", "link", "settle"),
+        ("created touched", "empty", "patience"),
+        ("created closed", "empty", "debounce"),
+        ("created moved_in", "empty", "patience"),
+        ("created moved_in moved_in touched", "empty", "patience"),
+        ("created moved_in", "filled", "debounce"),
+        ("created moved_in", "link", "debounce"),
+        ("created written", "filled", "patience"),
+        ("created written closed", "filled", "debounce"),
+        ("created anything", "empty", "settle"),
+        ("written", "empty", "patience"),
+        ("written touched", "filled", "patience"),
+        ("written moved_in", "filled", "patience"),
+        ("written anything", "filled", "settle"),
+        ("written anything touched", "as reported", "settle"),
+        ("written anything closed", "filled", "debounce"),
+        ("closed", "filled", "debounce"),
+        ("closed touched", "filled", "debounce"),
+        ("closed written", "filled", "patience"),
+        ("closed created", "empty", "patience"),
+        ("closed anything", "filled", "settle"),
+        ("moved_in", "filled", "debounce"),
+        ("moved_in written", "filled", "patience"),
+        ("touched", "as reported", "debounce"),
+        ("touched", "filled", "settle"),
+        ("touched written", "as reported", "patience"),
+    ],
+)
+def test_the_state_machine(events, look, wait):
+    hint, at = Hint(), 100
+    for event in events.split():
+        at += 1
+        hint = hint.after(Happening[event.upper()], at)
+    before, now = Entry(3, 0.0, 7, 1), LOOKS[look]
+    assert finished_at(hint, before, now, 100, TIMING) == at + getattr(TIMING, wait)
+    assert finished_at(hint, before, now, 900, TIMING) == 900 + getattr(TIMING, wait)
+    assert finished_at(hint, before, now, 900, TIMING._replace(settle=0)) < 0
+
+
+@pytest.fixture
+async def watching(base):
+    """Starts a watch of `*.csv` in which only events can release a file soon, and takes its first batch."""
+    started = []
+
+    async def start(**options):
+        started.append(Consumer(aioglob.watch("**/*.csv", base, **{"settle": 0.05, "poll_interval": NEVER} | options)))
+        await started[-1].next()
+        return started[-1]
+
+    yield start
+    for consumer in started:
+        await consumer.changes.aclose()
+
+
+def opened(path, mode="wb"):
+    return open(path, mode, buffering=0)
+
+
+def sizes(batch):
+    return [(match.relative, match.size) for match in (*batch.added, *batch.modified)]
+
+
+@linux_only
+@pytest.mark.parametrize("start", [b"", b"half"])
+async def test_a_download_that_stalls_is_held_and_mentioned_once(base, watching, start):
+    consumer = await watching()
+    with opened(base / "a.csv") as file:
+        file.write(start)
+        batch = await consumer.next()
+        assert (bool(batch), names(batch.unfinished)) == (False, ["a.csv"])
+        # None of this shows that the writer is done.
+        (base / "a.csv").chmod(0o600), os.utime(base), os.link(base / "a.csv", base / "backup")
+        await consumer.hears_nothing(0.15)
+        make(base, {".mcpignore": "other"})
+        await consumer.hears_nothing()
+        file.write(b"rest")
+    batch = await consumer.next()
+    assert (sizes(batch), list(batch.unfinished)) == ([("a.csv", len(start) + 4)], [])
+
+
+@linux_only
+async def test_a_file_that_stays_open_is_reported_when_patience_runs_out(base, watching):
+    consumer = await watching(settle=NEVER, patience=0.1)
+    with opened(base / "log.csv") as file:
+        for size in (4, 8):
+            file.write(b"line")
+            assert sizes(await consumer.next()) == [("log.csv", size)]
+    await consumer.hears_nothing()
+
+
+@pytest.fixture
+def busy_log(base):
+    """Starts to write a file all the time."""
+    stop, threads = threading.Event(), []
+
+    def write(path):
+        with opened(path) as file:
+            while not stop.wait(0.002):
+                file.write(b".")
+
+    def start(name):
+        threads.append(threading.Thread(target=write, args=[base / name]))
+        threads[-1].start()
+
+    yield start
+    stop.set()
+    for thread in threads:
+        thread.join()
+
+
+@linux_only
+async def test_a_file_that_is_reopened_beside_a_busy_log(base, watching, busy_log):
+    consumer = await watching()
+    busy_log("busy.log")
+    await consumer.hears_nothing(0.4)
+    make(base, {"a.csv": "first"})
+    with opened(base / "a.csv") as file:
+        file.write(b"half")
+        await consumer.hears_no_change()
+        file.write(b"rest")
+    assert sizes(await consumer.change()) == [("a.csv", 8)]
+
+
+@linux_only
+async def test_a_log_that_matches_is_unfinished_unless_nothing_is_held(watching, busy_log):
+    holding, following = await watching(), await watching(settle=0)
+    busy_log("log.csv")
+    batch = await holding.next()
+    assert (bool(batch), names(batch.unfinished)) == (False, ["log.csv"])
+    first, second = await following.next(), await following.next()
+    assert (first.added[0].size < second.modified[0].size, list(second.unfinished)) == (True, [])
+
+
+@linux_only
+@pytest.mark.parametrize("is_replaced", [False, True])
+async def test_the_close_of_a_deleted_upload_does_not_release_its_retry(base, watching, is_replaced):
+    consumer = await watching()
+    with opened(base / "a.csv") as first:
+        first.write(b"first")
+        if not is_replaced:
+            (base / "a.csv").unlink()
+        with opened(base / ("a.part" if is_replaced else "a.csv")) as retry:
+            retry.write(b"half")
+            if is_replaced:
+                (base / "a.part").replace(base / "a.csv")
+            first.close()
+            await consumer.hears_no_change()
+            retry.write(b"rest")
+    assert sizes(await consumer.change()) == [("a.csv", 8)]
+
+
+@linux_only
+async def test_a_file_that_is_closed_after_each_page(base, watching):
+    consumer = await watching(settle=NEVER, debounce=1.5)
+    for _ in range(4):
+        with opened(base / "scan.csv", "ab") as file:
+            file.write(b"page")
+        await consumer.hears_nothing(0.05)
+    assert sizes(await consumer.next()) == [("scan.csv", 16)]
+
+
+@linux_only
+async def test_a_writer_is_unknown_once_events_are_lost(base, watching):
+    consumer = await watching()
+    with opened(base / "a.csv") as file:
+        file.write(b"abc")
+        await consumer.next()
+        await run_sync(overflow_the_queue, base)
+        assert sizes(await consumer.change()) == [("a.csv", 3)]
+
+
+@linux_only
+async def test_links_need_no_close(base, watching):
+    consumer = await watching()
+    make(base, {"data": "abc"}, links={"soft.csv": "data"})
+    os.link(base / "data", base / "hard.csv")
+    os.link(aged(make(base, "nothing")) / "nothing", base / "empty.csv")
+    await consumer.until(["empty.csv", "hard.csv", "soft.csv"])
+
+
+@linux_only
+async def test_a_file_that_is_reopened_while_it_is_looked_at(base, spy, watching, monkeypatch):
+    """The look sees the second half-written content, and only the events that follow the look can tell."""
+    monkeypatch.setattr("aioglob._watch.monitor.Monitor.add", lambda *_: None)  # Nobody else drains the feed.
+    stat_names, files = spy.stat_names, []
+
+    def reopen_and_stat(*arguments):
+        if not files:
+            files.append(opened(base / "a.csv"))
+            files[0].write(b"half")
+            os.utime(base / "a.csv", (0, 0))
+        return stat_names(*arguments)
+
+    def drain():
+        with shared_feed.get().lock:
+            shared_feed.get().drain()
+
+    consumer = await watching(settle=NEVER)
+    spy.stat_names = reopen_and_stat
+    make(base, {"a.csv": "first"})
+    await run_sync(drain)
+    await consumer.hears_nothing()
+    with files[0] as file:
+        file.write(b"rest")
+    await run_sync(drain)
+    assert sizes(await consumer.next()) == [("a.csv", 8)]
+
+
+@linux_only
+@pytest.mark.parametrize("settle", [0, NEVER])
+async def test_a_rewrite_just_after_a_look_is_not_forgotten(base, spy, watching, settle):
+    """It leaves the same size and time, so its events are all that shows it."""
+    consumer, stat_names, looks = await watching(settle=settle), spy.stat_names, []
+
+    def stat_and_rewrite(*arguments):
+        looks.append(stat_names(*arguments))
+        if len(looks) == 2:  # The first call tells the type.
+            aged(make(base, {"a.csv": "two"}))
+        return looks[-1]
+
+    spy.stat_names = stat_and_rewrite
+    aged(make(base, {"a.csv": "one"}))
+    assert summary(await consumer.next()) == (["a.csv"], [], [])
+    if not settle:
+        assert summary(await consumer.next()) == ([], ["a.csv"], [])
+    await consumer.hears_nothing()
+
+
+@pytest.mark.parametrize("watches", [100, 0])
+@pytest.mark.parametrize("name", ["data", "new/folder/data", "existing"])
+async def test_a_file_written_in_two_halves_is_reported_once_and_whole(base, scanner, name, watches):
+    aged(make(base, "existing"))
+    async with scanner(base, max_watches=watches).watch("**", settle=0.6, poll_interval=0.02) as changes:
+        consumer = Consumer(changes)
+        await consumer.until(["existing"])
+        with opened(make(base, f"{os.path.dirname(name) or '.'}/") / name) as file:
+            file.write(b"first half, ")
+            await consumer.hears_nothing(0.15)
+            file.write(b"second half")
+        assert sizes(await consumer.change()) == [(name, 23)]
+        await consumer.hears_nothing(0.1)
+
+
+@linux_only
+async def test_old_times_let_the_first_batch_have_a_file(base):
+    make(aged(make(base, "old", "d/old")), "d/new")
+    async with aioglob.watch("**", base, settle=NEVER) as changes:
+        batch = await anext(changes)
+    assert (names(batch.added), names(batch.unfinished)) == (["d/old", "old"], ["d/new"])
+
+
+@pytest.fixture
+def share(base, request):
+    """A folder whose times prove nothing, as on any system but Linux."""
+    if os.path.exists("/proc/self/mountinfo") and os.name != "nt":
+        request.getfixturevalue("pretend_mount")(base)
+    return base
+
+
+@pytest.mark.parametrize("initial", [True, False])
+async def test_elsewhere_it_takes_two_looks_whatever_the_times(share, initial):
+    aged(make(share, "quiet", "growing"))
+    async with aioglob.watch("*", share, initial=initial, settle=0.6, poll_interval=0.02) as changes:
+        consumer = Consumer(changes)
+        batch = await consumer.next()
+        assert (bool(batch), names(batch.unfinished)) == (False, ["growing", "quiet"])
+
+        def grow():
+            for size in range(1, 21):
+                aged(make(share, {"growing": "x" * size}))
+                time.sleep(0.05)
+
+        async with anyio.create_task_group() as group:
+            group.start_soon(run_sync, grow)
+            await consumer.until(["growing", "quiet"] if initial else ["growing"])
+        assert consumer.files["growing"].size == 20
+        await consumer.hears_nothing()
