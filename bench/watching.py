@@ -50,17 +50,16 @@ async def with_aioglob(root, extension, report):
 async def with_watchfiles(root, extension, report):
     from watchfiles import Change, awatch
 
-    is_ready, stop = asyncio.Event(), asyncio.Event()
+    stop = asyncio.Event()
 
     async def consume():
-        async for changes in awatch(root, stop_event=stop, rust_timeout=1, yield_on_timeout=True):
-            is_ready.set()
+        async for changes in awatch(root, stop_event=stop):
             for change, path in changes:
                 if change != Change.deleted and path.endswith(f".{extension}"):
                     report(path)
 
     task = asyncio.create_task(consume())
-    await is_ready.wait()
+    await asyncio.sleep(0)  # It adds its watches in its first step, without giving up the loop.
     yield
     stop.set()
     await task

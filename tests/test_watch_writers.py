@@ -248,7 +248,7 @@ async def test_a_rewrite_just_after_a_look_is_not_forgotten(base, spy, watching,
 
     def stat_and_rewrite(*arguments):
         looks.append(stat_names(*arguments))
-        if len(looks) == 2:  # The first call tells the type.
+        if len(looks) == 1:
             aged(make(base, {"a.csv": "two"}))
         return looks[-1]
 

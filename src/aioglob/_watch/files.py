@@ -11,7 +11,7 @@ A folder's *key* is the inner path under which it is reported, with a last slash
 import heapq
 import struct
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import chain, islice, repeat
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from typing import NamedTuple
 from aioglob._fs.paths import native
 from aioglob._fs.reader import StatColumns
 from aioglob._fs.roots import to_native
-from aioglob._match.names import has_name, names_in, section_of
+from aioglob._match.names import EMPTY, has_name, names_in, section_of
 from aioglob._model.match import Match, Origin, Stat, new_match
 
 UNKNOWN_IDENTITY = 0
@@ -122,26 +122,46 @@ def holds(files: FolderFiles, name: str) -> bool:
     return bool(files) and has_name(files[_place_of(files, name)].names, name)
 
 
-def look_up(files: FolderFiles, names: Collection[str]) -> dict[str, bytes]:
+def _by_place(files: FolderFiles, names: Iterable[str]) -> dict[int, list[str]]:
+    by_place: dict[int, list[str]] = {}
+    for name in names:
+        by_place.setdefault(_place_of(files, name), []).append(name)
+    return by_place
+
+
+def _span(start: int, stop: int) -> slice:
+    """Where some consecutive records lie in a chunk."""
+    return slice(start * _LAYOUT.size, stop * _LAYOUT.size)
+
+
+def look_up(files: FolderFiles, names: Iterable[str]) -> dict[str, bytes]:
     """The records of those of some names that a folder has."""
-    nearby: dict[str, bytes] = {}
-    for place in {_place_of(files, name) for name in names} if files else ():
-        nearby.update(files[place].items())
-    return {name: nearby[name] for name in names if name in nearby}
+    found = {}
+    for place, wanted in _by_place(files, names).items() if files else ():
+        present = names_in(files[place].names)
+        for name in wanted:
+            at = bisect_left(present, name)
+            if name in present[at : at + 1]:
+                found[name] = files[place].records[_span(at, at + 1)]
+    return found
 
 
 def changed(files: FolderFiles, changes: Mapping[str, bytes | None]) -> FolderFiles:
     """A folder's files after some have got a new record. None stands for a file that is gone."""
-    by_place: dict[int, dict[str, bytes | None]] = {}
-    for name, record in changes.items():
-        by_place.setdefault(_place_of(files, name), {})[name] = record
     chunks = list(files)
-    for place in sorted(by_place, reverse=True):
-        merged = dict(files[place].items() if files else ()) | by_place[place]
-        items = [(name, record) for name in sorted(merged) if (record := merged[name])]
-        # A chunk that is too full is cut in half, or else each further arrival could get a chunk of its own.
-        middle = len(items) // 2 if len(items) > _NAMES_PER_CHUNK else 0
-        chunks[place : place + 1] = packed(items[:middle]) + packed(items[middle:])
+    for place, wanted in sorted(_by_place(files, changes).items(), reverse=True):
+        chunk = files[place] if files else Chunk(EMPTY, b"")
+        names, records = names_in(chunk.names), bytearray(chunk.records)
+        for name in sorted(wanted):
+            at, record = bisect_left(names, name), changes[name]
+            stop = at + (name in names[at : at + 1])
+            names[at:stop], records[_span(at, stop)] = [name] if record else [], record or b""
+        # A chunk that is too full is cut into halves, or else each further arrival could get a chunk of its own.
+        size = _NAMES_PER_CHUNK if len(names) <= _NAMES_PER_CHUNK else _NAMES_PER_CHUNK // 2 + 1
+        chunks[place : place + 1] = [
+            Chunk(section_of(names[at : at + size]), bytes(records[_span(at, at + size)]))
+            for at in range(0, len(names), size)
+        ]
     return tuple(chunks)
 
 
@@ -206,7 +226,7 @@ class Stretch:
 
     def entries(self) -> Iterator[tuple[str, Entry]]:
         """Each name with its entry."""
-        records = self._chunk.records[self._start * _LAYOUT.size : self._stop * _LAYOUT.size]
+        records = self._chunk.records[_span(self._start, self._stop)]
         names = names_in(self._chunk.names)[self._start : self._stop]
         return zip(names, map(Entry._make, _LAYOUT.iter_unpack(records)), strict=True)
 

@@ -17,9 +17,11 @@ from aioglob._cache.source import Cut
 from aioglob._fs.mounts import NO_LANE, Lane
 from aioglob._fs.page import VANISHED, EntryType
 from aioglob._fs.paths import as_folder, inner
+from aioglob._fs.reader import StatColumns
 from aioglob._fs.roots import os_error
 from aioglob._match.names import names_in, section_of
 from aioglob._runtime.walk_job import Sink
+from aioglob._walk.found import Found
 from aioglob._walk.walk import Walk
 from aioglob._walk.work import Outcome, Task, Visit, Walker, Work
 from aioglob._watch.folders import Folder, Folders, Names, is_at_or_below
@@ -155,7 +157,10 @@ class Rescan(Walker, Sink):
                 by_type[entry_type].append(name)
             self.notes.hard_linked.update(look.key + name for name in by_type[EntryType.HARD_LINKED])
             files = by_type[EntryType.FILE] + by_type[EntryType.HARD_LINKED]
-            self._judge(look, (by_type[EntryType.FOLDER], files, by_type[EntryType.LINK]), outcome)
+            judged = self._judge(look, (by_type[EntryType.FOLDER], files, by_type[EntryType.LINK]), outcome)
+            stats = dict(zip(look.names, examined.stats.rows(start, stop), strict=True))
+            for found in judged:  # The walk need not ask again.
+                found.stats = StatColumns.of([stats[name] for name in names_in(found.sections[0])])
         return outcome
 
     def _look_in_a_listing(self, looks: list[_Look]) -> Outcome:
@@ -170,14 +175,17 @@ class Rescan(Walker, Sink):
                 self._judge(look, (list(wanted.intersection(names_in(each[0]))) for each in columns), outcome)
         return outcome
 
-    def _judge(self, look: _Look, names_by_type: Iterable[list[str]], outcome: Outcome) -> None:
-        names = Names._make(map(section_of, names_by_type))
+    def _judge(self, look: _Look, names_by_type: Iterable[list[str]], outcome: Outcome) -> list[Found]:
+        """Add what the walk makes of some names to an outcome, and give the matches among them."""
+        names, matches = Names._make(map(section_of, names_by_type)), []
         self.notes.check_links(look.key, look.folder, names.links)
         for entrance in look.folder.entrances:
             judged = entrance.judge(self.request.walk, look.folder.real, names)
             outcome.work += judged.work
-            outcome.results.found += judged.results.found
             outcome.results.ignored += judged.results.ignored
+            matches += judged.results.found
+        outcome.results.found += matches
+        return matches
 
 
 def _task(look_at: Callable[[list[_Look]], Outcome], looks: list[_Look]) -> Task:
