@@ -53,6 +53,8 @@ LOOKS = {
         ("closed written", "filled", "patience"),
         ("closed created", "empty", "patience"),
         ("closed anything", "filled", "settle"),
+        ("written removed", "filled", "debounce"),
+        ("removed created", "empty", "patience"),
         ("moved_in", "filled", "debounce"),
         ("moved_in written", "filled", "patience"),
         ("touched", "as reported", "debounce"),
@@ -258,6 +260,23 @@ async def test_a_rewrite_just_after_a_look_is_not_forgotten(base, spy, watching,
     if not settle:
         assert summary(await consumer.next()) == ([], ["a.csv"], [])
     await consumer.hears_nothing()
+
+
+@linux_only
+async def test_an_open_file_that_is_renamed_just_after_a_look(base, spy, watching):
+    consumer, stat_names = await watching(), spy.stat_names
+
+    def stat_and_rename(*arguments):
+        spy.stat_names, look = stat_names, stat_names(*arguments)
+        (base / "a.csv").rename(base / "b.csv")
+        return look
+
+    with opened(base / "a.csv") as file:
+        aged(base)
+        spy.stat_names = stat_and_rename
+        await consumer.hears_no_change()
+        file.write(b"all")
+    assert sizes(await consumer.change()) == [("b.csv", 3)]
 
 
 @pytest.mark.parametrize("watches", [100, 0])

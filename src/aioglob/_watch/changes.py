@@ -10,7 +10,7 @@ from aioglob._model.match import Match, Matches
 from aioglob._model.results import Problem
 from aioglob._model.text import encodable
 from aioglob._runtime import waiting
-from aioglob._watch.files import UNKNOWN_IDENTITY, Entry, FolderFiles, Stretch, in_path_order
+from aioglob._watch.files import FolderFiles, Stretch, in_path_order, likeness
 from aioglob._watch.known import Difference
 
 
@@ -50,23 +50,18 @@ class Changes:
 
     def _pair(self, removed: list[Stretch], added: list[Stretch], difference: Difference) -> Iterator[None]:
         """An inode alone proves little, since ext4 gives a freed one out again at once."""
-
-        def likeness(entry: Entry) -> bytes:
-            return entry._replace(root_length=0).record()
-
-        gone: dict[bytes, int] = {}
+        gone: dict[bytes | None, int] = {}
         start = 0
         for stretch in removed:
-            for place, (_, entry) in enumerate(stretch.entries(), start):
-                if entry.identity > UNKNOWN_IDENTITY:
-                    gone.setdefault(likeness(entry), place)
+            gone.update((likeness(record), place) for place, (_, record) in enumerate(stretch.items(), start))
             start += len(stretch)
             yield
+        gone.pop(None, None)
         start = 0
         for stretch in added:
-            for place, (name, entry) in enumerate(stretch.entries(), start):
-                if likeness(entry) in gone and stretch.key + name not in difference.written:
-                    self._moved_from.append(gone.pop(likeness(entry)))
+            for place, (name, record) in enumerate(stretch.items(), start):
+                if stretch.key + name not in difference.written and (old := gone.pop(likeness(record), -1)) >= 0:
+                    self._moved_from.append(old)
                     self._moved_to.append(place)
             start += len(stretch)
             yield

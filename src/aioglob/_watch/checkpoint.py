@@ -25,6 +25,7 @@ from aioglob._watch.files import (
     Entry,
     FileTable,
     FolderFiles,
+    items_of,
     origin_of,
     packed,
     records_of,
@@ -74,7 +75,7 @@ def _digest(body: bytes) -> bytes:
 
 def _lines(key: str, chunk: Chunk) -> Iterator[str]:
     by_sort: dict[tuple[int, bool, bool], dict[str, Entry]] = {}
-    for name, record in chunk.items():
+    for name, record in items_of(chunk):
         entry = Entry.of(record)
         by_sort.setdefault((entry.root_length, entry.is_folder, entry.is_link), {})[name] = entry
     for sort, entries in by_sort.items():

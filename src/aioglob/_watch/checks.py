@@ -66,17 +66,17 @@ class Checks:
         """What is expected of the roots and git's files."""
         self.remote: dict[Lane, dict[str, bytes]] = {}
         """The same for those that are not known to be on a local file system."""
-        self.entries: dict[str, dict[str, EntryCheck]] = {}
+        self._entries: dict[str, dict[str, EntryCheck]] = {}
         """By the key of their folder, and their name."""
-        self.roots: list[str] = []
-        self.mounts: Mounts | None = None
+        self._roots: list[str] = []
+        self._mounts: Mounts | None = None
         self._noted: set[str] = set()
 
     def begin(self, walk: Walk, starts: Mapping[str, bytes]) -> None:
         """Start over after a walk of everything. `starts` has the signatures of the folders where it began."""
         roots = walk.tree.roots.all
         self.local, self.remote, self._noted = {}, {}, set()
-        self.roots, self.mounts = [root.real for root in roots], walk.tree.mounts
+        self._roots, self._mounts = [root.real for root in roots], walk.tree.mounts
         identities = {key: status.identity(signature) for key, signature in starts.items()}
         for path, identity in (identities | {root.shown: root.identity for root in roots if root.identity}).items():
             self._add(path, identity, walk)
@@ -96,18 +96,31 @@ class Checks:
         lane = walk.tree.mounts.lane_to(path, "/")
         (self.local if lane.is_local else self.remote.setdefault(lane, {}))[path] = expected
 
+    def replace_entries(self, key: str, names: Iterable[str] | None, new: Mapping[str, EntryCheck]) -> None:
+        """Replace the checks of some of a folder's entries, or of all."""
+        checks = self._entries.pop(key, {})
+        for name in list(checks) if names is None else names:
+            checks.pop(name, None)
+        checks.update(new)
+        if checks:
+            self._entries[key] = checks
+
     def all_entries(self) -> list[EntryCheck]:
         """The checks of entries."""
-        return [check for checks in self.entries.copy().values() for check in checks.copy().values()]
+        return [check for checks in self._entries.copy().values() for check in checks.copy().values()]
 
-    def have_mounts_changed(self, mounts: Mounts) -> bool:
+    def _have_mounts_changed(self, mounts: Mounts) -> bool:
         """Whether a mount has come or gone at or below a root."""
-        earlier = self.mounts
-        return earlier is not None and mounts is not earlier and mounts.around(self.roots) != earlier.around(self.roots)
+        earlier = self._mounts
+        return (
+            earlier is not None and mounts is not earlier and mounts.around(self._roots) != earlier.around(self._roots)
+        )
 
     def is_outdated(self, local: Mapping[str, bytes], signatures: Mapping[str, bytes], mounts: Mounts) -> bool:
         """Whether the query has to be run again, given a copy of `local` and what stat says of its paths."""
-        return self.have_mounts_changed(mounts) or not all(map(still_holds, local.values(), map(signatures.get, local)))
+        return self._have_mounts_changed(mounts) or not all(
+            map(still_holds, local.values(), map(signatures.get, local))
+        )
 
     def remote_tasks(self, reader: Reader) -> list[Task]:
         """The work that checks the remote paths. It raises `OSError` if one has changed."""

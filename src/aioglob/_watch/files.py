@@ -10,6 +10,7 @@ A folder's *key* is the inner path under which it is reported, with a last slash
 
 import heapq
 import struct
+import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
@@ -19,7 +20,7 @@ from typing import NamedTuple
 from aioglob._fs.paths import native
 from aioglob._fs.reader import StatColumns
 from aioglob._fs.roots import to_native
-from aioglob._match.names import EMPTY, has_name, names_in, section_of
+from aioglob._match.names import EMPTY, names_in, section_of
 from aioglob._model.match import Match, Origin, Stat, new_match
 
 UNKNOWN_IDENTITY = 0
@@ -29,6 +30,8 @@ FROM_A_RECORD = -1
 _NAMES_PER_CHUNK = 256
 _SHELVES = 256
 _LAYOUT = struct.Struct("=qdqI??")
+_IDENTITY = slice(16, 24)
+_ROOT_LENGTH = slice(24, 28)
 _RECORD = struct.Struct(f"{_LAYOUT.size}s")
 
 
@@ -54,47 +57,72 @@ class Entry(NamedTuple):
         return _LAYOUT.pack(*self)
 
 
+def likeness(record: bytes) -> bytes | None:
+    """All of a record that stays the same when its file is moved, or None if it has no identity to go by."""
+    has_identity = int.from_bytes(record[_IDENTITY], sys.byteorder, signed=True) > UNKNOWN_IDENTITY
+    return record[: _ROOT_LENGTH.start] + record[_ROOT_LENGTH.stop :] if has_identity else None
+
+
 def records_of(stats: StatColumns, root_length: int, is_folder: bool, is_link: bool) -> Iterator[bytes]:
     """The records of many matches of one kind, whose identities stand in the column of inodes."""
     return map(_LAYOUT.pack, *stats, repeat(root_length), repeat(is_folder), repeat(is_link))
 
 
-class Chunk(NamedTuple):
-    """Some files of one folder: a section of sorted names, and their records one after another."""
+Chunk = tuple[str, bytes]
+"""Some files of one folder: a section of sorted names, and their records one after another.
 
-    names: str
-    records: bytes
-
-    def first_name(self) -> str:
-        """The name that sorts first."""
-        return self.names[1 : self.names.index("/", 1)]
-
-    def items(self) -> Iterator[tuple[str, bytes]]:
-        """Each name with its record."""
-        return zip(names_in(self.names), chain.from_iterable(_RECORD.iter_unpack(self.records)), strict=True)
-
+It has no class of its own, because the garbage collector leaves only plain tuples alone. With an object for each
+folder, every collection would stall the event loop.
+"""
 
 FolderFiles = tuple[Chunk, ...]
 """The files of one folder, in the order of their names."""
 
 
+def _span(start: int, stop: int) -> slice:
+    """Where some consecutive records lie in a chunk."""
+    return slice(start * _LAYOUT.size, stop * _LAYOUT.size)
+
+
+def _first_name(chunk: Chunk) -> str:
+    section, _ = chunk
+    return section[1 : section.index("/", 1)]
+
+
+def _size(chunk: Chunk) -> int:
+    _, records = chunk
+    return len(records) // _LAYOUT.size
+
+
 def packed(items: Iterable[tuple[str, bytes]]) -> FolderFiles:
     """Pack names and their records, which must be sorted by name."""
     rest, chunks = iter(items), []
-    while part := list(islice(rest, _NAMES_PER_CHUNK)):
-        names, records = zip(*part, strict=True)
-        chunks.append(Chunk(section_of(names), b"".join(records)))
+    while part := dict(islice(rest, _NAMES_PER_CHUNK)):
+        chunks.append((section_of(list(part)), b"".join(part.values())))
     return tuple(chunks)
+
+
+def items_of(chunk: Chunk) -> Iterator[tuple[str, bytes]]:
+    """Each name of a chunk with its record."""
+    section, records = chunk
+    return zip(names_in(section), chain.from_iterable(_RECORD.iter_unpack(records)), strict=True)
 
 
 def items_in(files: FolderFiles) -> Iterator[tuple[str, bytes]]:
     """Each name of a folder with its record."""
-    return chain.from_iterable(map(Chunk.items, files))
+    return chain.from_iterable(map(items_of, files))
 
 
 def count_of(files: FolderFiles) -> int:
     """How many files a folder has."""
-    return sum(len(chunk.records) for chunk in files) // _LAYOUT.size
+    return sum(map(_size, files))
+
+
+def names_with_identity(files: FolderFiles, identity: int) -> list[str]:
+    """The names of those of a folder's files that have an identity."""
+    needle = struct.pack("=q", identity)
+    likely = tuple((section, records) for section, records in files if needle in records)
+    return [name for name, record in items_in(likely) if record[_IDENTITY] == needle]
 
 
 def united(parts: list[FolderFiles]) -> FolderFiles:
@@ -114,12 +142,12 @@ def united(parts: list[FolderFiles]) -> FolderFiles:
 
 def _place_of(files: FolderFiles, name: str) -> int:
     """The number of the chunk in which a name belongs."""
-    return max(0, bisect_right(files, name, key=Chunk.first_name) - 1)
+    return max(0, bisect_right(files, name, key=_first_name) - 1)
 
 
 def holds(files: FolderFiles, name: str) -> bool:
     """Whether a folder has a file of this name."""
-    return bool(files) and has_name(files[_place_of(files, name)].names, name)
+    return bool(look_up(files, [name]))
 
 
 def _by_place(files: FolderFiles, names: Iterable[str]) -> dict[int, list[str]]:
@@ -129,20 +157,16 @@ def _by_place(files: FolderFiles, names: Iterable[str]) -> dict[int, list[str]]:
     return by_place
 
 
-def _span(start: int, stop: int) -> slice:
-    """Where some consecutive records lie in a chunk."""
-    return slice(start * _LAYOUT.size, stop * _LAYOUT.size)
-
-
 def look_up(files: FolderFiles, names: Iterable[str]) -> dict[str, bytes]:
     """The records of those of some names that a folder has."""
     found = {}
     for place, wanted in _by_place(files, names).items() if files else ():
-        present = names_in(files[place].names)
+        section, records = files[place]
+        present = names_in(section)
         for name in wanted:
             at = bisect_left(present, name)
             if name in present[at : at + 1]:
-                found[name] = files[place].records[_span(at, at + 1)]
+                found[name] = records[_span(at, at + 1)]
     return found
 
 
@@ -150,8 +174,8 @@ def changed(files: FolderFiles, changes: Mapping[str, bytes | None]) -> FolderFi
     """A folder's files after some have got a new record. None stands for a file that is gone."""
     chunks = list(files)
     for place, wanted in sorted(_by_place(files, changes).items(), reverse=True):
-        chunk = files[place] if files else Chunk(EMPTY, b"")
-        names, records = names_in(chunk.names), bytearray(chunk.records)
+        section, old_records = files[place] if files else (EMPTY, b"")
+        names, records = names_in(section), bytearray(old_records)
         for name in sorted(wanted):
             at, record = bisect_left(names, name), changes[name]
             stop = at + (name in names[at : at + 1])
@@ -159,7 +183,7 @@ def changed(files: FolderFiles, changes: Mapping[str, bytes | None]) -> FolderFi
         # A chunk that is too full is cut into halves, or else each further arrival could get a chunk of its own.
         size = _NAMES_PER_CHUNK if len(names) <= _NAMES_PER_CHUNK else _NAMES_PER_CHUNK // 2 + 1
         chunks[place : place + 1] = [
-            Chunk(section_of(names[at : at + size]), bytes(records[_span(at, at + size)]))
+            (section_of(names[at : at + size]), bytes(records[_span(at, at + size)]))
             for at in range(0, len(names), size)
         ]
     return tuple(chunks)
@@ -192,14 +216,6 @@ class FileTable:
         """Each folder that has files, in no particular order."""
         return chain.from_iterable(shelf.items() for shelf in self._shelves.values())
 
-    def with_identity(self, identity: int) -> Iterator[tuple[str, str]]:
-        """The key and name of every file that has an identity."""
-        needle = struct.pack("=q", identity)
-        for key, files in self.items():
-            for name, record in items_in(tuple(chunk for chunk in files if needle in chunk.records)):
-                if Entry.of(record).identity == identity:
-                    yield key, name
-
     def snapshot(self) -> "FileTable":
         """The table as it is now."""
         snapshot = FileTable()
@@ -224,17 +240,16 @@ class Stretch:
         self._start = start
         self._stop = stop
 
-    def entries(self) -> Iterator[tuple[str, Entry]]:
-        """Each name with its entry."""
-        records = self._chunk.records[_span(self._start, self._stop)]
-        names = names_in(self._chunk.names)[self._start : self._stop]
-        return zip(names, map(Entry._make, _LAYOUT.iter_unpack(records)), strict=True)
+    def items(self) -> Iterator[tuple[str, bytes]]:
+        """Each name with its record."""
+        return islice(items_of(self._chunk), self._start, self._stop)
 
     def __len__(self) -> int:
         return self._stop - self._start
 
     def __iter__(self) -> Iterator[Match]:
-        for name, entry in self.entries():
+        for name, record in self.items():
+            entry = Entry.of(record)
             origin = origin_of(self.key, entry.root_length, entry.is_folder, entry.is_link)
             yield new_match(origin, name, Stat(entry.size, entry.mtime, entry.identity))
 
@@ -248,12 +263,12 @@ def in_path_order(folders: Mapping[str, FolderFiles]) -> Iterator[Stretch]:
     heap: list[tuple[str, str, Chunk, int]] = []
     for key, files in folders.items():
         for chunk in files:
-            heapq.heappush(heap, (key + chunk.first_name(), key, chunk, 0))
+            heapq.heappush(heap, (key + _first_name(chunk), key, chunk, 0))
     while heap:
         _, key, chunk, start = heapq.heappop(heap)
-        stop = count_of((chunk,))
+        stop = _size(chunk)
         if heap and heap[0][0].startswith(key):
-            names = names_in(chunk.names)
+            names = [name for name, _ in items_of(chunk)]
             stop = bisect_left(names, heap[0][0][len(key) :], start + 1)
             if stop < len(names):
                 heapq.heappush(heap, (key + names[stop], key, chunk, stop))

@@ -75,13 +75,24 @@ class Entrance(NamedTuple):
 
 
 class Folder(NamedTuple):
-    """A folder that has been read. One that turned out to be a virtual environment may have no entrance."""
+    """How a folder was read. Neighbours that were read alike share one, which saves memory."""
 
-    real: str
+    route: Route
     entrances: tuple[Entrance, ...]
+    """There may be none for a virtual environment."""
     is_watched: bool
     minds_manifests: bool
     """A project's manifest here would change what is skipped."""
+
+    @property
+    def is_local(self) -> bool:
+        """Whether its files' times and inodes can be trusted."""
+        return self.route.lane.is_local
+
+    def real_path(self, key: str) -> str:
+        """The real path of the folder with a key."""
+        route = self.route
+        return key if route.shown == route.real else route.real + key[len(route.shown) :]
 
 
 class Folders:
@@ -108,7 +119,7 @@ class Folders:
     def keys_of(self, real: str) -> tuple[str, ...]:
         """The keys of a real folder."""
         folder, others = self.by_key.get(real), self._other_keys.get(real, ())
-        return (real, *others) if folder and folder.real == real else others
+        return (real, *others) if folder and folder.real_path(real) == real else others
 
     def link(self, key: str) -> None:
         """Make a key a part of the subtrees above it."""
@@ -135,8 +146,8 @@ class Folders:
         self._forget(key)
         self.by_key[key] = folder
         self.link(key)
-        if folder.real != key:
-            self._other_keys[folder.real] = (*self._other_keys.get(folder.real, ()), key)
+        if (real := folder.real_path(key)) != key:
+            self._other_keys[real] = (*self._other_keys.get(real, ()), key)
         if not folder.is_watched:
             self.unwatched.add(key)
 
@@ -150,8 +161,10 @@ class Folders:
     def _forget(self, key: str) -> None:
         folder = self.by_key.pop(key, None)
         self.unwatched.discard(key)
-        if folder and (others := tuple(other for other in self._other_keys.pop(folder.real, ()) if other != key)):
-            self._other_keys[folder.real] = others
+        if folder and (real := folder.real_path(key)) != key:
+            others = tuple(other for other in self._other_keys.pop(real) if other != key)
+            if others:
+                self._other_keys[real] = others
 
     def reach_of(self, change: Change) -> Reach:
         """How much a change can bear on."""
@@ -181,7 +194,7 @@ class Folders:
             known = parent_of(known)
         if not known:  # A start that is missing would be lost, so the folder is off the way.
             return set()
-        real, entrances = self.by_key[known].real, list(self.by_key[known].entrances)
+        real, entrances = self.by_key[known].real_path(known), list(self.by_key[known].entrances)
         for name in names_of(key[len(known) :]):
             outcomes = [entrance.judge(walk, real, Names(subfolders=f"/{name}/")) for entrance in entrances]
             visits = [work for outcome in outcomes for work in outcome.work if isinstance(work, Visit)]

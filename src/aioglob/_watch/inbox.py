@@ -46,6 +46,12 @@ class Backlog:
         self.is_everything = False
         self.size = 0
 
+    def add(self, folder: str, name: str, is_deep: bool) -> None:
+        """Add an entry."""
+        names = self.names.setdefault(folder, {})
+        self.size += name not in names
+        names[name] = is_deep or names.get(name, False)
+
 
 class Inbox:
     """The events of one watch. `reach_of` says how much a change can bear on."""
@@ -88,11 +94,10 @@ class Inbox:
         hint = hints.get(change.name, NO_HINT)
         self._hints_made += hint is NO_HINT
         if change.happening is Happening.REMOVED:
-            self._drop_hint(change.folder, change.name)
             if change.cookie and hint.writer in OPEN:
                 self._renamed[change.cookie] = hint
-            return
-        if change.happening is Happening.MOVED_IN:
+            hint = NO_HINT
+        elif change.happening is Happening.MOVED_IN:
             hint = self._renamed.pop(change.cookie, NO_HINT)
         hints[change.name] = hint.after(change.happening, now)
 
@@ -152,19 +157,10 @@ class Inbox:
 
     def look_at(self, folder: str, name: str, is_deep: bool, at: float = 0.0) -> None:
         """Have an entry looked at from some time on. If `is_deep`, all that is below it is rescanned too."""
-        backlog = self._backlog
-        if not backlog.is_everything:
-            names = backlog.names.setdefault(folder, {})
-            backlog.size += name not in names
-            names[name] = is_deep or names.get(name, False)
-        if backlog.size > _MOST_NAMES:
+        self._backlog.add(folder, name, is_deep)
+        if self._backlog.size > _MOST_NAMES:
             self.look_at_everything()
         self._expect(at)
-
-    def look_at_folder(self, folder: str) -> None:
-        """Have a folder rescanned."""
-        self._backlog.folders.add(folder)
-        self._expect(0.0)
 
     def look_at_everything(self) -> None:
         """Have the query run again."""

@@ -18,10 +18,13 @@ from aioglob._watch.files import (
     count_of,
     holds,
     items_in,
+    items_of,
     look_up,
+    names_with_identity,
     packed,
     united,
 )
+from aioglob._watch.folders import is_at_or_below
 from aioglob._watch.notes import Notes, Reading
 from aioglob._watch.writers import NO_HINT, OPEN, Hint, Timing, finished_at
 
@@ -85,7 +88,7 @@ def _differing(before: FolderFiles, now: FolderFiles) -> set[str]:
         return set()
     left: dict[str, bytes] = {}
     for chunk in before:
-        left.update(chunk.items())
+        left.update(items_of(chunk))
     names = {name for name, record in items_in(now) if left.pop(name, None) != record}
     return names.union(left)
 
@@ -104,15 +107,14 @@ class KnownFiles:
         self.ignored: dict[str, FolderFiles] = {}
         self.ignored_count = 0
 
-    def next_due(self) -> float:
-        """When the first held file has to be looked at."""
-        return min((hold.due for holds in self.held.values() for hold in holds.values()), default=math.inf)
+    def next_due(self, lost: Collection[str]) -> float:
+        """When the first held file has to be looked at, of those that can be."""
+        reachable = (holds for key, holds in self.held.items() if not is_at_or_below(key, lost))
+        return min((hold.due for holds in reachable for hold in holds.values()), default=math.inf)
 
-    def take_due(self, now: float) -> dict[str, set[str]]:
-        """The held files whose time has come. One that turns out to be out of reach is not due again."""
+    def due_at(self, now: float) -> dict[str, set[str]]:
+        """The names of the held files whose time has come, by key."""
         due = {key: {name for name, hold in holds.items() if hold.due <= now} for key, holds in self.held.items()}
-        for key, names in due.items():
-            self.held[key].update({name: self.held[key][name]._replace(due=math.inf) for name in names})
         return {key: names for key, names in due.items() if names}
 
     def unfinished(self) -> dict[str, FolderFiles]:
@@ -123,7 +125,7 @@ class KnownFiles:
         """Take a folder's files as known without reporting them. Some may be arriving, if its times prove nothing."""
         self.reported.put(key, files)
         self._update_ignored(key, reading, files)
-        if files and self._timing.settle and not reading.is_local:
+        if files and self._timing.settle and not reading.folder.is_local:
             now = time.monotonic()
             due = now + self._timing.settle
             held = {name: Hold(record, now, due, due, True) for name, record in items_in(files)}
@@ -138,7 +140,7 @@ class KnownFiles:
         self.ignored_count -= count_of(self.ignored.pop(key, ()))
 
     def _report_removed(self, key: str, files: FolderFiles, difference: Difference) -> None:
-        rows = [name for name, record in items_in(files) if Entry.of(record).identity == FROM_A_RECORD]
+        rows = names_with_identity(files, FROM_A_RECORD)
         if rows:  # The caller's record may hold files that this query has nothing to do with.
             files = changed(files, dict.fromkeys(set(rows).difference(self._could_match(key, rows))))
         if files:
@@ -176,8 +178,10 @@ class KnownFiles:
 
     def _is_all_quiet(self, reading: Reading, difference: Difference) -> bool:
         """Whether the times alone show that all files are finished. It spares a first batch a look at each."""
-        newest = max(part.newest for part in reading.parts) - difference.clock_offset
-        return not self._timing.settle or (reading.is_local and newest + self._timing.settle <= difference.looked_at)
+        newest = reading.newest - difference.clock_offset
+        return not self._timing.settle or (
+            reading.folder.is_local and newest + self._timing.settle <= difference.looked_at
+        )
 
     def _update_names(
         self,
@@ -189,7 +193,7 @@ class KnownFiles:
         unknown: Collection[str],
         difference: Difference,
     ) -> None:
-        known, held, real = self.reported.get(key), self.held.setdefault(key, {}), reading.folder.real
+        known, held, real = self.reported.get(key), self.held.setdefault(key, {}), reading.real
         records_before, records_now = look_up(known, names), look_up(files, names)
         changes: dict[str, bytes | None] = {}
         added: dict[str, bytes] = {}
@@ -198,6 +202,8 @@ class KnownFiles:
         for name in names:
             old_record, record, hint = records_before.get(name), records_now.get(name), hints.get(name, NO_HINT)
             if name in unknown and not (record and Entry.of(record).size >= 0):
+                if name in held:  # It is lost, so the polls will look at it.
+                    held[name] = held[name]._replace(due=math.inf)
                 continue
             hold = held.pop(name, None)
             if record is None:
@@ -248,7 +254,9 @@ class KnownFiles:
         """How a changed file is held from now on, or None if it is finished."""
         entry, now = Entry.of(record), time.monotonic()
         quiet_since = seen_since = earlier.seen_since if earlier and earlier.record == record else now
-        if reading.is_local:  # Elsewhere a server's clock may be behind, or a copying program may backdate the file.
+        if (
+            reading.folder.is_local
+        ):  # Elsewhere a server's clock may be behind, or a copying program may backdate the file.
             mtime = max(entry.mtime, difference.notes.target_times.get(path, entry.mtime))
             quiet_since = min(seen_since, mtime - difference.clock_offset)
         if path in difference.notes.hard_linked and quiet_since + _LONGEST_WAY_OF_AN_EVENT < hint.first_at:

@@ -70,7 +70,7 @@ class Losses:
         tree = rescan.request.walk.tree
         if rescan.request.tops is EVERYTHING:
             points = {mount.point for mount in tree.mounts.around([root.real for root in tree.roots.all]) if mount}
-            mounted = {key for key, reading in readings.items() if reading.folder.real in points}
+            mounted = {key for key, reading in readings.items() if reading.real in points}
             for root in tree.roots.all:
                 mounted.update(root.shown + each[len(root.real) :] for each in points if each.startswith(root.real))
             back = [key for key in mounted if self._in_doubt.get(key) == _UNMOUNTED]

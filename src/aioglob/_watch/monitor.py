@@ -37,13 +37,13 @@ class WatchingSource(Source):
     Events, and the `checks` that fail, go to `inbox`.
     """
 
-    def __init__(self, reader: Reader, inbox: Inbox, checks: Checks, max_watches: int, poll_interval: float) -> None:
+    def __init__(self, reader: Reader, inbox: Inbox, max_watches: int, poll_interval: float) -> None:
         super().__init__(reader)
         self.feed = shared_feed.get()
         self.subscription = Subscription(self.feed, inbox.receive, max_watches, wants_writes=True)
         self.inbox = inbox
-        self.checks = checks
-        self.check_interval = min(_CHECK_INTERVAL, poll_interval)
+        self.checks = Checks()
+        self.poll_interval = poll_interval
         self.is_abandoned = False
         self._monitor = _shared_monitor.get()
 
@@ -85,7 +85,7 @@ class Monitor:
     def add(self, source: WatchingSource) -> None:
         """Serve a source until it is closed."""
         self.sources.add(source)
-        self._interval = min(self._interval, source.check_interval)
+        self._interval = min(self._interval, source.poll_interval, _CHECK_INTERVAL)
         if not self._is_running:
             start_thread(self._serve)
             self._is_running = True
@@ -117,7 +117,7 @@ class Monitor:
     def _check_all(self) -> None:
         cpu_before, self._checked_at = time.thread_time(), time.monotonic()
         sources = self.sources.copy()
-        self._interval = min((source.check_interval for source in sources), default=_CHECK_INTERVAL)
+        self._interval = min([_CHECK_INTERVAL, *(source.poll_interval for source in sources)])
         # A rescan that is under way is about to replace its watch's checks.
         idle = [source for source in sources if not (source.inbox.is_rescanning or source.is_abandoned)]
         if idle:

@@ -3,12 +3,12 @@
 Locks: the lock guards the notes, and is never held together with another.
 """
 
+import math
 import os
 from array import array
 from collections.abc import Iterator
 from functools import partial
 from itertools import repeat
-from typing import NamedTuple
 
 from aioglob._fs.mounts import Lane
 from aioglob._fs.paths import as_folder, name_of, parent_of
@@ -28,25 +28,19 @@ _LINKS_PER_TASK = 64
 _BLANK_RECORD = Entry(0, 0.0, UNKNOWN_IDENTITY, 0).record()
 
 
-class Part(NamedTuple):
-    """Some of a folder's matches."""
-
-    files: FolderFiles
-    newest: float
-    """The latest mtime among them and the files that they lead to."""
-    root: str
-
-
 class Reading:
     """What a rescan saw in one folder. With `names`, it looked only at those."""
 
-    __slots__ = ("folder", "ignored", "is_empty", "is_local", "names", "parts", "signature")
+    __slots__ = ("folder", "ignored", "is_empty", "names", "newest", "parts", "real", "signature")
 
-    def __init__(self, folder: Folder, is_local: bool, names: set[str] | None = None) -> None:
+    def __init__(self, real: str, folder: Folder, names: set[str] | None = None) -> None:
+        self.real = real
         self.folder = folder
-        self.is_local = is_local
         self.names = names
-        self.parts: tuple[Part, ...] = ()
+        self.parts: tuple[FolderFiles, ...] = ()
+        """Its matches. The parts may overlap."""
+        self.newest = -math.inf
+        """The latest mtime among the matches and the files that they lead to."""
         self.ignored: tuple[FolderFiles, ...] = ()
         """The matches that ignore rules hide. Their records are blank."""
         self.is_empty = False
@@ -90,18 +84,18 @@ class Notes:
     def _note_page(self, entered: Entered) -> None:
         visit, view = entered
         page, route = view.page, visit.route
-        shared: tuple[Entrance, ...] = ()  # Neighbours that are entered alike share this, which saves memory.
+        previous: Folder | None = None
         for row, (real, scope, move) in enumerate(zip(page.folders, view.scopes, visit.moves, strict=True)):
             key = route.shown_path(real)
             if row in view.unreadable:
                 self.lost.add(key)
             if page.errors[row] or row in view.unreadable:
                 continue
-            if not (shared and shared[0].scope is scope and shared[0].move is move):
-                shared = (Entrance(scope, move, route),)
+            entrances = () if row in view.environments else (Entrance(scope, move, route),)
             minds_manifests = bool(view.inherited[row].top_skips) or ENVIRONMENT_MARK in (page.marks[row] or ())
-            folder = Folder(real, () if row in view.environments else shared, bool(page.watches[row]), minds_manifests)
-            reading = Reading(folder, route.lane.is_local)
+            folder = Folder(route, entrances, bool(page.watches[row]), minds_manifests)
+            folder = previous = previous if previous and folder == previous else folder
+            reading = Reading(real, folder)
             reading.signature = page.signatures[row]
             reading.is_empty = page.subfolders[row] == page.files[row] == page.links[row] == page.others[row] == EMPTY
             with self._lock:
@@ -109,7 +103,7 @@ class Notes:
                 if first is not reading:
                     first.folder = first.folder._replace(entrances=first.folder.entrances + folder.entrances)
             if view.links[row] != EMPTY:
-                self.check_links(key, folder, view.links[row])
+                self.check_links(key, reading, view.links[row])
 
     def _note_matches(self, found: Found, newest_target: float = 0.0) -> Iterator[None]:
         route, stats, stop = found.route, found.stats, 0
@@ -125,21 +119,23 @@ class Notes:
             files = packed(sorted(zip(names, records[start:stop], strict=True)))
             reading = self.readings[key]
             with self._lock:
-                reading.parts += (Part(files, max(newest_target, *stats.mtimes[start:stop]), route.root),)
+                reading.parts += (files,)
+                reading.newest = max(reading.newest, newest_target, *stats.mtimes[start:stop])
             if not found.are_links and (is_folder or mount_points):
                 # A folder has no event when a subfolder's mtime changes, or a file that is a mount point is written.
                 silent = [name for name in names if is_folder or f"{real}{name}/" in mount_points]
-                self._check(key, reading.folder, silent, are_links=False)
+                self._check(key, reading, silent, are_links=False)
             yield
 
-    def check_links(self, key: str, folder: Folder, links: str) -> None:
+    def check_links(self, key: str, reading: Reading, links: str) -> None:
         """Note what some links lead to. This comes before the walk follows them, so no change can fall between."""
-        names = [name for name in names_in(links) if self._folders.concerns(folder.entrances, name, is_folder=False)]
-        self._check(key, folder, names, are_links=True)
+        entrances = reading.folder.entrances
+        names = [name for name in names_in(links) if self._folders.concerns(entrances, name, is_folder=False)]
+        self._check(key, reading, names, are_links=True)
 
-    def _check(self, key: str, folder: Folder, names: list[str], are_links: bool) -> None:
-        if names and folder.is_watched:  # Otherwise each poll reads them anyway.
-            self.checks.setdefault(key, {}).update(entry_checks(self._walk, folder.real, names, are_links))
+    def _check(self, key: str, reading: Reading, names: list[str], are_links: bool) -> None:
+        if names and reading.folder.is_watched:  # Otherwise each poll reads them anyway.
+            self.checks.setdefault(key, {}).update(entry_checks(self._walk, reading.real, names, are_links))
 
     def _tasks_for_links(self, found: Found) -> Iterator[Task]:
         """Leave it to tasks to see where matching links lead, each in the lane of its target."""

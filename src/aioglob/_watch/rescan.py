@@ -24,7 +24,7 @@ from aioglob._runtime.walk_job import Sink
 from aioglob._walk.found import Found
 from aioglob._walk.walk import Walk
 from aioglob._walk.work import Outcome, Task, Visit, Walker, Work
-from aioglob._watch.folders import Folder, Folders, Names, is_at_or_below
+from aioglob._watch.folders import Folders, Names, is_at_or_below
 from aioglob._watch.notes import Notes, Reading
 
 EVERYTHING = frozenset("/")
@@ -51,7 +51,7 @@ class _Look(NamedTuple):
     """Some names of one folder."""
 
     key: str
-    folder: Folder
+    reading: Reading
     names: list[str]
 
 
@@ -70,8 +70,6 @@ class Rescan(Walker, Sink):
         self._conclude = conclude
         self._end = end = Outcome()
         self._last_round = [Task(lambda: end, NO_LANE)]
-        self.unexamined: set[str] = set()
-        """The real folders in which single names could not be looked at."""
         self.failure: OSError | None = None
         """Why nothing that it has seen can be relied on."""
 
@@ -82,14 +80,14 @@ class Rescan(Walker, Sink):
         by_lane: dict[Lane, list[_Look]] = {}
         for key, names in request.names.items():
             folder, ordered = self._folders.by_key[key], list(names)
-            lane = folder.entrances[0].route.lane
-            self.notes.readings[key] = Reading(folder, lane.is_local, names)
+            reading = self.notes.readings[key] = Reading(folder.real_path(key), folder, names)
             # Stat would ask a mount about its own point, and on some systems would find a name in another case.
-            if not folder.is_watched or (mount_points and any(f"{folder.real}{n}/" in mount_points for n in names)):
-                outcome.work.append(_task(self._look_in_a_listing, [_Look(key, folder, ordered)]))
+            if not folder.is_watched or (mount_points and any(f"{reading.real}{n}/" in mount_points for n in names)):
+                outcome.work.append(_task(self._look_in_a_listing, [_Look(key, reading, ordered)]))
                 continue
             for start in range(0, len(ordered), _NAMES_PER_TASK):
-                by_lane.setdefault(lane, []).append(_Look(key, folder, ordered[start : start + _NAMES_PER_TASK]))
+                look = _Look(key, reading, ordered[start : start + _NAMES_PER_TASK])
+                by_lane.setdefault(folder.route.lane, []).append(look)
         outcome.work += [_task(self._look_by_stat, group) for looks in by_lane.values() for group in _in_groups(looks)]
         return outcome
 
@@ -144,13 +142,13 @@ class Rescan(Walker, Sink):
     # Single names
 
     def _look_by_stat(self, looks: list[_Look]) -> Outcome:
-        folders, sections = [look.folder.real for look in looks], [section_of(look.names) for look in looks]
+        folders, sections = [look.reading.real for look in looks], [section_of(look.names) for look in looks]
         examined = self.request.walk.tree.reader.stat_names(folders, sections)
         outcome, stop = Outcome(), 0
-        for look, folder_error in zip(looks, examined.folder_errors, strict=True):
+        for look in looks:
             start, stop = stop, stop + len(look.names)
-            if folder_error or any(size < 0 and -size not in VANISHED for size in examined.stats.sizes[start:stop]):
-                self.unexamined.add(look.folder.real)
+            if any(size < 0 and -size not in VANISHED for size in examined.stats.sizes[start:stop]):
+                outcome.work.append(_task(self._look_in_a_listing, [look]))  # The walk will then say what is wrong.
                 continue
             by_type: dict[int, list[str]] = {each: [] for each in EntryType}
             for name, entry_type in zip(look.names, examined.types[start:stop], strict=True):
@@ -166,21 +164,20 @@ class Rescan(Walker, Sink):
     def _look_in_a_listing(self, looks: list[_Look]) -> Outcome:
         outcome = Outcome()
         for look in looks:
-            batch = self.request.walk.tree.read([[look.folder.real]], look.folder.entrances[0].route.lane)
+            batch = self.request.walk.tree.read([[look.reading.real]], look.reading.folder.route.lane)
             page, wanted = batch.pages[0].page, set(look.names)
             if page.errors[0]:
-                self.unexamined.add(look.folder.real)
-            else:
-                columns = (page.subfolders, page.files, page.links)
-                self._judge(look, (list(wanted.intersection(names_in(each[0]))) for each in columns), outcome)
+                raise os_error(page.errors[0], look.reading.real)
+            columns = (page.subfolders, page.files, page.links)
+            self._judge(look, (list(wanted.intersection(names_in(each[0]))) for each in columns), outcome)
         return outcome
 
     def _judge(self, look: _Look, names_by_type: Iterable[list[str]], outcome: Outcome) -> list[Found]:
         """Add what the walk makes of some names to an outcome, and give the matches among them."""
         names, matches = Names._make(map(section_of, names_by_type)), []
-        self.notes.check_links(look.key, look.folder, names.links)
-        for entrance in look.folder.entrances:
-            judged = entrance.judge(self.request.walk, look.folder.real, names)
+        self.notes.check_links(look.key, look.reading, names.links)
+        for entrance in look.reading.folder.entrances:
+            judged = entrance.judge(self.request.walk, look.reading.real, names)
             outcome.work += judged.work
             outcome.results.ignored += judged.results.ignored
             matches += judged.results.found
@@ -189,7 +186,7 @@ class Rescan(Walker, Sink):
 
 
 def _task(look_at: Callable[[list[_Look]], Outcome], looks: list[_Look]) -> Task:
-    route = looks[0].folder.entrances[0].route
+    route = looks[0].reading.folder.route
     return Task(partial(look_at, looks), route.lane, [route.way_into_lane()])
 
 

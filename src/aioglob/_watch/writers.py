@@ -33,6 +33,8 @@ class Writer(Enum):
     """It was closed, or renamed into place."""
     TOUCHED = auto()
     """Only its times or permissions were set."""
+    GONE = auto()
+    """It was removed or renamed. A look that still saw it has come too early."""
     LOST = auto()
     """Events were lost, and a close may have been among them."""
 
@@ -45,6 +47,7 @@ _TRANSITIONS: dict[Happening, tuple[Writer, dict[Writer, Writer]]] = {
     Happening.CREATED: (Writer.CREATED, {}),
     Happening.WRITTEN: (Writer.WRITING, {}),
     Happening.CLOSED: (Writer.DONE, {}),
+    Happening.REMOVED: (Writer.GONE, {}),
     Happening.ANYTHING: (Writer.LOST, {}),
     Happening.MOVED_IN: (
         Writer.DONE,
@@ -107,7 +110,7 @@ def finished_at(hint: Hint, before: Entry | None, now: Entry, quiet_since: float
         writer = _WITH_UNEXPLAINED_CONTENT.get(writer, writer)
     if writer in OPEN:
         wait = timing.patience
-    elif writer in (Writer.DONE, Writer.TOUCHED):
+    elif writer in (Writer.DONE, Writer.TOUCHED, Writer.GONE):
         wait = timing.debounce
     else:
         wait = timing.settle

@@ -1,0 +1,150 @@
+"""Decides when a watch looks next, and at what.
+
+How it works: a change takes one of three paths. An event for a name in a known folder has that one name looked at.
+If a folder came or went, or its rules changed, the walk starts from that folder. Anything else runs the query again:
+a change to a root, a mount or one of git's files, or a lost event. A poll rescans what events do not cover.
+
+What it guarantees: a folder is watched before it is read, and the backlog is taken before that. So a change is
+either seen by a rescan or left for the next.
+"""
+
+import math
+import os
+import time
+from collections.abc import Mapping
+
+from aioglob._fs.mounts import Mounts, read_mounts
+from aioglob._fs.paths import name_of, parent_of
+from aioglob._fs.roots import Root
+from aioglob._match.names import fold
+from aioglob._walk.policy import Query
+from aioglob._walk.walk import Walk
+from aioglob._watch.checks import EntryCheck, signatures_of
+from aioglob._watch.folders import Folders, is_at_or_below
+from aioglob._watch.inbox import Backlog
+from aioglob._watch.known import KnownFiles
+from aioglob._watch.losses import Losses
+from aioglob._watch.monitor import WatchingSource
+from aioglob._watch.notes import Reading
+from aioglob._watch.rescan import EVERYTHING, Request
+
+_SHORTEST_REST = 0.01
+_LONGEST_REST = 1.0
+
+
+class Planner:
+    """The plan and the schedule of one watch. All times are by `time.monotonic`."""
+
+    def __init__(
+        self, query: Query, source: WatchingSource, folders: Folders, known: KnownFiles, losses: Losses
+    ) -> None:
+        self._query = query
+        self._source = source
+        self._folders = folders
+        self._known = known
+        self._losses = losses
+        self.walk: Walk | None = None
+        """The last walk of everything, while later ones can go by its plan."""
+        self.looked_at = 0.0
+        """When the last rescan began."""
+        self._rest_until = 0.0
+        self._next_poll = self._next_release = self._next_retry = math.inf
+        self._retry_interval = source.poll_interval
+
+    def due(self) -> float:
+        """When the next rescan should begin, if nothing more happens. The event loop may ask."""
+        other_work_at = min(self._next_poll, self._next_release, self._next_retry)
+        return max(self._rest_until, self._source.inbox.due(other_work_at))
+
+    def request(self) -> Request:
+        """Take the backlog, and say what a rescan is to do about it."""
+        source = self._source
+        with source.feed.lock:
+            source.feed.drain()
+            backlog = source.inbox.begin_rescan()
+            self.looked_at = time.monotonic()
+        polls = self._next_poll <= self.looked_at
+        if polls:
+            self._next_poll = math.inf
+        request = None
+        if self.walk and not backlog.is_everything and self.looked_at < self._next_retry:
+            # The shared timer may not have come round yet, and a file must never be judged by a deny rule's old text.
+            mounts, expected = read_mounts(source.reader), source.checks.local
+            is_outdated = source.checks.is_outdated(expected, signatures_of(expected, source.reader, mounts), mounts)
+            if not (is_outdated or _has_aliases(self.walk.tree.roots.all)):
+                request = self._partial_request(self.walk, backlog, polls, mounts)
+        return request or Request(Walk(self._query, source, is_lenient=True), EVERYTHING, {})
+
+    def _partial_request(self, walk: Walk, backlog: Backlog, polls: bool, mounts: Mounts) -> Request | None:
+        """The request for just what may have changed, or None if the plan itself is in doubt."""
+        assert walk.plan
+        folders, lost = self._folders, self._losses.keys
+        barred = {real for real in backlog.touched if not os.access(real, os.R_OK | os.X_OK, effective_ids=True)}
+        tops = {key for real in backlog.folders | barred for key in folders.keys_of(real)}
+        if polls:
+            tops |= folders.unwatched | lost
+            for check in self._polled_entries():
+                backlog.add(check.folder, check.name, is_deep=check.is_link)
+        if barred & folders.on_the_way or all(walk.plan.key_of(start) in tops for start in walk.plan.starts):
+            return None
+        names = self._known.due_at(self.looked_at)
+        for real, entries in backlog.names.items():
+            for key in folders.keys_of(real):
+                names.setdefault(key, set()).update(entries)
+                below = {f"{key}{name}/": is_deep for name, is_deep in entries.items()}
+                tops.update(top for top, is_deep in below.items() if is_deep or top not in folders.by_key)
+
+        def is_open_to_a_look(key: str) -> bool:
+            return not (is_at_or_below(key, tops) or is_at_or_below(key, lost))
+
+        # The walk gets to a top by way of its name in the folder above, or else by way of a start.
+        tops = {top for top in tops if is_open_to_a_look(parent_of(top))}
+        for top in tops:
+            names.setdefault(parent_of(top), set()).add(name_of(top))
+        names = {key: each for key, each in names.items() if key in folders.by_key and is_open_to_a_look(key)}
+        starts = [start for start in walk.plan.starts if is_at_or_below(walk.plan.key_of(start), tops)]
+        checks = self._source.checks.remote_tasks(self._source.reader) if polls else []
+        return Request(walk.again(mounts, starts), tops, names, checks)
+
+    def _polled_entries(self) -> list[EntryCheck]:
+        """The entries that stat cannot vouch for. A link is among them if a rule on its way could change unseen."""
+        checks = self._source.checks.all_entries()
+        is_way_watched = not checks or self._folders.on_the_way <= self._source.subscription.watches.keys()
+        return [check for check in checks if check.expected is None or (check.is_link and not is_way_watched)]
+
+    def learn(self, request: Request, readings: Mapping[str, Reading], has_new_problems: bool) -> None:
+        """Keep from a rescan what later ones go by, and what shows that they no longer can."""
+        walk, folders, checks = request.walk, self._folders, self._source.checks
+        assert walk.plan
+        if request.tops is EVERYTHING:
+            self.walk, self._next_retry, folders.on_the_way = walk, math.inf, set()
+            folders.names_on_the_way = {fold(name) for start in walk.plan.starts for name in start.names}
+            keys = map(walk.plan.key_of, walk.plan.starts)
+            checks.begin(walk, {key: readings[key].signature for key in keys if key in readings})
+        folders.on_the_way |= walk.tree.opened_folders()
+        checks.add_files_read(walk)
+        if walk.tree.has_reported_faults and (has_new_problems or self._next_retry == math.inf):
+            # A rule file may have failed for want of a descriptor, and no event would tell when that is over.
+            # Other faults last, so the query is run again less and less often.
+            self._retry_interval = self._source.poll_interval if has_new_problems else 2 * self._retry_interval
+            self._next_retry = time.monotonic() + self._retry_interval
+
+    def drop_plan(self) -> None:
+        """Note that the query could not be run at all. Each poll tries again."""
+        self.walk, self._next_retry, self._source.checks.local = None, math.inf, {}
+
+    def schedule(self) -> None:
+        """Set the times that no event decides, after a rescan."""
+        now = time.monotonic()
+        # Resting for a part of the time that a rescan took lets events merge when changes never stop.
+        self._rest_until = now + max(_SHORTEST_REST, min(_LONGEST_REST, (now - self.looked_at) / 2))
+        self._next_release = self._known.next_due(self._losses.keys) if self.walk else math.inf
+        needs_polls = self._folders.unwatched or self._losses.keys or self._source.checks.remote
+        if needs_polls or not self.walk or self._polled_entries():
+            self._next_poll = min(self._next_poll, now + self._source.poll_interval)
+
+
+def _has_aliases(roots: list[Root]) -> bool:
+    """Whether a root lies inside another under a different path. Only a whole walk tells their duplicates apart."""
+    inside = [(inner, outer) for inner in roots for outer in roots if inner.real.startswith(outer.real)]
+    return any(inner.shown != outer.shown + inner.real[len(outer.real) :] for inner, outer in inside)
