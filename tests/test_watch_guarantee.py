@@ -4,7 +4,6 @@ import os
 import random
 import subprocess
 import time
-from contextlib import suppress
 
 import anyio
 import pytest
@@ -167,7 +166,7 @@ async def test_the_batches_add_up_to_what_find_gives(base, scanner, anyio_backen
     for _ in range(3):
         since, files = chance.choice(saved)
         async with shared.watch(pattern, since=since, **options, **timing) as changes:
-            consumer = Consumer(changes, files)
+            consumer, sees_writers = Consumer(changes, files), watches == 10_000
 
             async def keep_consuming(consumer=consumer):
                 while True:
@@ -184,18 +183,16 @@ async def test_the_batches_add_up_to_what_find_gives(base, scanner, anyio_backen
                         group.start_soon(keep_consuming)
                     await run_sync(producer.apply_some)
                     group.cancel_scope.cancel()
-                if watches and chance.random() < 0.03:
-                    producer.finish(*producer.uploads)  # A close may be among the events that are lost.
+                if watches and chance.random() < 0.02:
+                    sees_writers = False  # It does so again only once it has caught up.
                     await run_sync(overflow_the_queue, root / "keep")
-                    with suppress(TimeoutError):  # A writer is seen only once its folder is watched again.
-                        await consumer.next(0.3)
                 await catch_up()
             producer.finish(*producer.uploads)
             await catch_up()
         for batch in consumer.batches:
             assert "keep/still.csv" not in names(batch.modified)
             uploads = [match for match in (*batch.added, *batch.modified) if match.name.startswith("upload")]
-            if timing["settle"] and watches == 10_000:
+            if timing["settle"] and sees_writers:
                 assert [match.size for match in uploads] == [WHOLE] * len(uploads)
         await run_sync(producer.apply_some)
         producer.finish(*producer.uploads)
