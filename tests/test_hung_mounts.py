@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 from helpers import eventually, found, linux_only, make, make_wide, names, reader_threads, repo
+from watching import Consumer
 
 import aioglob
 from aioglob._walk.plan import Startup
@@ -156,3 +157,23 @@ def test_a_probe_that_ends_just_after_the_plan_gives_no_total(root, spy, pretend
     spy.hang_on("stuck")
     result = aioglob.find_sync("**", [near, far], **options)
     assert (result.total, result.truncated) == (None, True)
+
+
+@pytest.mark.anyio
+async def test_a_watch_goes_on_beside_a_link_into_a_hung_mount(root, mount, monkeypatch):
+    monkeypatch.setattr("aioglob._watch.stream._MOUNT_TIMEOUT", 0.1)
+    tree = make(root / "tree", "a.txt", links={"link.txt": "a.txt"})
+    async with aioglob.watch("**/*.txt", tree, settle=0, poll_interval=0.02) as changes:
+        consumer = Consumer(changes)
+        await consumer.next()
+        mount.hang()
+        os.symlink("mnt/remote.txt", tree / "new")
+        (tree / "new").replace(tree / "link.txt")
+        while not (problems := (await consumer.next()).problems):
+            pass
+        assert "did not answer" in problems[0].cause
+        make(tree, "b.txt")
+        await consumer.until(["a.txt", "b.txt", "link.txt", "mnt/remote.txt"])
+        mount.heal()
+        (tree / "a.txt").unlink()
+        await consumer.until(["b.txt", "link.txt", "mnt/remote.txt"])

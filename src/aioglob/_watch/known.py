@@ -212,11 +212,7 @@ class KnownFiles:
                     removed[name] = old_record
             else:
                 before, now = Entry.of(old_record) if old_record else None, Entry.of(record)
-                # With `settle=0` an event from after the look would have the file reported twice.
-                hint_counts = self._timing.settle or hint.last_at <= difference.looked_at
-                is_changed = (
-                    not before or _differ(before, now) or (hint_counts and (hint.is_written or hint.is_replaced))
-                )
+                is_changed = not before or _differ(before, now) or hint.is_written or hint.is_replaced
                 is_initial = hold is not None and hold.is_initial
                 if is_changed or is_initial:
                     hold = self._hold(key + name, reading, before, record, hint, hold, difference)
