@@ -111,6 +111,11 @@ async def test_the_bounds_of_time_may_differ_at_each_start(base):
     assert not await first_batch("*", base, since=saved, modified_after=2, modified_before=2**40)
 
 
+def copy(source, target):
+    """Wine lacks the system call that `shutil.copy2` makes."""
+    shutil.copystat(source, shutil.copyfile(source, target))
+
+
 async def test_a_record_survives_a_restore_to_another_place(base):
     root = make(base / "root", {"a": "1", "d/é": "2", "failed": "3", "edited": "4", "deleted": "5"})
     database = sqlite3.connect(":memory:")
@@ -119,7 +124,7 @@ async def test_a_record_survives_a_restore_to_another_place(base):
         if match.name != "failed":
             path = os.fsencode(match.relative) if match.name == "é" else match.relative
             database.execute("INSERT INTO handled VALUES (?, ?, ?)", (path, match.size, round(match.mtime, 3)))
-    restored = make(shutil.copytree(root, base / "restored"), {"edited": "44"})
+    restored = make(shutil.copytree(root, base / "restored", copy_function=copy), {"edited": "44"})
     (restored / "deleted").unlink()
     batch = await first_batch("**", restored, since=database.execute("SELECT * FROM handled"), initial=False)
     database.close()
