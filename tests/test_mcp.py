@@ -187,6 +187,21 @@ def test_one_missing_root_of_several_is_a_warning(base):
     assert done.stderr == f"aioglob-mcp: warning: left out {base}/gone: No such file or directory\n"
 
 
+async def test_without_a_root_it_serves_the_current_folder(base):
+    make(base, {".cursorignore": "a", ".mcpignore": "b"}, "a", "b", "c")
+    for flags, expected in (([], ["c"]), (["--no-agent-ignore-files"], ["a", "c"])):
+        arguments = [*SERVER[1:], "--timeout", "30", "--paths", "relative", *flags]
+        async with Client(stdio_client(StdioServerParameters(command=SERVER[0], args=arguments, cwd=base))) as client:
+            data = (await client.call_tool(NAME, {"pattern": "'?'", "order": "path"})).structured_content
+        assert ([row["path"] for row in data["results"]], data["read_as"]["pattern"]) == (expected, "?")
+
+
+def test_it_does_not_serve_the_home_folder_unasked(home):
+    for folder in (home, home.parent):
+        done = subprocess.run(SERVER, cwd=folder, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=30)
+        assert (done.returncode, "give the ROOT" in done.stderr) == (2, True)
+
+
 WITHOUT_SDK = [
     sys.executable,
     "-c",

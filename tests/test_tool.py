@@ -171,7 +171,7 @@ async def test_a_repair_is_made_and_announced(project, tool, arguments, expected
     answer = await tool(project).call(arguments)
     assert sorted(listed(answer)) == expected.split()
     assert answer.data["notes"][0] in answer.llm_content
-    assert re.match("Nothing matched|Read |There is no folder|Also excluded", answer.data["notes"][0])
+    assert re.match("Nothing matched as typed|This is a guess|Read |Also applied", answer.data["notes"][0])
 
 
 async def test_loose_types_and_nulls(project, tool):
@@ -204,21 +204,19 @@ async def test_the_operators_defaults(project, tool):
         ({"pattern": "*/r/*.mjs"}, "is in node_modules, which is skipped", None),
         ({"pattern": "scr/*.js"}, 'The nearest name is "src"', None),
         ({"pattern": "{root}/src/lbi/*"}, 'The nearest name is "lib"', None),
-        ({"pattern": "src/a.jsx"}, 'The nearest name is "a.js"', None),
         ({"pattern": "src/*.ts"}, "deeper down", None),
-        ({"pattern": "l*b/*.ts"}, "below another folder", None),
+        ({"pattern": "./lib/*.ts"}, "below another folder", None),
         ({"pattern": "**/*.ts", "max_depth": 2}, "below max_depth", None),
         ({"pattern": "**/b.ts", "case_sensitive": True}, "another case", None),
         ({"pattern": "**/*.ts", "exclude": ["lib"]}, "excluded", None),
         ({"pattern": "**/*.ts", "path": "app"}, "outside this path", None),
-        ({"pattern": "src/zebra.zig"}, 'There is no file "src/zebra.zig"', None),
         ({"pattern": "*", "path": "{root}/src/libs"}, 'The nearest name is "src/lib"', "not_found"),
         ({"pattern": "*.ts", "path": "src/**"}, "no wildcards", "not_found"),
         ({"pattern": "*.ts", "path": "src/a.js"}, "path names a file", None),
         ({"pattern": "*.js", "path": "src/a.js/x"}, "must be a folder", "not_a_directory"),
         ({"pattern": "/elsewhere/src/*.js"}, "outside the roots", "outside_root"),
         ({"pattern": "/elsewhere/a.js"}, "outside the roots", "outside_root"),
-        ({"pattern": "*.ts", "path": "/elsewhere/src/lib"}, "outside the roots", "outside_root"),
+        ({"pattern": "*.ts", "path": "/elsewhere/lib"}, "outside the roots", "outside_root"),
     ],
 )
 async def test_an_empty_answer_names_the_cause_and_a_call_that_works(project, tool, arguments, cause, code):
@@ -228,7 +226,7 @@ async def test_an_empty_answer_names_the_cause_and_a_call_that_works(project, to
     assert cause in answer.llm_content
     second = await glob.call(suggestion(answer))
     assert listed(second)
-    assert "as typed" not in second.llm_content
+    assert second.data["read_as"] is None
 
 
 async def test_no_hint_gives_away_what_is_denied(project, tool):
@@ -420,8 +418,8 @@ async def test_max_depth_and_follow_symlinks(base, tool):
 async def test_path_may_be_a_list_or_name_a_file(project, tool, arguments, expected):
     answer = await tool(project).call(arguments)
     assert sorted(listed(answer)) == expected.split()
-    assert answer.data["total"] == len(expected.split())
-    assert ('no folder "gone"' in answer.llm_content) == ("gone" in arguments["path"])
+    assert (answer.data["total"], "gone" in answer.data["searched"]) == (len(expected.split()), False)
+    assert ('no visible folder "gone"' in answer.llm_content) == ("gone" in arguments["path"])
 
 
 @pytest.mark.parametrize("name", [".mcpignore", ".aiignore", ".aiexclude", ".geminiignore", ".cursorignore"])
@@ -442,8 +440,8 @@ async def test_the_list_of_ignore_files_can_be_replaced(base, tool):
     make(base, {".cursorignore": "a", ".mcpignore": "b", ".private": "c\n.*"}, "a", "b", "c")
     with aioglob.GlobTool(base, paths="relative", timeout=30, ignore_files=[".private"]) as glob:
         assert sorted(listed(await glob.call({"pattern": "?"}))) == ["a", "b"]
-        # This file hides itself, so it is not named.
-        assert "An ignore file of the workspace may hide" in (await glob.call({"pattern": "c"})).llm_content
+        # This file hides itself, so the general caveat does not name it.
+        assert "An ignore file of the workspace may hide" in (await glob.call({"pattern": "d"})).llm_content
     assert "may hide" not in (await tool(make(base / "plain")).call({"pattern": "c"})).llm_content
 
 
@@ -478,19 +476,18 @@ def test_strict_definitions(project, tool):
         return re.findall(r'"description": "[^"]*"', json.dumps(schema))
 
     nulls = dict.fromkeys(glob.input_schema["properties"]) | {"pattern": "src/*.js"}
-    for spec, key in (
-        (glob.definition("openai", strict=True)["function"], "parameters"),
-        (glob.definition("openai-responses", strict=True), "parameters"),
-        (glob.definition("anthropic", strict=True), "input_schema"),
-        (glob.definition("bedrock", strict=True)["toolSpec"], "inputSchema"),
-    ):
-        schema = spec[key].get("json", spec[key])
+    for spec in (glob.definition("openai", strict=True)["function"], glob.definition("openai-responses", strict=True)):
+        schema = spec["parameters"]
+        # OpenAI's helper rewrites what its strict mode would refuse.
         assert spec["strict"] is True
-        # OpenAI's helper rewrites what its strict mode would refuse. Anthropic's moves that into a description.
         assert _ensure_strict_json_schema(json.loads(json.dumps(schema)), path=(), root=schema) == schema
-        assert descriptions(transform_schema(schema)) == descriptions(schema)
         jsonschema.validate(nulls, schema)
         assert not jsonschema.Draft202012Validator(schema).is_valid(nulls | {"pattern": None})
+    anthropic, bedrock = glob.definition("anthropic", strict=True), glob.definition("bedrock", strict=True)["toolSpec"]
+    for spec, schema in ((anthropic, anthropic["input_schema"]), (bedrock, bedrock["inputSchema"]["json"])):
+        # Anthropic's helper moves what its strict mode would refuse into a description.
+        assert (spec["strict"], schema["required"], schema["additionalProperties"]) == (True, ["pattern"], False)
+        assert descriptions(transform_schema(schema)) == descriptions(schema)
     assert (
         FunctionDeclaration.model_validate(glob.definition("gemini", strict=True))
         .parameters.properties["path"]
@@ -502,12 +499,26 @@ def test_strict_definitions(project, tool):
     assert glob.call_sync(nulls) == glob.call_sync({"pattern": "src/*.js"})
 
 
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize("vendor", ["anthropic", "bedrock", "gemini", "mcp", "openai", "openai-responses"])
+def test_no_union_stands_beside_other_keys_unless_strict_mode_needs_it(base, tool, vendor, strict):
+    crowded = []
+
+    def check(shape):
+        if ("anyOf" in shape or isinstance(shape.get("type"), list)) and len(shape) > 1:
+            crowded.append(shape)
+        return shape
+
+    json.loads(json.dumps(tool(base).definition(vendor, strict)), object_hook=check)
+    assert bool(crowded) == (strict and vendor.startswith("openai"))
+
+
 def test_what_a_model_reads_on_every_turn_is_short(base, tool):
     jsonschema = pytest.importorskip("jsonschema", exc_type=ImportError)
     glob = tool(base)
     assert len(glob.description) < 600
     assert len(json.dumps(glob.definition("anthropic"))) < 1900
-    jsonschema.validate({"pattern": "*", "path": ["a", "b"], "wait_for_previous": True}, glob.input_schema)
+    jsonschema.validate({"pattern": "*", "path": "a", "wait_for_previous": True}, glob.input_schema)
 
 
 def test_describe(base, tool):

@@ -290,7 +290,6 @@ def test_every_suggested_call_finds_something(base, project, tool, paths, has_tw
     assert len(suggested) > 20
     for text in suggested:
         answer = glob.call_sync(text)
-        assert json.loads(text)["pattern"] not in ("**", "**/*")
         assert listed(answer), text
         assert not re.search("as typed|There is no", answer.llm_content), text
 
@@ -311,3 +310,50 @@ def test_no_answer_depends_on_what_is_denied_or_outside(base, project, tool):
     make(project, *SECRET, "../outside/elsewhere/notes.txt", "../outside/billing/rates.py")
     for call, one, other in zip(calls, before, answers(), strict=True):
         assert (one.llm_content, one.data["suggestions"]) == (other.llm_content, other.data["suggestions"]), call
+
+
+@pytest.mark.parametrize("rule", ["deps.lock", "/deps.lock", "*.lock", "/deps.lock/"])
+def test_what_an_agents_ignore_file_covers_is_said_to_be_hidden_by_it(base, tool, rule):
+    glob = tool(make(base, {".cursorignore": rule}, "deep/deps.lock", "deps.lack"))
+    calls = [{"pattern": "deps.lock"}, {"pattern": "'deps.lock'"}, {"pattern": "*", "path": "deps.lock"}]
+    before = list(map(glob.call_sync, calls))
+    for answer in before:
+        assert (listed(answer), answer.data["suggestions"]) == ([], [])
+        assert '"deps.lock" is hidden by .cursorignore' in answer.llm_content
+        assert "may hide" not in answer.llm_content
+    make(base, rule.strip("/").replace("*", "deps") + "/" * rule.endswith("/"))
+    assert list(map(glob.call_sync, calls)) == before
+
+
+@pytest.mark.parametrize("hidden_by", ["git", "deny"])
+def test_no_other_file_stands_in_for_one_that_a_rule_hides(base, tool, hidden_by):
+    repo(base, {".gitignore": "/*.yml"}, "top.yml", "deep/top.yml")
+    glob = tool(base, deny=["/top.yml"] * (hidden_by == "deny"))
+    answer = glob.call_sync({"pattern": "*.yml" if hidden_by == "git" else "top.yml"})
+    assert (listed(answer), answer.data["read_as"]) == ([], None)
+
+
+def test_folders_that_exist_deeper_down_are_not_called_missing(base, tool):
+    answer = tool(make(base, "web/__snapshots__/a.snap")).call_sync({"pattern": "__snapshots__/*.nope"})
+    assert answer.data["notes"] == ["Nothing visible matches."]
+
+
+def test_a_suggestion_keeps_all_that_was_asked_for(base, tool):
+    glob = tool(make(base, "package.json", "node_modules/express/package.json", "node_modules/other/package.json"))
+    for extras in ({}, {"exclude": ["docs/**"], "order": "path", "case_sensitive": True}):
+        answer = glob.call_sync({"pattern": "express/package.json"} | extras)
+        suggested = json.loads(re.search(r"Try (\{.*\})$", answer.llm_content, re.MULTILINE)[1])
+        assert (listed(answer), answer.data["suggestions"], suggested | extras) == ([], [], suggested)
+        assert listed(glob.call_sync(suggested)) == ["node_modules/express/package.json"]
+
+
+def test_a_name_that_is_not_really_alike_is_not_offered(base, tool):
+    glob = tool(make(base, "res/ic_launcher.png", "res/launcher.png", "res/launch_screen.xml", "relaunched.json"))
+    assert glob.call_sync({"pattern": "**/launch.json"}).data["suggestions"] == []
+
+
+def test_the_rest_are_placed_only_in_folders_that_hold_most_of_them(base, tool):
+    glob = tool(aged(make(base, *(f"packages/p{number}/{name}.ts" for number in range(300) for name in "abc"))))
+    assert glob.call_sync({"pattern": "**/*.ts"}).data["notes"][0].startswith("850 more not shown. Narrow")
+    aged(make(base, *(f"tools/{number}.ts" for number in range(150))))
+    assert "1000 more not shown, most in: packages (850), tools (150)." in glob.call_sync({"pattern": "**"}).llm_content

@@ -1,9 +1,12 @@
-"""Each kind of slip, in a pattern, in `path` and in an exclude. And the cases where a repair would be a guess."""
+"""The three readings of a call, in a pattern and in `path`. And excludes, which get no guess."""
 
 import json
+import os
+import random
+import re
 
 import pytest
-from helpers import make, posix_only
+from helpers import make, posix_only, repo, seeds
 
 import aioglob
 
@@ -40,14 +43,11 @@ def ask(request, home, scanner):
 
 
 SPELLINGS_OF_A_FILE = [
-    ("~/shop/billing/rates.py", "home folder"),
     ("$HOME/shop/billing/rates.py", "home folder"),
     ("${HOME}/shop/billing/rates.py", "home folder"),
     ("file://{root}/billing/r%61tes.py", "file URL"),
     ("file://localhost{root}/billing/rates.py#L3-L9", "file URL"),
     ("/billing/rates.py", "leading /"),
-    ("a/billing/rates.py", "diff"),
-    ("b/billing/rates.py:12", "diff"),
     ("billing/rates.py:12:3", "position"),
     ("billing/rates.py:12-20", "position"),
     ("billing/rates.py:12:in `total'", "position"),
@@ -55,21 +55,32 @@ SPELLINGS_OF_A_FILE = [
     ("billing/rates.py::test_total", "position"),
     ('"billing/rates.py", line 12, in total', "position"),
     pytest.param("billing\\rates.py", "backslashes", marks=posix_only),
-    ("shop/billing/rates.py", "repeats"),
 ]
-FROM_ELSEWHERE = [
-    ("/app/billing/rates.py", "only one file"),
-    ("/app/billing/rates.py:12", "only one file"),
-    ("file:///srv/x/billing/rates.py", "only one file"),
-    ("C:\\work\\billing\\rates.py", "only one file"),
+GUESSES = [
+    *("a/billing/rates.py", "b/billing/rates.py:12", "shop/billing/rates.py", "rates.py", "~/other/billing/rates.py"),
+    *(
+        "/app/billing/rates.py",
+        "/app/billing/rates.py:12",
+        "file:///srv/x/billing/rates.py",
+        "C:\\work\\billing\\rates.py",
+    ),
 ]
 
 
-@pytest.mark.parametrize(("text", "change"), SPELLINGS_OF_A_FILE + FROM_ELSEWHERE)
-def test_a_file_as_pattern_or_as_path(ask, text, change):
+@pytest.mark.parametrize(("text", "change"), SPELLINGS_OF_A_FILE)
+def test_a_spelling_is_no_guess(ask, text, change):
     for answer, paths in (ask(pattern=text), ask(pattern="*", path=text)):
-        assert paths == [RATES]
+        assert (paths, answer.summary, answer.llm_content[:7]) == ([RATES], "Found 1 file(s)", "Found 1")
         assert change in answer.llm_content
+        assert ask(**answer.data["read_as"])[0].data == answer.data | {"read_as": None, "notes": []}
+
+
+@pytest.mark.parametrize("text", GUESSES)
+def test_a_guess_is_announced_first(ask, text):
+    for answer, paths in (ask(pattern=text), ask(pattern="*", path=text)):
+        assert (paths, answer.summary) == ([RATES], "Found 1 file(s) (a guess)")
+        assert re.match(r'Nothing matches ".*" as typed\. Found 1', answer.llm_content)
+        assert ask(**answer.data["read_as"])[0].data == answer.data | {"read_as": None, "notes": []}
 
 
 @pytest.mark.parametrize(("text", "change"), SPELLINGS_OF_A_FILE)
@@ -98,7 +109,8 @@ def test_a_file_as_exclude(ask, text, change):
 def test_a_regex(ask, regex, expected):
     answer, paths = ask(pattern=regex)
     assert (paths, "read the regex as a glob" in answer.llm_content) == (expected, True)
-    assert ask(pattern="**", exclude=[regex])[1] == sorted(set(FILES) - set(expected))
+    is_clearly_one = regex not in (".*/old/.*", "rates_.*py")
+    assert ask(pattern="**", exclude=[regex])[1] == sorted(set(FILES) - set(expected if is_clearly_one else ()))
 
 
 @pytest.mark.parametrize("glob", [".*", ".*md", "rate.*", "*.rates.*"])
@@ -121,15 +133,20 @@ def test_an_ordinary_glob_is_no_regex(ask, glob):
         ({"pattern": "/rates.py", "path": "billing"}, [RATES]),
         ({"pattern": "core/src/tools/*.ts"}, [B_TEST, B]),
         ({"pattern": "core/src/tools"}, [B_TEST, B]),
-        ({"pattern": "src/tools/b.ts", "path": "pkg/core/.."}, []),
+        ({"pattern": "src/tools/b.ts", "path": "pkg/core/.."}, [B]),
         ({"pattern": "tools/b.ts:3", "path": "pkg/core"}, [B]),
         ({"pattern": "b.ts", "path": "core/src/tools/"}, [B]),
         ({"pattern": "*", "path": "tools/b.ts"}, [B]),
         ({"pattern": "*.py", "path": "billing/old, pkg"}, ["billing/old/rates_2020.py"]),
-        ({"pattern": "/opt/shop/README.md"}, ["README.md"]),
-        ({"pattern": "/app/core/src/tools/b.ts"}, [B]),
+        ({"pattern": "*.ts", "path": "src/tools"}, ["pkg/cli/src/tools/a.ts", B_TEST, B]),
+        ({"pattern": "src/tools/[ab].ts"}, ["pkg/cli/src/tools/a.ts", B]),
+        ({"pattern": "src/tools/*.ts", "path": "pkg/cli/.."}, ["pkg/cli/src/tools/a.ts", B_TEST, B]),
+        ({"pattern": "tools/*.ts", "path": "pkg/cli"}, ["pkg/cli/src/tools/a.ts"]),
+        ({"pattern": "rates.py", "path": "/app/billing"}, [RATES]),
+        ({"pattern": "/app/billing/rates.py", "path": "billing"}, [RATES]),
+        ({"pattern": " *.md ", "path": " undefined "}, ["README.md"]),
         ({"pattern": "**", "path": "billing", "exclude": ["billing/old", "billing/*_test.py"]}, [RATES]),
-        ({"pattern": "**", "path": "billing", "exclude": ["/old", "/billing/*_test.py"]}, [RATES]),
+        ({"pattern": "**", "path": "billing", "exclude": ["/billing/old", "/billing/*_test.py"]}, [RATES]),
         ({"pattern": "**", "path": "billing", "exclude": ["*.py", "!billing/rates.py"]}, [RATES]),
         ({"pattern": "**", "path": "core/src", "exclude": ["pkg/core/src/tools/*.test.ts"]}, [B]),
     ],
@@ -144,15 +161,15 @@ def test_a_repair_by_looking(ask, arguments, expected):
 @pytest.mark.parametrize(
     ("arguments", "code", "suggested"),
     [
-        ({"pattern": "*.ts", "path": "src/tools"}, "not_found", "pkg/cli/src/tools"),
-        ({"pattern": "src/tools/*.ts"}, None, "**/src/tools/*.ts"),
-        ({"pattern": "/app/rates.py"}, "outside_root", RATES),
-        ({"pattern": "/rates.py"}, "outside_root", RATES),
-        ({"pattern": "/app/billing/*.py"}, "outside_root", '"path": "'),
-        ({"pattern": "*.py", "path": "/app/billing"}, "outside_root", '"path": "'),
-        ({"pattern": "../billing/rates.py"}, "outside_root", RATES),
-        ({"pattern": "$HOME/other/rates.py"}, "outside_root", RATES),
-        ({"pattern": "*", "path": "file:///app/billing"}, "outside_root", '"path": "'),
+        ({"pattern": "/app/rates.py"}, "outside_root", "**/rates.py"),
+        ({"pattern": "/rates.py"}, "outside_root", "**/rates.py"),
+        ({"pattern": "$HOME/other/rates.py"}, "outside_root", "**/rates.py"),
+        ({"pattern": "/opt/shop/README.md"}, "outside_root", "**/README.md"),
+        ({"pattern": "/app/core/src/tools/b.ts"}, "outside_root", "**/core/src/tools/b.ts"),
+        ({"pattern": "/app/billing/*.py"}, "outside_root", "**/billing/*.py"),
+        ({"pattern": "*.py", "path": "file:///app/old"}, "outside_root", '"path": "billing/old"'),
+        ({"pattern": "*", "path": "/app/README.md"}, "outside_root", '"path": "README.md"'),
+        ({"pattern": "billing/rates_2020.py"}, None, "billing/**/rates_2020.py"),
     ],
 )
 def test_where_there_is_doubt_it_only_suggests(ask, arguments, code, suggested):
@@ -161,10 +178,22 @@ def test_where_there_is_doubt_it_only_suggests(ask, arguments, code, suggested):
     assert suggested in answer.llm_content.partition("Try {")[2].partition("\n")[0]
 
 
-def test_a_foreign_path_needs_one_file_with_the_longest_ending(ask):
+def test_a_path_from_elsewhere_loses_as_few_folders_as_it_can(ask):
     make(ask.root, "legacy/billing/rates.py")
-    assert ask(pattern="/app/billing/rates.py")[0].data["error"]["code"] == "outside_root"
+    assert ask(pattern="/app/billing/rates.py")[1] == [RATES]
     assert ask(pattern="/app/legacy/billing/rates.py")[1] == ["legacy/billing/rates.py"]
+    assert ask(pattern="/app/billing/rates.py", path="pkg")[1] == []
+
+
+@pytest.mark.parametrize(
+    "folder", ["site-packages/x", "dist-packages", "node_modules/x", "serde-1.0.1", "x@v1", "@x/y@2", "python3.12"]
+)
+def test_a_file_of_a_dependency_is_never_taken_for_the_projects(ask, folder):
+    path = f"/usr/lib/{folder}/billing/rates.py"
+    for answer, paths in (ask(pattern=path), ask(pattern="*", path=path), ask(pattern="*", path=os.path.dirname(path))):
+        assert (paths, answer.data["error"]["code"], "Try" in answer.llm_content) == ([], "outside_root", False)
+    make(ask.root, f"lib/{folder}/billing/rates.py")
+    assert ask(pattern=path)[1] == [f"lib/{folder}/billing/rates.py"]
 
 
 def test_what_exists_as_typed_is_not_repaired(ask):
@@ -173,14 +202,16 @@ def test_what_exists_as_typed_is_not_repaired(ask):
         ({"pattern": "a/billing/rates.py"}, ["a/billing/rates.py"]),
         ({"pattern": "notes:12"}, ["notes:12"]),
         ({"pattern": "~/x"}, ["~/x"]),
-        ({"pattern": "**/old/*", "path": "billing", "exclude": ["billing/old"]}, ["billing/old/rates_2020.py"]),
+        ({"pattern": "*.md", "exclude": [".*/", "shop/**", "a/README.md"]}, ["README.md"]),
     ):
         answer, paths = ask(**arguments)
-        assert (paths, answer.data["notes"]) == (expected, [])
+        assert (paths, answer.data["notes"], answer.data["read_as"]) == (expected, [], None)
     assert ask(pattern="tools/b.ts")[1] == []
 
 
-@pytest.mark.parametrize("exclude", ["old/rates_2020.py", "/app/billing/old", "other/old", "a/old", "/old"])
+@pytest.mark.parametrize(
+    "exclude", ["old/rates_2020.py", "/app/billing/old", "other/old", "a/old", "/old", "a/billing", "shop/billing"]
+)
 def test_an_exclude_is_not_shortened_by_guesswork(ask, exclude):
     assert "billing/old/rates_2020.py" in ask(pattern="**/*.py", exclude=[exclude])[1]
 
@@ -189,3 +220,55 @@ def test_an_exclude_that_repeats_path_stays_anchored(ask):
     make(ask.root, "billing/keep/old/a.py", "pkg/old/b.py")
     paths = ask(pattern="**/old/*", path=["billing", "pkg"], exclude=["billing/old/"])[1]
     assert paths == ["billing/keep/old/a.py", "pkg/old/b.py"]
+
+
+NAMES = ["a", "b", "shop", "src", ".cache", "my dir", "v1.2", "[id]"]
+
+
+@pytest.mark.parametrize("seed", seeds(25))
+def test_what_is_listed_matches_the_call_or_what_it_was_read_as(base, scanner, seed):
+    chance = random.Random(seed)
+
+    def path(ending=""):
+        return "/".join([*chance.choices(NAMES, k=chance.randint(not ending, 3)), *filter(None, [ending])])
+
+    def slipped(text):
+        starts = ["", "", "", "/", "a/", "shop/", "/app/", "./", "**/", f"{root.as_posix()}/"]
+        return chance.choice(["{}", "{}", "{}", "'{}'", "{}:12", " {}", "{},src"]).format(chance.choice(starts) + text)
+
+    root = repo(base / "shop", *(path(chance.choice(["x.py", "y.py", "z.md"])) for _ in range(60)))
+    library = scanner(root)
+    tool = aioglob.GlobTool(library, timeout=30)
+
+    def found(pattern, path=None, exclude=()):
+        """What the library makes of a call, without any reading."""
+        patterns, paths = ([each] if isinstance(each, str) else each or ["."] for each in (pattern, path))
+        files = [str(root / each) for each in paths if (root / each).is_file()]
+        folders = [each for each in paths if (root / each).is_dir()]
+        inside = [each for each in exclude if not os.path.isabs(each) or each.startswith(root.as_posix())]
+        return {*files, *(library.find_sync(patterns, path=folders, exclude=inside).paths if folders else ())}
+
+    def listed(answer):
+        return {row["path"] for row in answer.data["results"] if not row.get("is_dir")}
+
+    readings = 0
+    for _ in range(60):
+        call = {"pattern": slipped(chance.choice([path("x.py"), path("*.py"), path(), "*.md", "**"]))}
+        call |= {"path": slipped(path())} if chance.random() < 0.3 else {}
+        answer = tool.call_sync(call | {"max_results": 200})
+        if listed(answer):
+            readings += answer.data["read_as"] is not None
+            assert listed(answer) <= found(**answer.data["read_as"] or call), call
+            is_announced = answer.llm_content.startswith("Nothing matches")
+            assert is_announced == any("guess" in note for note in answer.data["notes"])
+
+        # An exclude spells itself, and the same from the root if it starts with a slash or with `path`.
+        folder, exclude = chance.choice([".", "a", "shop"]), chance.choice([path(), path("*.py"), path("**"), ".*/"])
+        typed = chance.choice(["", "", "/", "a/", "shop/"]) + exclude
+        everything = found("**", folder)
+        spelled = [typed] if typed[0] != "/" else [root.as_posix() + typed]
+        spelled += [f"{root.as_posix()}/{typed}"] if re.match(f"{re.escape(folder)}/.", typed) else []
+        answer = tool.call_sync({"pattern": "**", "path": folder, "exclude": [typed], "max_results": 200})
+        if everything:
+            assert listed(answer) == found("**", folder, spelled), (folder, typed)
+    assert readings

@@ -6,12 +6,13 @@ import os
 import socket
 import sys
 from importlib.util import find_spec
+from pathlib import Path
 
 from aioglob._cli.terminal import Parser, exit_at_once_on_interrupt, new_parser, run
 from aioglob._model.errors import GlobError
 from aioglob._model.text import printable
 from aioglob._scanner import Scanner
-from aioglob._tool.slips import path_of_url
+from aioglob._tool.spelling import path_of_url
 from aioglob._tool.tool import AGENT_IGNORE_FILES, GlobTool
 
 TOKEN_VARIABLE = "AIOGLOB_MCP_TOKEN"
@@ -29,7 +30,9 @@ Any --host but loopback needs it."""
 
 def _parser() -> Parser:
     parser = new_parser("aioglob-mcp", "Serve the glob_search_files tool over MCP.", _EXAMPLES)
-    parser.add_argument("roots", nargs="+", metavar="ROOT", help="the folders that may be searched, as paths or URLs")
+    parser.add_argument(
+        "roots", nargs="*", metavar="ROOT", help="folders or URLs to serve (default: the current folder)"
+    )
     parser.add_argument(
         "--deny", action="append", default=[], metavar="RULE", help="hide by a gitignore rule (repeatable)"
     )
@@ -39,6 +42,9 @@ def _parser() -> Parser:
         default=[],
         metavar="NAME",
         help="also hide by the rules in files of this name, as by .cursorignore (repeatable)",
+    )
+    parser.add_argument(
+        "--no-agent-ignore-files", action="store_true", help="obey only .mcpignore, not .cursorignore and the like"
     )
     parser.add_argument(
         "--skip-dir",
@@ -135,12 +141,18 @@ def main() -> None:
     if not find_spec("mcp"):
         parser.fail("the MCP server needs the extra: pip install 'aioglob[mcp]'")
     try:
-        roots = _present_roots(flags.roots)
+        # Some clients start their servers in the home folder or in `/`, which nobody means to hand to a model.
+        if not flags.roots and Path(os.path.expanduser("~")).resolve().is_relative_to(Path.cwd().resolve()):
+            parser.fail("the current folder is your home folder or above it, so give the ROOT to serve")
+        roots = _present_roots(flags.roots or ["."])
         with Scanner(
             roots, deny=flags.deny, skip_dirs=flags.skip_dir, workers=flags.workers, cache=flags.cache
         ) as scanner:
             settings = {name: value for name, value in vars(flags).items() if name in _TOOL_FLAGS}
-            ignore_files = [*AGENT_IGNORE_FILES, *flags.ignore_file]
+            ignore_files = [
+                *([".mcpignore"] if flags.no_agent_ignore_files else AGENT_IGNORE_FILES),
+                *flags.ignore_file,
+            ]
             tool = GlobTool(scanner, name="glob_search_files", ignore_files=ignore_files, **settings)
             run(_serve_stdio(tool, flags) if flags.http is None else _serve_http(tool, flags, token))
     except (GlobError, OSError, OverflowError, ValueError) as error:

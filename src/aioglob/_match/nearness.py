@@ -28,6 +28,7 @@ _SAME_WORD = 75
 
 # These are on the scale of a score, where 1 is the same name.
 _ALIKE = 0.75
+_NEARLY_THE_SAME = 0.9
 _WORDS_FOUND = 0.75
 _WORDS_FILL_THE_NAME = 0.2
 _SAME_EXTENSION = 0.04
@@ -161,6 +162,8 @@ class Wanted:
         elif extension and not self._extension:
             by_spelling = max(by_spelling, _spelling_score(self._stem, stem + extension))
 
+        # With another extension, a name that differs in any other way too is no longer alike.
+        has_another_extension = self._extension not in ("", extension)
         found = self._words_in(name, stem + extension)
         missing = tuple(word for word in self._words if word not in found)
         by_words = 0.0
@@ -168,7 +171,10 @@ class Wanted:
         if set(found) - {extension} and (self._is_loose or not missing):
             filled = sum(len(word) for word in found if word != extension) / max(1, len(stem))
             by_words = _WORDS_FOUND + _WORDS_FILL_THE_NAME * min(1.0, filled)
-        if by_spelling < _ALIKE and not by_words:
+            by_words *= filled >= 1 or not has_another_extension
+        if by_spelling < (_NEARLY_THE_SAME if has_another_extension else _ALIKE):
+            by_spelling = 0.0
+        if not (by_spelling or by_words):
             return _Likeness(0.0, 0.0, (), 0.0)
 
         bonus = _SAME_LETTERS * Indel.normalized_similarity(self._name, name)
@@ -176,18 +182,17 @@ class Wanted:
             bonus += _SAME_EXTENSION
         elif self._extension:
             bonus += _SAME_EXTENSION / 2 * Indel.normalized_similarity(self._extension, extension)
-        return _Likeness(by_spelling if by_spelling >= _ALIKE else 0.0, by_words, missing, bonus)
+        return _Likeness(by_spelling, by_words, missing, bonus)
 
     def _words_in(self, name: str, key: str) -> list[str]:
         """The wanted words that a name has."""
         if not self._is_loose and not all(map(key.__contains__, self._words)):
             return []
         own = _words(name)
-        return [
-            word
-            for word in self._words
-            if word in own or (len(word) >= _LONG_WORD and (word in key or _best_match(word, own) > _SAME_WORD))
-        ]
+        # Only loose words may be parts of words, or have typos. Otherwise `launch` would be like `ic_launcher`.
+        long_words = [word for word in self._words if self._is_loose and len(word) >= _LONG_WORD]
+        nearly = [word for word in long_words if word in key or _best_match(word, own) > _SAME_WORD]
+        return [word for word in self._words if word in own or word in nearly]
 
     def _folder_bonus(self, folder: str) -> float:
         if not self._hints:

@@ -1,8 +1,7 @@
 """Puts a call's findings into words for the model, into words for the person, and into JSON."""
 
-import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -11,9 +10,10 @@ from typing import Literal, NamedTuple
 from aioglob._model.match import Match
 from aioglob._model.results import Problem, Result
 from aioglob._model.text import printable, shortened
+from aioglob._tool import hints
 from aioglob._tool.call import RECENT_SECONDS, Call, Json, Refusal, ToolOrder
-from aioglob._tool.remainder import about_the_rest
-from aioglob._tool.wording import Examples, Note, quoted_all
+from aioglob._tool.spelling import Spelled, spelled_exclude
+from aioglob._tool.wording import Examples, Note, quoted, quoted_all
 from aioglob._tool.workspace import Workspace
 
 ListOrder = ToolOrder | Literal["partial"]
@@ -36,18 +36,29 @@ _ORDER_IN_WORDS: dict[ListOrder, str] = {
 class Findings(NamedTuple):
     """The outcome of a call that was not refused."""
 
+    typed: Call
     call: Call
-    """The call that gave the result, after any repair."""
+    """The call that gave the result, which may be another reading."""
     result: Result
+    changes: Sequence[str] = ()
+    """What that reading changed."""
+    is_a_guess: bool = False
     page: Sequence[Match] = ()
     """The matches to list."""
     folders: int | None = 0
     """How many of all the matches are folders, or None if there was no time to count them."""
-    hints: Sequence[Note] = ()
+    notes: Sequence[Note] = ()
     near: Sequence[Match] = ()
     """For an empty answer, the files with similar names."""
     repeat_may_help: bool = False
     """Time ran out, but the same call would get further."""
+    missing: Sequence[str] = ()
+    """The entries of `path` that could not be searched."""
+
+    def searched(self, workspace: Workspace) -> list[str]:
+        """The folders and files that were searched, as results list them."""
+        present = tuple(path for path in self.call.path if path not in self.missing)
+        return list(map(workspace.shown, workspace.searched(self.call._replace(path=present))))
 
 
 @dataclass(frozen=True)
@@ -74,6 +85,7 @@ def _empty_data() -> Json:
         "truncated": False,
         "timed_out": False,
         "searched": [],
+        "read_as": None,
         "order": None,
         "ignored_files": 0,
         "ignored_dirs": [],
@@ -97,18 +109,20 @@ def failure(workspace: Workspace, refusal: Refusal, notes: Sequence[str]) -> Too
 
 
 def success(workspace: Workspace, findings: Findings, announcements: Sequence[str]) -> ToolAnswer:
-    """The answer to a call that was run. `announcements` say how its arguments were read and repaired."""
+    """The answer to a call that was run. `announcements` say how its arguments were taken."""
     result, page = findings.result, findings.page
     recent_since = time.time() - RECENT_SECONDS
     order = _order_of(findings, recent_since)
     rows = [_row(workspace, match) for match in page]
     problems = [_problem(workspace, problem) for problem in result.problems[:_FEW]]
-    not_entered = _not_entered(result)
+    not_entered = hints.not_entered(result)
+    excludes = {typed: spelled_exclude(workspace, findings.call, typed) for typed in findings.call.exclude}
 
     heading, summary = _heading_and_summary(workspace, findings, order)
     notes = [
         *announcements,
-        *findings.hints,
+        *_how_it_was_read(workspace, findings, excludes),
+        *findings.notes,
         *_near_names(workspace, findings.near),
         *_what_is_missing(workspace, findings),
         *_left_out(workspace, result, problems, not_entered),
@@ -124,7 +138,8 @@ def success(workspace: Workspace, findings: Findings, announcements: Sequence[st
         "total": result.total,
         "truncated": result.truncated,
         "timed_out": result.timed_out,
-        "searched": list(map(workspace.shown, workspace.searched(findings.call))),
+        "searched": findings.searched(workspace),
+        "read_as": _read_as(workspace, findings, excludes),
         "order": order,
         "ignored_files": result.ignored_files,
         "ignored_dirs": list(map(workspace.shown, not_entered[:_FEW])),
@@ -167,7 +182,7 @@ def _heading_and_summary(workspace: Workspace, findings: Findings, order: ListOr
     call, result, page = findings.call, findings.result, findings.page
     amount = _amount(findings)
     summary = f"Found {amount}" if amount else "No files found" + (" so far" if result.total is None else "")
-    searched = list(map(workspace.shown, workspace.searched(call)))
+    searched = findings.searched(workspace)
     within = "the workspace" if searched == ["."] else shortened(", ".join(searched), 300)
     heading = f"{summary} matching {workspace.scrubbed(quoted_all(call.pattern))} within {within}"
     hidden = result.ignored_files
@@ -177,6 +192,11 @@ def _heading_and_summary(workspace: Workspace, findings: Findings, order: ListOr
         shown = f"showing {call.offset + 1}-{call.offset + len(page)}"
         heading, summary = f"{heading}, {shown}", f"{summary}, {shown}"
     heading += f", {_ORDER_IN_WORDS[order]}:" if page else "."
+    if findings.is_a_guess:
+        typed = findings.typed
+        inside = f" in {quoted_all(typed.path)}" if typed.path else ""
+        heading = f"Nothing matches {workspace.scrubbed(quoted_all(typed.pattern) + inside)} as typed. {heading}"
+        summary += " (a guess)"
     return heading, summary + (" (timed out)" if result.timed_out else "")
 
 
@@ -212,10 +232,29 @@ def _problem(workspace: Workspace, problem: Problem) -> Json:
     return {"path": workspace.shown(problem.path), "cause": workspace.scrubbed(printable(problem.cause))}
 
 
-def _not_entered(result: Result) -> list[str]:
-    """The ignored and skipped folders, the highest first. Nobody needs to be told of `.git`."""
-    folders = [path for path in result.ignored_dirs if not path.endswith(f"{os.sep}.git")]
-    return sorted(folders, key=lambda path: path.count(os.sep))
+def _how_it_was_read(workspace: Workspace, findings: Findings, excludes: Mapping[str, Spelled]) -> Iterator[str]:
+    if findings.changes:
+        start = "This is a guess" if findings.is_a_guess else "Nothing matched as typed"
+        yield f"{start}: {'; '.join(dict.fromkeys(findings.changes))}."
+    if findings.missing:
+        yield f"There is no visible folder {quoted_all(findings.missing)}, so only the rest of path was searched."
+    for typed, (texts, changes) in excludes.items():
+        if texts:
+            shown = quoted_all(workspace.without_root(findings.call._replace(exclude=texts)).exclude)
+            yield f"Also applied {shown} for the exclude {quoted(typed)}: {'; '.join(dict.fromkeys(changes))}."
+
+
+def _read_as(workspace: Workspace, findings: Findings, excludes: Mapping[str, Spelled]) -> Json | None:
+    """The call that was run in place of the one that was typed, in the form in which a call takes its arguments."""
+    exclude = tuple(each for typed, spelled in excludes.items() for each in (typed, *spelled.texts))
+    call = findings.call._replace(exclude=exclude)
+    if call == findings.typed:
+        return None
+    pattern, path, others = (
+        [workspace.scrubbed(printable(text)) for text in texts] for texts in workspace.as_shown(call)[:3]
+    )
+    only_path = path[0] if len(path) == 1 else path or None
+    return {"pattern": pattern[0] if len(pattern) == 1 else pattern, "path": only_path, "exclude": others}
 
 
 def _near_names(workspace: Workspace, near: Sequence[Match]) -> list[str]:
@@ -235,7 +274,7 @@ def _what_is_missing(workspace: Workspace, findings: Findings) -> list[Note]:
             "The count is exact, but time ran out while ranking, so the order is partial."
             ' Narrow the search, or page with order "path".'
         ]
-    return [about_the_rest(workspace, result)] if result.truncated else []
+    return [hints.about_the_rest(workspace, result)] if result.truncated else []
 
 
 def _left_out(workspace: Workspace, result: Result, problems: list[Json], not_entered: list[str]) -> list[Note]:

@@ -15,10 +15,12 @@ NOTHING = ("", "null", "undefined", "None")
 
 _OTHER_NAMES = {
     "glob": "pattern",
+    "glob_pattern": "pattern",
     "include": "pattern",
     "dir_path": "path",
     "directory": "path",
     "paths": "path",
+    "target_directory": "path",
     "ignore": "exclude",
     "excludePatterns": "exclude",
     "limit": "max_results",
@@ -29,7 +31,7 @@ _ADDED_BY_CLIENTS = ("wait_for_previous",)
 """Gemini CLI adds this to every tool, for its own use."""
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_MOST_PATHS = 100
+MOST_PATHS = 100
 _LONGEST_PATH = 4096
 
 
@@ -136,9 +138,9 @@ def _globs(name: str, value: object, notes: list[str]) -> tuple[str, ...]:
 
 
 def _paths(value: object, notes: list[str]) -> tuple[str, ...]:
-    wanted = f'a path such as "src", or a list of up to {_MOST_PATHS}'
+    wanted = f'a path such as "src", or a list of up to {MOST_PATHS}'
     paths = _strings("path", wanted, value, notes)
-    if len(paths) > _MOST_PATHS or any("\0" in path or len(path) > _LONGEST_PATH for path in paths):
+    if len(paths) > MOST_PATHS or any("\0" in path or len(path) > _LONGEST_PATH for path in paths):
         raise _wrong("path", wanted, value)
     return tuple(dict.fromkeys(filter(None, paths)))
 

@@ -1,11 +1,10 @@
 """What the tool needs to know about the shape of a pattern. It looks at text only."""
 
 import re
-from itertools import islice
 from typing import NamedTuple
 
-from aioglob._match.patterns import expand_braces
-from aioglob._model.errors import PatternError
+import bracex
+
 from aioglob._one_shot import escape
 from aioglob._tool.workspace import with_forward_slashes
 
@@ -67,13 +66,12 @@ def alternatives(patterns: tuple[str, ...]) -> list[str]:
 
 
 def _expanded(pattern: str) -> list[str]:
-    if "{" not in pattern or ".." in pattern or len(pattern) > _LONGEST_TO_EXPAND or pattern.count(",") > 16:
+    if "{" not in pattern or ".." in pattern or len(pattern) > _LONGEST_TO_EXPAND or pattern.count("{") > 16:
         return [pattern]
     try:
-        expansions = list(islice(expand_braces(pattern, pattern), _MOST_ALTERNATIVES + 1))
-    except PatternError:
-        return [pattern]  # The query will refuse it, with the reason.
-    return expansions if len(expansions) <= _MOST_ALTERNATIVES else [pattern]
+        return list(filter(None, bracex.expand(pattern, keep_escapes=True, limit=_MOST_ALTERNATIVES)))
+    except (bracex.ExpansionLimitException, RecursionError):
+        return [pattern]
 
 
 def is_listing(pattern: str) -> bool:
@@ -96,8 +94,3 @@ def for_folders(patterns: tuple[str, ...]) -> tuple[str, ...]:
 def negations(patterns: tuple[str, ...]) -> tuple[str, ...]:
     """Those of the patterns that leave matches out."""
     return tuple(filter(is_negated, patterns))
-
-
-def is_everything(pattern: str) -> bool:
-    """Whether a pattern matches every file at any depth of the searched folder."""
-    return pattern.removeprefix("./") in ("**", "**/*")

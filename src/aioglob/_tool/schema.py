@@ -25,7 +25,11 @@ The answer says what it left out, and offers similar names if nothing matches.""
 
 
 def input_schema(defaults: Call, cap: int) -> Json:
-    """The JSON Schema of a call. It allows further properties, because some clients add their own."""
+    """The JSON Schema of a call. It allows further properties, because some clients add their own.
+
+    It has no union, for which Vertex AI is reported to refuse a whole request. So it says nothing of the lists
+    that `pattern` and `path` also take.
+    """
 
     def boolean(name: str) -> Json:
         return {"type": "boolean", "description": f"Default: {str(getattr(defaults, name)).lower()}."}
@@ -34,10 +38,7 @@ def input_schema(defaults: Call, cap: int) -> Json:
         "type": "object",
         "properties": {
             "pattern": {"type": "string", "description": "A glob, relative to path: *, ?, [abc], {a,b}, **."},
-            "path": {
-                "anyOf": [{"type": "string"}, _list_of({"type": "string"})],
-                "description": "Folders or files to search. Default: the whole workspace.",
-            },
+            "path": {"type": "string", "description": "A folder or file to search. Default: the whole workspace."},
             "exclude": _list_of({"type": "string"})
             | {"description": "Globs to leave out. One without a slash applies at any depth."},
             "order": {
@@ -75,6 +76,8 @@ def output_schema() -> Json:
     result = _object(
         {"path": text, "size": whole_or_null, "modified": text_or_null}, {"is_dir": boolean, "is_symlink": boolean}
     )
+    texts = [text, _list_of(text)]
+    read_as = _object({"pattern": {"anyOf": texts}, "path": {"anyOf": [*texts, {"type": "null"}]}, "exclude": texts[1]})
     return _object(
         {
             "results": _list_of(result),
@@ -83,6 +86,7 @@ def output_schema() -> Json:
             "truncated": boolean,
             "timed_out": boolean,
             "searched": _list_of(text),
+            "read_as": {"anyOf": [read_as, {"type": "null"}]},
             "order": text_or_null,
             "ignored_files": whole,
             "ignored_dirs": _list_of(text),
@@ -103,27 +107,21 @@ def checked_name(name: object) -> str:
     return name
 
 
-def _strict(schema: Json) -> Json:
-    """A schema in which every argument is required, and an optional one may be null.
-
-    OpenAI demands the first. Anthropic and Bedrock refuse `minimum`, and all three refuse further properties.
-    """
-    properties = {}
+def _strict(schema: Json, vendor: Vendor) -> Json:
+    """The schema as a vendor's strict mode takes it. None of those modes allows further properties or `minimum`."""
+    if vendor == "gemini":  # Its strict mode is set on the request, and its dialect has a word of its own for null.
+        optional = {name: shape for name, shape in schema["properties"].items() if name not in schema["required"]}
+        nullable = {name: shape | {"nullable": True} for name, shape in optional.items()}
+        return schema | {"properties": schema["properties"] | nullable}
+    # OpenAI demands every argument, so there an optional one may be null. The others allow only 16 such unions.
+    demands_all, properties = vendor in ("openai", "openai-responses"), {}
     for name, shape in schema["properties"].items():
         kind = {key: value for key, value in shape.items() if key not in ("description", "minimum")}
-        if name not in schema["required"]:
-            kind = {"anyOf": [*kind.get("anyOf", [kind]), {"type": "null"}]}
+        if demands_all and name not in schema["required"]:
+            kind = {"anyOf": [kind, {"type": "null"}]}
         properties[name] = kind | {"description": shape["description"]}
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
-def _nullable_for_gemini(schema: Json) -> Json:
-    """Gemini's dialect has `nullable` in place of the type null. Its strict mode is set on the request."""
-    properties = {
-        name: shape if name in schema["required"] else shape | {"nullable": True}
-        for name, shape in schema["properties"].items()
-    }
-    return schema | {"properties": properties}
+    required = list(properties) if demands_all else schema["required"]
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
 def definition(vendor: Vendor, name: str, description: str, schema: Json, strict: bool) -> Json:
@@ -131,7 +129,7 @@ def definition(vendor: Vendor, name: str, description: str, schema: Json, strict
     common = {"name": name, "description": description}
     mode = {"strict": True} if strict else {}
     if strict:
-        schema = _nullable_for_gemini(schema) if vendor == "gemini" else _strict(schema)
+        schema = _strict(schema, vendor)
     match vendor:
         case "anthropic":
             return {**common, "input_schema": schema, **mode}

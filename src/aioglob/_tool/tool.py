@@ -14,9 +14,8 @@ from aioglob._tool import schema
 from aioglob._tool.answer import ToolAnswer, failure, success
 from aioglob._tool.arguments import BadArguments
 from aioglob._tool.call import Call, Json, Refusal
-from aioglob._tool.inquiry import Inquiry
-from aioglob._tool.queries import BlockingQueries, Queries, run_to_its_end
 from aioglob._tool.search import Progress, ToolSearch
+from aioglob._tool.searcher import Searcher
 from aioglob._tool.workspace import Workspace
 
 PathStyle = Literal["absolute", "relative"]
@@ -103,22 +102,26 @@ class GlobTool(Closing):
 
     async def call(self, arguments: object) -> ToolAnswer:
         """Answer a call, given as a mapping or as JSON text. Only cancellation escapes."""
-        return await self._answer(Queries(self.scanner), arguments)
+        return await self._answer(arguments, blocks=False)
 
     def call_sync(self, arguments: object) -> ToolAnswer:
         """`call` for code that cannot await. It blocks its thread, whether or not that runs an event loop."""
-        return run_to_its_end(self._answer(BlockingQueries(self.scanner), arguments))
+        try:
+            self._answer(arguments, blocks=True).send(None)  # It never suspends, so it needs no loop and disturbs none.
+        except StopIteration as end:
+            answer: ToolAnswer = end.value
+            return answer
+        raise RuntimeError("a blocking tool call tried to wait for an event loop")
 
     def _read(self, arguments: object, notes: list[str]) -> Call:
-        call = reading.read(arguments, self._defaults, self._cap, notes)
-        return self._workspace.without_root(call) if self._workspace.is_relative else call
+        return self._workspace.as_shown(reading.read(arguments, self._defaults, self._cap, notes))
 
-    async def _answer(self, queries: Queries, arguments: object) -> ToolAnswer:
+    async def _answer(self, arguments: object, blocks: bool) -> ToolAnswer:
         notes: list[str] = []
-        inquiry = Inquiry(queries, self._workspace, self._defaults, self._timeout)
-        search = ToolSearch(inquiry, self._progress, self.scanner.ignore_files, notes)
+        searcher = Searcher(self.scanner, self._workspace, self._defaults, self._timeout, blocks)
         try:
-            return success(self._workspace, await search.run(self._read(arguments, notes)), notes)
+            search = ToolSearch(searcher, self._progress, self._read(arguments, notes))
+            return success(self._workspace, await search.run(), notes)
         except Refusal as error:
             refusal = error
         except BadArguments as error:

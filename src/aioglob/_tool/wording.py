@@ -1,6 +1,6 @@
 """The small pieces that the tool's sentences are made of."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from aioglob._model.text import printable, shortened
@@ -23,11 +23,6 @@ def sentences(*parts: str | None) -> str:
     return " ".join(filter(None, parts))
 
 
-def listed_changes(changes: Iterable[str]) -> str:
-    """What a repair did, with each change named once."""
-    return "; ".join(dict.fromkeys(changes))
-
-
 class Examples(NamedTuple):
     """A note that names a few of many things. It names fewer when the answer has to be short."""
 
@@ -38,11 +33,13 @@ class Examples(NamedTuple):
     """How many things there are."""
     without_names: str
     """The note when there is no room for a name."""
+    least: int = 1
+    """With fewer names than this, the template would not be true."""
 
     def text(self, most: int) -> str:
         """The note with up to `most` names."""
         names = self.names[:most]
-        if not names:
+        if len(names) < self.least:
             return self.without_names
         rest = f" and {self.in_all - len(names)} more" if self.in_all > len(names) else ""
         return self.template.format(", ".join(names) + rest)

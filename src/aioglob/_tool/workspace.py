@@ -4,7 +4,6 @@ import os
 import re
 
 from aioglob._model.text import printable, shortened
-from aioglob._one_shot import escape
 from aioglob._tool.call import Call
 
 _WHERE_A_PATH_STARTS = r"(?:(?<![\w*?.)\]}-])|(?<=localhost))"
@@ -21,9 +20,14 @@ def is_absolute(text: str) -> bool:
     return text.startswith("/") or bool(re.match(r"[A-Za-z]:[/\\]", text))
 
 
-def _as_relative_pattern(text: str) -> str:
+def relative_pattern(text: str) -> str:
     """Keep a first name from being read as a negation or as the home folder."""
     return f"./{text}" if text.startswith(("!", "~")) else text
+
+
+def at_home(text: str) -> str:
+    """A path or pattern with a leading `~/` spelled out."""
+    return os.path.expanduser(text) if text.startswith("~/") or text == "~" else text
 
 
 class Workspace:
@@ -52,9 +56,17 @@ class Workspace:
         relative = self.relative(path) if len(self.roots) == 1 else None
         return relative or path
 
-    def pattern_for(self, path: str) -> str:
-        """A pattern that matches just this absolute path, in a call without `path`."""
-        return _as_relative_pattern(escape(with_forward_slashes(self.addressable(path))))
+    def is_from_elsewhere(self, text: str) -> bool:
+        """Whether a path or pattern is absolute, and is not spelled as inside a root."""
+        text = at_home(text)
+        return is_absolute(text) and self.relative(text) is None
+
+    def below(self, folder: str, text: str, may_be_a_root: bool = False) -> str | None:
+        """What follows a searched folder in a path from the root. It is None if the path does not start with it."""
+        start, text = self.relative(folder), text.removeprefix("./").lstrip("/")
+        if start == ".":
+            return text if may_be_a_root else None
+        return text[len(start) + 1 :] if start and f"{text}/".startswith(f"{start}/") else None
 
     def shown(self, path: str) -> str:
         """An absolute path as results list it."""
@@ -66,8 +78,7 @@ class Workspace:
 
     def places(self, typed: str) -> list[str]:
         """The absolute paths that one entry of `path` may stand for. A relative one is in every root."""
-        typed = os.path.expanduser(typed) if typed.startswith("~/") or typed == "~" else typed
-        return list(dict.fromkeys(os.path.normpath(os.path.join(root, typed)) for root in self.roots))
+        return list(dict.fromkeys(os.path.normpath(os.path.join(root, at_home(typed))) for root in self.roots))
 
     def searched(self, call: Call) -> list[str]:
         """The absolute paths of the folders and files that a call searches."""
@@ -84,7 +95,7 @@ class Workspace:
 
         def from_folder(pattern: str) -> str:
             relative = folder.relative(pattern)
-            return _as_relative_pattern(relative) if relative else pattern
+            return relative_pattern(relative) if relative else pattern
 
         def exclude_from_folder(pattern: str) -> str:
             relative = folder.relative(pattern)
@@ -93,6 +104,10 @@ class Workspace:
         return call._replace(
             pattern=tuple(map(from_folder, call.pattern)), exclude=tuple(map(exclude_from_folder, call.exclude))
         )
+
+    def as_shown(self, call: Call) -> Call:
+        """A call as answers may quote it."""
+        return self.without_root(call) if self.is_relative else call
 
     def scrubbed(self, text: str) -> str:
         """A sentence without the root's own path, which may be in it because it quotes an argument or an error."""
