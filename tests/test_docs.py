@@ -64,7 +64,8 @@ def test_console_examples(project, session):
 @pytest.mark.parametrize("text", blocks("json"))
 def test_client_configurations_start_the_server(text):
     (entry,) = next(iter(json.loads(text).values())).values()
-    assert "url" in entry or server._parser().parse_args(entry["args"]).roots
+    words = [entry.get("command"), *entry.get("args", ())]
+    assert "url" in entry or server._parser().parse_args(words[words.index("aioglob-mcp") + 1 :]).roots
 
 
 def command_flags():

@@ -316,13 +316,14 @@ def test_no_answer_depends_on_what_is_denied_or_outside(base, project, tool):
 def test_what_an_agents_ignore_file_covers_is_said_to_be_hidden_by_it(base, tool, rule):
     glob = tool(make(base, {".cursorignore": rule}, "deep/deps.lock", "deps.lack"))
     calls = [{"pattern": "deps.lock"}, {"pattern": "'deps.lock'"}, {"pattern": "*", "path": "deps.lock"}]
-    before = list(map(glob.call_sync, calls))
-    for answer in before:
+    probes = [{"pattern": "**/", "path": "deps.lock"}, {"pattern": "deps.lock/x*/../../y"}]
+    before = list(map(glob.call_sync, calls + probes))
+    for answer in before[: len(calls)]:
         assert (listed(answer), answer.data["suggestions"]) == ([], [])
         assert '"deps.lock" is hidden by .cursorignore' in answer.llm_content
         assert "may hide" not in answer.llm_content
     make(base, rule.strip("/").replace("*", "deps") + "/" * rule.endswith("/"))
-    assert list(map(glob.call_sync, calls)) == before
+    assert list(map(glob.call_sync, calls + probes)) == before
 
 
 @pytest.mark.parametrize("hidden_by", ["git", "deny"])

@@ -28,27 +28,28 @@ def test_pydantic_ai(recipe):
     assert_is_the_answer(asyncio.run(agent.run(QUESTION)).output)
 
 
-def langchain_model(arguments):
+def langchain_model(name, arguments):
     from langchain_core.language_models.fake_chat_models import FakeMessagesListChatModel
     from langchain_core.messages import AIMessage
 
     class Model(FakeMessagesListChatModel):
         def bind_tools(self, tools, **options):
-            assert "find_files" in [tool.name for tool in tools]
+            (offered,) = [tool for tool in tools if tool.name in ("find_files", "glob")]
+            assert (offered.name, offered.description[:18]) == (name, "Find files by name")
             return self
 
-    call = {"name": "find_files", "args": arguments, "id": "1"}
+    call = {"name": name, "args": arguments, "id": "1"}
     return Model(responses=[AIMessage("", tool_calls=[call]), AIMessage("Done.")])
 
 
 @pytest.mark.parametrize("is_awaited", [False, True], ids=["invoke", "ainvoke"])
 @pytest.mark.parametrize(
-    ("headings", "arguments"),
-    [(["LangChain"], ARGUMENTS), (["LangChain", "deepagents"], {"pattern": "*.py", "path": "/src"})],
+    ("heading", "name", "arguments"),
+    [("LangChain", "find_files", ARGUMENTS), ("deepagents", "glob", {"pattern": "*.py", "path": "/src"})],
     ids=["langchain", "deepagents"],
 )
-def test_langchain_and_deepagents(recipe, headings, arguments, is_awaited):
-    agent = recipe(*headings, model=langchain_model(arguments))["agent"]
+def test_langchain_and_deepagents(recipe, heading, name, arguments, is_awaited):
+    agent = recipe(heading, model=langchain_model(name, arguments))["agent"]
     question = {"messages": [{"role": "user", "content": QUESTION}]}
     *_, from_the_tool, last = (asyncio.run(agent.ainvoke(question)) if is_awaited else agent.invoke(question))[
         "messages"

@@ -65,6 +65,8 @@ async def _out_of_reach(case: Case) -> str | None:
     searcher, workspace = case.searcher, case.searcher.workspace
     for path in filter(workspace.relative, dict.fromkeys(_spelled_out(case))):
         why = await searcher.explain(path)
+        if why and why.at == path and (why.rule or "").strip().endswith(("/", "\\")):
+            continue  # A rule for folders covers a last name only if that folder exists, which must not show.
         if why and why.reason == "unreadable":
             return "Nothing matches in the folders that could be read."
         if why and why.reason == "missing" and why.cause:
@@ -185,9 +187,10 @@ def _variants(searcher: Searcher, call: Call) -> Iterator[tuple[str, Call]]:
 
 
 async def _too_narrow(case: Case) -> str | None:
-    for cause, variant in _variants(case.searcher, case.widest()):
-        if await case.searcher.works(variant):
-            return sentences(cause, case.searcher.suggestion(variant))
+    for call in dict.fromkeys([case.meant, case.widest()]):
+        for cause, variant in _variants(case.searcher, call):
+            if await case.searcher.works(variant):
+                return sentences(cause, case.searcher.suggestion(variant))
     return None
 
 
