@@ -78,7 +78,7 @@ def test_a_spelling_is_no_guess(ask, text, change):
 @pytest.mark.parametrize("text", GUESSES)
 def test_a_guess_is_announced_first(ask, text):
     for answer, paths in (ask(pattern=text), ask(pattern="*", path=text)):
-        assert (paths, answer.summary) == ([RATES], "Found 1 file(s) (a guess)")
+        assert (paths, "This is a guess" in answer.display) == ([RATES], True)
         assert re.match(r'Nothing matches ".*" as typed\. Found 1', answer.llm_content)
         assert ask(**answer.data["read_as"])[0].data == answer.data | {"read_as": None, "notes": []}
 

@@ -196,7 +196,6 @@ def _heading_and_summary(workspace: Workspace, findings: Findings, order: ListOr
         typed = findings.typed
         inside = f" in {quoted_all(typed.path)}" if typed.path else ""
         heading = f"Nothing matches {workspace.scrubbed(quoted_all(typed.pattern) + inside)} as typed. {heading}"
-        summary += " (a guess)"
     return heading, summary + (" (timed out)" if result.timed_out else "")
 
 
