@@ -358,3 +358,13 @@ def test_the_rest_are_placed_only_in_folders_that_hold_most_of_them(base, tool):
     assert glob.call_sync({"pattern": "**/*.ts"}).data["notes"][0].startswith("850 more not shown. Narrow")
     aged(make(base, *(f"tools/{number}.ts" for number in range(150))))
     assert "1000 more not shown, most in: packages (850), tools (150)." in glob.call_sync({"pattern": "**"}).llm_content
+
+
+def test_a_plain_name_goes_without_the_deeper_note_only_in_a_busy_process(base, tool, monkeypatch):
+    glob = tool(make(base, "README", "d/README"))
+    glob.call_sync({"pattern": "**"})
+    for slow, pattern, has_note in ((60, "README", True), (0, "README", False), (0, "READ*", True)):
+        monkeypatch.setattr("aioglob._tool.hints._SLOW_FOR_A_CACHED_FOLDER", slow)
+        answer = glob.call_sync({"pattern": pattern})
+        is_cached = glob.scanner.find_sync("*").stats.cached_directories
+        assert (listed(answer), bool(answer.data["notes"])) == (["README"], has_note or not is_cached)

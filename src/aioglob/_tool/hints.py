@@ -14,6 +14,8 @@ from aioglob._tool.workspace import Workspace
 
 _MOST_FOLDERS_SEEN = 100
 _MOST_PLACES = 4
+_SLOW_FOR_A_CACHED_FOLDER = 0.015
+"""In seconds. It takes this long only if each system call is followed by a wait for the GIL."""
 
 # The matches that are not shown are summed up on the event loop, so that work is bounded.
 _MOST_SHOWN_TO_SUBTRACT = 1000
@@ -61,6 +63,10 @@ async def deeper_matches(searcher: Searcher, call: Call, result: Result) -> list
     """Say how many more a pattern like `*.py` would find at any depth."""
     deep = call._replace(pattern=tuple(map(_at_any_depth, call.pattern)))
     if deep == call or call.max_depth is not None or result.total is None or globs.for_folders(call.pattern):
+        return []
+    # A plain name has found what it spells. In a busy process, a walk of the whole tree would take several times longer.
+    is_busy = result.stats.seconds > _SLOW_FOR_A_CACHED_FOLDER and result.stats.cached_directories
+    if is_busy and not any(map(globs.is_wild, call.pattern)):
         return []
     both = await searcher.probe(call._replace(pattern=call.pattern + deep.pattern), order="none", limit=None)
     more = len(both or ()) - result.total
