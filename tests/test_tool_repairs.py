@@ -169,6 +169,7 @@ def test_a_repair_by_looking(ask, arguments, expected):
         ({"pattern": "/app/billing/*.py"}, "outside_root", "**/billing/*.py"),
         ({"pattern": "*.py", "path": "file:///app/old"}, "outside_root", '"path": "billing/old"'),
         ({"pattern": "*", "path": "/app/README.md"}, "outside_root", '"path": "README.md"'),
+        ({"pattern": "b.ts", "path": "core/src"}, "not_found", '"**/b.ts", "path": "pkg/core/src"'),
         ({"pattern": "billing/rates_2020.py"}, None, "billing/**/rates_2020.py"),
     ],
 )

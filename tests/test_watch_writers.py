@@ -328,3 +328,20 @@ async def test_elsewhere_it_takes_two_looks_whatever_the_times(share, initial):
             await consumer.until(["growing", "quiet"] if initial else ["growing"])
         assert consumer.files["growing"].size == 20
         await consumer.hears_nothing()
+
+
+@linux_only
+@pytest.mark.parametrize("settle", [0, 50])
+async def test_taking_a_quiet_folder_at_once_changes_no_answer(base, monkeypatch, settle):
+    aged(make(base, "old/a", "old/b", "mixed/a", "future/a", "linked/a", links={"linked/b": "../mixed/new"}))
+    os.utime(base / "linked/b", (0, 0), follow_symlinks=False)
+    os.utime(make(base, "mixed/new") / "future/a", (2**33, 2**33))
+
+    async def first_batch():
+        async with aioglob.watch("**", base, settle=settle, kind="any") as changes:
+            return (await anext(changes)).as_dict()
+
+    usual = await first_batch()
+    assert [each["relative"] for each in usual["unfinished"]] == ["future/a", "linked/b", "mixed/new"] * bool(settle)
+    monkeypatch.setattr("aioglob._watch.known.KnownFiles._is_all_quiet", lambda *_: False)
+    assert await first_batch() == usual

@@ -20,7 +20,9 @@ from aioglob._tool.searcher import Searcher
 from aioglob._tool.wording import quoted, sentences
 from aioglob._tool.workspace import at_home, is_absolute
 
-MOST_OFFERED = 5
+NOTHING_VISIBLE = "Nothing visible matches."
+
+_MOST_OFFERED = 5
 _MOST_PROBED = 4
 _MOST_DEPTH = 16
 _WILDCARD = r"(?<!\\)(?:[*?]++|\[[^\]]*+\])"
@@ -78,7 +80,7 @@ async def _out_of_reach(case: Case) -> str | None:
             covered = quoted(workspace.brief(why.at))
             return f"{covered} is hidden by {file}, whether or not it exists. No argument lifts that."
         if why and why.reason == "denied":  # The operator's rules are not to be told, but a guess would be wrong.
-            return "Nothing visible matches."
+            return NOTHING_VISIBLE
     return None
 
 
@@ -137,17 +139,20 @@ async def _wrong_path(case: Case) -> str | None:
         return sentences("path takes no wildcards.", await searcher.first_that_works(joined))
     for attempt in case.attempts:
         if attempt.result is not None and attempt.call.path != call.path:
-            return f"Nothing visible matches in {quoted(attempt.call.path[0])} either."
+            other = Case(searcher, case.attempts, attempt.call)
+            return sentences(
+                f"Nothing visible matches in {quoted(attempt.call.path[0])} either.", await _too_narrow(other)
+            )
     if workspace.is_from_elsewhere(path):
         for ending in list(endings(path))[-_MOST_PROBED:]:
-            found = await searcher.entries_matching(call, f"**/{escape(ending)}", MOST_OFFERED)
+            found = await searcher.entries_matching(call, f"**/{escape(ending)}", _MOST_OFFERED)
             if found and (advice := await searcher.first_that_works(call._replace(path=found))):
                 return advice
         return None
     if isinstance(searcher.missing.get(path), NotADirectoryError):
         above = (os.path.dirname(path), os.path.dirname(os.path.dirname(path)))
         return await searcher.first_that_works(*(call._replace(path=(each or ".",)) for each in above))
-    near = await searcher.nearest(everywhere.looking_for(), workspace.relative(path) or path, MOST_OFFERED, True)
+    near = await searcher.nearest(everywhere.looking_for(), workspace.relative(path) or path, _MOST_OFFERED, True)
     for folder in map(workspace.addressable, map(os.fspath, near)):
         if advice := await searcher.first_that_works(call._replace(path=(folder,))):
             return f"The nearest name is {quoted(folder)}. {advice}"
@@ -176,8 +181,8 @@ def _variants(searcher: Searcher, call: Call) -> Iterator[tuple[str, Call]]:
     for file in [file for typed in call.path for file in searcher.files.get(typed, ())][:1]:
         beside = call._replace(path=(os.path.dirname(file.path),))
         yield "path names a file, which the pattern does not match.", beside
-    if included == (pattern,) and folder and name and not folder.endswith("**"):
-        yield "There are matches deeper down.", call._replace(pattern=(f"{folder}/**/{name}",))
+    if included == (pattern,) and name and not folder.endswith("**"):
+        yield "There are matches deeper down.", call._replace(pattern=(pattern.removesuffix(name) + f"**/{name}",))
     if included == (pattern,) and folder and not pattern.startswith("**/") and not is_absolute(pattern):
         yield "There are matches below another folder.", call._replace(pattern=(f"**/{pattern.removeprefix('./')}",))
     if call.path and any(pattern.strip("*/.") for pattern in call.pattern):
@@ -189,14 +194,14 @@ def _variants(searcher: Searcher, call: Call) -> Iterator[tuple[str, Call]]:
 async def _too_narrow(case: Case) -> str | None:
     for call in dict.fromkeys([case.meant, case.widest()]):
         for cause, variant in _variants(case.searcher, call):
-            if await case.searcher.works(variant):
+            if all(variant != each.call for each in case.attempts) and await case.searcher.works(variant):
                 return sentences(cause, case.searcher.suggestion(variant))
     return None
 
 
 async def _only_folders_match(case: Case) -> str | None:
     notes = await hints.matching_folders(case.searcher, case.widest())
-    return notes[0].text(MOST_OFFERED) if notes else None
+    return notes[0].text(_MOST_OFFERED) if notes else None
 
 
 async def _misspelled_folder(case: Case) -> str | None:
@@ -271,7 +276,7 @@ async def near_names(searcher: Searcher, call: Call) -> list[Match]:
     texts = list(dict.fromkeys(filter(None, map(_remembered_name, globs.alternatives(call.pattern) + missing))))[:2]
     for path in dict.fromkeys([tuple(path for path in call.path if path not in searcher.files), ()]):
         scope = call._replace(path=path, exclude=globs.negations(call.pattern) + call.exclude, max_depth=None)
-        near = [match for text in texts for match in await searcher.nearest(scope, text, MOST_OFFERED // len(texts))]
+        near = [match for text in texts for match in await searcher.nearest(scope, text, _MOST_OFFERED // len(texts))]
         if near:
             return list(dict.fromkeys(near))
     return []

@@ -5,6 +5,7 @@ answer gets an explanation. An answer with matches gets a few hints. Every step 
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from aioglob._model.errors import OutsideRootError
 from aioglob._model.match import Match
@@ -13,7 +14,7 @@ from aioglob._one_shot import escape
 from aioglob._tool import explanations, globs, hints, readings
 from aioglob._tool.answer import Findings
 from aioglob._tool.call import Call, Refusal
-from aioglob._tool.explanations import EXPLANATIONS, Attempt, Case
+from aioglob._tool.explanations import EXPLANATIONS, NOTHING_VISIBLE, Attempt, Case
 from aioglob._tool.readings import READINGS, Candidate
 from aioglob._tool.searcher import MISSING, OutOfTime, Searcher
 from aioglob._tool.wording import Note, quoted, quoted_all, sentences
@@ -49,6 +50,13 @@ class Progress:
         return has_filled_the_cache and has_built_on_the_last and not waits_for_a_mount
 
 
+class Explained(NamedTuple):
+    """What an empty answer says."""
+
+    notes: list[str]
+    near: Sequence[Match] = ()
+
+
 class ToolSearch:
     """Answers one call."""
 
@@ -69,29 +77,30 @@ class ToolSearch:
         if result:
             return await self._found(Findings(typed, typed, result))
         self._attempts.append(Attempt(typed, result))
-        outcome: Findings | str | None = None
-        notes: list[str] = []
-        near: list[Match] = []
+        outcome: Findings | Explained = Explained([])
         try:
             if (result is None or not result.timed_out) and globs.is_short(typed.pattern + typed.path):
-                outcome = await self._other_readings() or await self._explanation(before_guesses=False)
-                if outcome is None:
-                    outcome = "" if error else "Nothing visible matches."
-                    notes = await explanations.ignore_files_in_force(self._searcher)
-                    with self._searcher.hurried(_SHARE_FOR_NEAR_NAMES):
-                        near = await explanations.near_names(self._searcher, self._meant)
+                outcome = await self._other_readings() or await self._why_empty()
         except OutOfTime:
             advice = "Narrow path, or repeat the call." if self._repeat_may_help() else "Narrow path."
-            outcome = f"Time ran out while looking for hidden matches and typos. {advice}"
+            outcome = Explained([f"Time ran out while looking for hidden matches and typos. {advice}"])
         if isinstance(outcome, Findings):
             return await self._found(outcome)
-        refusal = self._refusal(error)
-        if refusal:
-            raise Refusal(refusal.code, sentences(refusal.message, outcome, *notes), near)
+        if refusal := self._refusal(error):
+            notes = [note for note in outcome.notes if note != NOTHING_VISIBLE]
+            raise Refusal(refusal.code, sentences(refusal.message, *notes), outcome.near)
         assert result is not None
-        return self._completed(Findings(typed, typed, result, notes=[*filter(None, [outcome]), *notes], near=near))
+        return self._completed(Findings(typed, typed, result, notes=outcome.notes, near=outcome.near))
 
-    async def _other_readings(self) -> Findings | str | None:
+    async def _why_empty(self) -> Explained:
+        if cause := await self._explanation(before_guesses=False):
+            return Explained([cause])
+        notes, near = [NOTHING_VISIBLE, *await explanations.ignore_files_in_force(self._searcher)], []
+        with self._searcher.hurried(_SHARE_FOR_NEAR_NAMES):
+            near = await explanations.near_names(self._searcher, self._meant)
+        return Explained(notes, near)
+
+    async def _other_readings(self) -> Findings | Explained | None:
         """The first reading that finds something, or the cause that forbids a guess."""
         searcher, may_guess = self._searcher, False
         tidy = await readings.spelled(searcher, self._typed)
@@ -99,7 +108,7 @@ class ToolSearch:
         for reading in READINGS:
             if reading.is_a_guess and not may_guess:
                 if cause := await self._explanation(before_guesses=True):
-                    return cause
+                    return Explained([cause])
                 may_guess = True
             for candidate in await reading.candidates(searcher, self._typed, tidy):
                 if result := await self._attempt(candidate):

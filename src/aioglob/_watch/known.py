@@ -7,6 +7,7 @@ reported, and is looked at again when its time has come.
 import math
 import time
 from collections.abc import Callable, Collection, Mapping
+from enum import Enum, auto
 from typing import NamedTuple
 
 from aioglob._watch.files import (
@@ -49,6 +50,24 @@ class Hold(NamedTuple):
     """When it has to be looked at again."""
     is_initial: bool
     """It was there from the start, which the consumer did not want to hear of. If it changes, it was still arriving."""
+
+
+class Verdict(Enum):
+    """What has become of a file that is not held back."""
+
+    UNCHANGED = auto()
+    ADDED = auto()
+    MODIFIED = auto()
+    REMOVED = auto()
+
+
+class _File(NamedTuple):
+    """A name that was looked at, with its record as it was reported and as it is now, if it has one."""
+
+    path: str
+    before: bytes | None
+    now: bytes | None
+    hint: Hint
 
 
 class Difference:
@@ -173,69 +192,63 @@ class KnownFiles:
             self.reported.put(key, files)
             return
         names = {*_differing(known, files), *hints, *held} if reading.names is None else reading.names
-        if names:
-            self._update_names(key, reading, sorted(names), files, hints, unknown, difference)
-
-    def _is_all_quiet(self, reading: Reading, difference: Difference) -> bool:
-        """Whether the times alone show that all files are finished. It spares a first batch a look at each."""
-        newest = reading.newest - difference.clock_offset
-        return not self._timing.settle or (
-            reading.folder.is_local and newest + self._timing.settle <= difference.looked_at
-        )
-
-    def _update_names(
-        self,
-        key: str,
-        reading: Reading,
-        names: list[str],
-        files: FolderFiles,
-        hints: Mapping[str, Hint],
-        unknown: Collection[str],
-        difference: Difference,
-    ) -> None:
-        known, held, real = self.reported.get(key), self.held.setdefault(key, {}), reading.real
+        if not names:
+            return
         records_before, records_now = look_up(known, names), look_up(files, names)
-        changes: dict[str, bytes | None] = {}
-        added: dict[str, bytes] = {}
-        modified: dict[str, bytes] = {}
-        removed: dict[str, bytes] = {}
-        for name in names:
-            old_record, record, hint = records_before.get(name), records_now.get(name), hints.get(name, NO_HINT)
-            if name in unknown and not (record and Entry.of(record).size >= 0):
+        by_verdict: dict[Verdict, dict[str, bytes]] = {verdict: {} for verdict in Verdict}
+        for name in sorted(names):
+            file = _File(key + name, records_before.get(name), records_now.get(name), hints.get(name, NO_HINT))
+            if name in unknown and not (file.now and Entry.of(file.now).size >= 0):
                 if name in held:  # It is lost, so the polls will look at it.
                     held[name] = held[name]._replace(due=math.inf)
                 continue
-            hold = held.pop(name, None)
-            if record is None:
-                if old_record:
-                    changes[name] = None
-                    removed[name] = old_record
-            else:
-                before, now = Entry.of(old_record) if old_record else None, Entry.of(record)
-                is_changed = not before or _differ(before, now) or hint.is_written or hint.is_replaced
-                is_initial = hold is not None and hold.is_initial
-                if is_changed or is_initial:
-                    hold = self._hold(key + name, reading, before, record, hint, hold, difference)
-                    if hold:
-                        held[name] = hold
-                        difference.needed_hints.setdefault(real, set()).add(name)
-                        continue
-                if record != old_record:
-                    changes[name] = record
-                if is_changed:
-                    (modified if before and not is_initial else added)[name] = record
-                if hint.is_written:
-                    difference.written.add(key + name)
+            verdict = self._judge(file, held.pop(name, None), reading, difference)
+            if isinstance(verdict, Hold):
+                held[name] = verdict
+                difference.needed_hints.setdefault(reading.real, set()).add(name)
+                continue
+            if record := file.now or file.before:
+                by_verdict[verdict][name] = record
             # A file that is open and no match may become one, by growing or because a rule changes.
-            if hint is not NO_HINT and (record or hint.writer not in OPEN):
-                difference.used_hints.setdefault(real, set()).add(name)
+            if file.hint is not NO_HINT and (file.now or file.hint.writer not in OPEN):
+                difference.used_hints.setdefault(reading.real, set()).add(name)
+        self._apply(key, by_verdict, held, difference)
+
+    def _is_all_quiet(self, reading: Reading, difference: Difference) -> bool:
+        """Whether the times alone show that all files are finished. It spares a first batch a look at each."""
+        quiet_for = difference.looked_at - (reading.newest - difference.clock_offset)
+        return not self._timing.settle or (reading.folder.is_local and quiet_for >= self._timing.settle)
+
+    def _judge(self, file: _File, earlier: Hold | None, reading: Reading, difference: Difference) -> Verdict | Hold:
+        if file.now is None:
+            return Verdict.REMOVED
+        before, hint = Entry.of(file.before) if file.before else None, file.hint
+        is_changed = not before or _differ(before, Entry.of(file.now)) or hint.is_written or hint.is_replaced
+        is_initial = earlier is not None and earlier.is_initial
+        if is_changed or is_initial:
+            hold = self._hold(file.path, reading, before, file.now, hint, earlier, difference)
+            if hold:
+                return hold
+        if hint.is_written:
+            difference.written.add(file.path)
+        if not is_changed:
+            return Verdict.UNCHANGED
+        return Verdict.MODIFIED if before and not is_initial else Verdict.ADDED
+
+    def _apply(
+        self, key: str, by_verdict: dict[Verdict, dict[str, bytes]], held: dict[str, Hold], difference: Difference
+    ) -> None:
+        added, modified, removed = by_verdict[Verdict.ADDED], by_verdict[Verdict.MODIFIED], by_verdict[Verdict.REMOVED]
+        # The record of an unchanged file is taken too, since it may have come from a checkpoint without an identity.
+        changes = {**by_verdict[Verdict.UNCHANGED], **added, **modified, **dict.fromkeys(removed)}
+        self.reported.put(key, changed(self.reported.get(key), changes))
+        self.held[key] = held
         if not held:
             del self.held[key]
-        self.reported.put(key, changed(known, changes) if changes else known)
         self._report_removed(key, packed(removed.items()), difference)
-        for reported, items in ((difference.added, added), (difference.modified, modified)):
-            if items:
-                reported[key] = packed(items.items())
+        for reported, records in ((difference.added, added), (difference.modified, modified)):
+            if records:
+                reported[key] = packed(records.items())
 
     def _hold(
         self,
@@ -250,9 +263,8 @@ class KnownFiles:
         """How a changed file is held from now on, or None if it is finished."""
         entry, now = Entry.of(record), time.monotonic()
         quiet_since = seen_since = earlier.seen_since if earlier and earlier.record == record else now
-        if (
-            reading.folder.is_local
-        ):  # Elsewhere a server's clock may be behind, or a copying program may backdate the file.
+        # Elsewhere a server's clock may be behind, or a copying program may backdate the file.
+        if reading.folder.is_local:
             mtime = max(entry.mtime, difference.notes.target_times.get(path, entry.mtime))
             quiet_since = min(seen_since, mtime - difference.clock_offset)
         if path in difference.notes.hard_linked and quiet_since + _LONGEST_WAY_OF_AN_EVENT < hint.first_at:
