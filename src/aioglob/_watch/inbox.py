@@ -171,10 +171,9 @@ class Inbox:
     def _expect(self, at: float) -> None:
         if at < self._soonest:
             self._soonest = at
-            wake, self.wake = self.wake, None
-            if wake:
+            if self.wake:
                 with suppress(RuntimeError):  # Its event loop may have closed.
-                    wake()
+                    self.wake()
 
     def due(self, other_work_at: float) -> float:
         """When the next rescan should begin, which is once there is work and the matches are quiet."""
