@@ -25,6 +25,7 @@ from helpers import (
 from watching import NEVER, Consumer, aged, overflow_the_queue, summary
 
 import aioglob
+from aioglob._watch import monitor
 
 pytestmark = pytest.mark.anyio
 
@@ -474,6 +475,21 @@ def test_rules_that_change_during_a_shortage_of_descriptors(root, rules, free):
     """
     repo(root, rules, "sub/a.csv", "sub/b.csv")
     assert run_script(script, root / "sub", root / rules, str(free)) == ["b.csv"]
+
+
+@linux_only
+async def test_one_costly_round_of_checks_does_not_put_off_the_next(base, monkeypatch):
+    signatures_of, rounds = monitor.signatures_of, []
+
+    def costly_once(*arguments):
+        rounds.append(time.thread_time())
+        while len(rounds) == 2 and time.thread_time() < rounds[-1] + 0.5:
+            pass
+        return signatures_of(*arguments)
+
+    monkeypatch.setattr(monitor, "signatures_of", costly_once)
+    async with aioglob.watch("*", base, poll_interval=0.02):
+        await run_sync(eventually, lambda: len(rounds) > 2)
 
 
 @linux_only

@@ -79,7 +79,7 @@ class Monitor:
         self._feed = shared_feed.get()
         self.sources: set[WatchingSource] = set()
         self._is_running = False
-        self._checked_at = self._rest_until = 0.0
+        self._checked_at = self._rest_until = self._last_cost = 0.0
         self._interval = math.inf
 
     def add(self, source: WatchingSource) -> None:
@@ -122,7 +122,9 @@ class Monitor:
         idle = [source for source in sources if not (source.inbox.is_rescanning or source.is_abandoned)]
         if idle:
             self._check(idle)
-        self._rest_until = time.monotonic() + (time.thread_time() - cpu_before) / _CHECK_SHARE
+        # The cheaper of two rounds counts, or a garbage collection in one would put off the checks for a long time.
+        cost = time.thread_time() - cpu_before
+        self._rest_until, self._last_cost = time.monotonic() + min(cost, self._last_cost) / _CHECK_SHARE, cost
         for source in sources:
             if source.is_abandoned:
                 source.close()
