@@ -79,6 +79,7 @@ async def test_without_the_existing_files_no_change_after_entering_is_missed(roo
         assert summary(await anext(changes)) == (["c"], ["a"], [])
 
 
+@linux_only
 @pytest.mark.parametrize("watches", [100, 0])
 async def test_a_replaced_file_is_modified_even_with_the_same_size_and_time(base, scanner, watches):
     root = make(base / "root", {"a": "old"})

@@ -24,7 +24,7 @@ from aioglob._scanner import Scanner
 from aioglob._tool import globs
 from aioglob._tool.call import RECENT_SECONDS, Call
 from aioglob._tool.spelling import spelled_exclude
-from aioglob._tool.workspace import Workspace
+from aioglob._tool.workspace import Workspace, with_forward_slashes
 
 MISSING = (FileNotFoundError, NotADirectoryError)
 _REFUSALS = (PatternError, OutsideRootError, OSError)
@@ -73,11 +73,13 @@ class Searcher:
         finally:
             self._deadline = usual
 
+    def _is_foreign(self, exclude: str) -> bool:
+        return self.workspace.is_from_elsewhere(with_forward_slashes(exclude.removeprefix("!")))
+
     def _selection(self, call: Call, drops_foreign_excludes: bool) -> SelectionOptions:
         exclude = []
         for typed in call.exclude:
-            is_foreign = typed.lstrip("!").startswith("/") and self.workspace.is_from_elsewhere(typed.lstrip("!"))
-            exclude += [] if is_foreign and drops_foreign_excludes else [typed]
+            exclude += [] if drops_foreign_excludes and self._is_foreign(typed) else [typed]
             exclude += spelled_exclude(self.workspace, call, typed).texts
         return {
             "path": call.path or None,
@@ -100,7 +102,7 @@ class Searcher:
                 result = await self.scanner.find(call.pattern, **options)
         except OutsideRootError:
             # An exclude such as `/build` is refused as typed. Only a query can tell it from an alias of a root.
-            if is_a_retry or not any(each.lstrip("!").startswith("/") for each in call.exclude):
+            if is_a_retry or not any(map(self._is_foreign, call.exclude)):
                 raise
             return await self._find(call, overrides, is_a_retry=True)
         if result.timed_out and result.total is None:
