@@ -53,6 +53,22 @@ def test_a_folder_moved_to_where_the_walk_has_been_is_a_problem(root, spy, scann
     assert (names(result), [problem.path for problem in result.problems]) == ([], [str(root / "moved")])
 
 
+def test_a_folder_that_moves_on_while_it_is_checked_is_a_problem(root, spy, scanner):
+    make(root, "near/", "deep/down/moved/file")
+    visits = []
+
+    def move(folder):
+        visits.append(folder.rstrip("/").rpartition("/")[2])
+        if visits[-1] == "down":
+            (root / "deep/down/moved").rename(root / "near/moved")
+        elif visits[-1] == "near" and visits.count("near") == 2:
+            (root / "near").rename(root / "far")
+
+    spy.before = move
+    result = scanner(root, cache=False).find_sync("**")
+    assert (names(result), [problem.path for problem in result.problems]) == ([], [str(root / "near")])
+
+
 @pytest.mark.parametrize("options", [{"cache": False}, {}, {"max_watches": 0}], ids=str)
 @pytest.mark.parametrize("seed", seeds(100))
 def test_a_complete_answer_holds_every_file_that_was_there_throughout(root, spy, scanner, options, seed):

@@ -14,6 +14,7 @@ from aioglob._cache.source import HeldPage
 from aioglob._fs import status
 from aioglob._fs.changes import Checks, changed_folders
 from aioglob._fs.mounts import NO_LANE, Lane
+from aioglob._fs.page import VANISHED
 from aioglob._fs.paths import name_of
 from aioglob._fs.status import SIGNATURE_BYTES, identity
 from aioglob._match.automaton import Move
@@ -104,7 +105,10 @@ class MoveDetector:
         return outcome
 
     def _arrivals(self, place: Place, move: Move, known_subfolders: str) -> list[str]:
-        """The new subfolders of a folder that the patterns would enter."""
+        """The new subfolders of a folder that the patterns would enter, or the folder itself if it has just moved."""
         assert move.state
-        new = [child for child in self._tree.view_of(place).children if not has_name(known_subfolders, name_of(child))]
+        view = self._tree.view_of(place)
+        if view.page.errors[0] in VANISHED:
+            return [place.folder]
+        new = [child for child in view.children if not has_name(known_subfolders, name_of(child))]
         return [child for child in new if move.state.move(name_of(child)).state]
