@@ -1,4 +1,5 @@
 import asyncio
+import threading
 import time
 from collections.abc import AsyncGenerator
 
@@ -167,6 +168,24 @@ def test_native_task_cancellation(root, spy, scanner):
     asyncio.run(main())
     spy.release.set()
     assert settled(lambda: spy.read_below(root)) == [".", "stuck"]
+
+
+def test_a_native_cancellation_is_not_lost_when_it_meets_a_tick(root, spy):
+    spy.hang_on("stuck")
+    make(root, "stuck/a")
+
+    async def main():
+        for turns in range(4):
+            task = asyncio.create_task(aioglob.find("**", root))
+            await asyncio.sleep(0.02)
+            threading.Event().wait(0.03)  # The waiting task's timer is overdue after this.
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            task.cancel()
+            await asyncio.wait([task], timeout=5)
+            assert task.cancelled()
+
+    asyncio.run(main())
 
 
 async def test_a_query_nested_in_anothers_loop_with_one_worker(wide, reader, scanner):
