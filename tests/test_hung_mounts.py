@@ -5,8 +5,10 @@ import subprocess
 import sys
 import threading
 import time
+from functools import partial
 from types import SimpleNamespace
 
+import anyio
 import pytest
 from helpers import eventually, found, linux_only, make, make_wide, names, reader_threads, repo
 from watching import Consumer
@@ -122,6 +124,8 @@ def test_a_chain_of_links_into_a_hung_mount_is_a_problem_of_that_link_alone(root
         assert blamed(shared.find_sync("*", path="first", timeout=0.3)) == [str(tree / "first")]
         with pytest.raises(TimeoutError):
             shared.explain_sync("first/remote.txt", timeout=0.02)
+        with pytest.raises(TimeoutError):
+            anyio.run(partial(shared.explain, "first/remote.txt", timeout=0.02))
         assert shared.within("first").find_sync("*", timeout=0.02).timed_out, number
     assert shared.find_sync("near/*.txt", timeout=5).complete
 

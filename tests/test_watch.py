@@ -6,6 +6,7 @@ import random
 import subprocess
 import time
 from contextlib import AsyncExitStack
+from pathlib import Path
 
 import anyio
 import pytest
@@ -154,6 +155,28 @@ async def test_busy_logs_cause_no_reading_and_leave_the_cache_alone(root, spy, s
         with open(root / "in/a.csv", "wb", buffering=0) as still_open:
             still_open.write(b"abc")
             await consumer.until({match.relative: match for match in await aioglob.find("**/*.csv", root)})
+
+
+@linux_only
+async def test_a_cache_outlives_the_write_events_of_a_closed_watch(root, scanner):
+    shared = scanner(make(root, "in/a.csv"))
+    await shared.find("**")
+    async with shared.watch("**/*.csv"):
+        pass
+
+    def write_logs():
+        with open(root / "in/one.log", "wb", buffering=0) as one, open(root / "in/two.log", "wb", buffering=0) as two:
+            for _ in range(int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())):
+                one.write(b"."), two.write(b".")
+        make(root, "last")
+
+    cached = []
+    for _ in range(2):
+        await run_sync(write_logs)
+        result = await shared.find("**")
+        assert names(result) == ["in/a.csv", "in/one.log", "in/two.log", "last"]
+        cached.append(result.stats.cached_directories)
+    assert cached == [0, 2]
 
 
 @linux_only

@@ -45,9 +45,6 @@ _GONE_EVENTS = kernel.DELETE_SELF | kernel.MOVE_SELF | kernel.IGNORED | kernel.U
 _FLAGS = kernel.ONLY_FOLDERS | kernel.DONT_FOLLOW | kernel.SKIP_UNLINKED
 _BASIC_MASK = _ENTRY_EVENTS | kernel.ATTRIB | kernel.DELETE_SELF | kernel.MOVE_SELF | _FLAGS
 _WRITE_EVENTS = kernel.MODIFY | kernel.CLOSE_WRITE
-_WRITES_STOPPED = 0x10000
-"""No event of the kernel's has this bit. To a subscriber that has asked for writes just now, it means lost events."""
-
 _MOST_PENDING_EVENTS = 16384
 _REMOVALS_AT_ONCE = 256
 
@@ -189,12 +186,12 @@ class Feed:
                     continue  # Busy logs take turns, and the kernel merges only those equal events that are adjacent.
                 else:
                     writes.add(event)
-                self.announce(event)
+                self._announce(event)
         except BaseException:  # The events that were read but not handed out are lost, as in an overflow.
             self._start_over()
             raise
 
-    def announce(self, event: Event) -> None:
+    def _announce(self, event: Event) -> None:
         """Hand an event to those whom it concerns."""
         holders = self.holders.get(event.watch, ())
         for read in self.pending:
@@ -270,10 +267,6 @@ class Subscription:
     def _room(self) -> int:
         reserved = sum(read.reserved for read in self.feed.pending if read.subscription is self)
         return min(self.feed.room(), self._most - len(self.watches) - reserved)
-
-    def has_room(self) -> bool:
-        """Whether another folder could be watched."""
-        return self._room() > 0
 
     @contextmanager
     def read(self, reader: Reader, folders: list[str], marked_names: Sequence[str]) -> Iterator[Listed]:
@@ -384,6 +377,7 @@ class Subscription:
             pass  # inotify sends this when only the folder's own mtime is set, which changes no entry.
         elif self._wants_writes or event.mask & _ENTRY_EVENTS:
             name, is_folder = os.fsdecode(event.name), bool(event.mask & kernel.IS_FOLDER)
+            # One call can cause several kinds of event at once, as truncating a setuid file does.
             happening = _HAPPENINGS.get(event.mask & ~kernel.IS_FOLDER, Happening.ANYTHING)
             self._tell(Change(folder, happening, name, is_folder, event.cookie))
             if is_folder and event.mask & _ENTRY_EVENTS:
@@ -423,7 +417,11 @@ class Subscription:
         self.feed.release(ended, self)
 
     def close(self) -> None:
-        """Give up every watch for good. Call this without the lock."""
+        """Give up every watch for good. Call this without the lock.
+
+        A cache that shares a watch goes on getting its write events. At worst they overflow the queue, and then
+        the cache starts over once, with watches that have none.
+        """
         feed = self.feed
         with feed.lock:
             self._most = 0
@@ -445,21 +443,6 @@ class Subscription:
                 if feed.inotify is inotify:
                     feed.release(watches[start : start + _REMOVALS_AT_ONCE], self)
                     feed.drain()  # Each removal queues an event, and too many of those would overflow the queue.
-        for watch, folder in folders.items() if self._wants_writes and inotify else ():
-            self._stop_write_events(watch, folder)
-
-    def _stop_write_events(self, watch: int, folder: str) -> None:
-        """Spare the caches that still hold a watch an event for each write. Call this without the lock."""
-        feed = self.feed
-        with feed.lock:
-            inotify, holders = feed.inotify, feed.holders.get(watch, ())
-        if inotify and holders and not any(holder._wants_writes for holder in holders):
-            watch = kernel.add_watch(inotify.descriptor, folder, _BASIC_MASK)
-            with feed.lock:
-                if watch > 0 and inotify is feed.inotify:
-                    feed.announce(Event(watch, _WRITES_STOPPED, b""))
-                    if watch not in feed.holders:
-                        inotify.remove_watch(watch)
 
     def abandon(self) -> None:
         """Give up every watch from a finalizer, which may run on a thread that already holds the lock."""

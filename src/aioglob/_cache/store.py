@@ -148,7 +148,7 @@ class Cache(Source):
         """Start a query, and drop what has changed."""
         self._subscription.begin(self.reader, roots, mounts)
         with self._lock:
-            self._mount_points = frozenset(mount.point for mount in mounts.below(root.real for root in roots))
+            self._mount_points = mounts.points_below(root.real for root in roots)
             if self._mounts != self._subscription.mounts or not set(marked_names).issubset(self._marked_names):
                 self._mounts, self._marked_names = self._subscription.mounts, (*{*self._marked_names, *marked_names},)
                 self._forget_pages()

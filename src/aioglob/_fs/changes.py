@@ -1,4 +1,4 @@
-"""Tells by stat that a folder has changed. The cache, the walk's move detector and a watch's poll all ask here."""
+"""Tells by stat that a folder has changed. The cache and the walk's move detector both ask here."""
 
 from collections.abc import Collection, Iterable
 from itertools import chain, compress

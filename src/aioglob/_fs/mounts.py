@@ -137,14 +137,18 @@ class Mounts:
         """Whether looking at a path could wait for a server. This touches no remote mount."""
         return self._has_network_mounts and self.lane_to(path, path).is_remote
 
+    def points_below(self, folders: Iterable[str]) -> frozenset[str]:
+        """The mount points that lie inside any of the folders."""
+        tops = tuple(folders)
+        return frozenset(point for point in self._by_point if point.startswith(tops) and point not in tops)
+
     def around(self, folders: Collection[str]) -> frozenset[Mount | None]:
         """The mounts that some folders are on, and those that lie inside them."""
-        return self.below(folders).union(map(self.holding, folders))
+        return frozenset(map(self.holding, self.points_below(folders).union(folders)))
 
-    def below(self, folders: Iterable[str]) -> frozenset[Mount]:
-        """The mounts that lie inside any of the folders."""
-        tops = tuple(folders)
-        return frozenset(each for point, each in self._by_point.items() if point.startswith(tops) and point not in tops)
+    def differs_from(self, earlier: "Mounts", folders: Collection[str]) -> bool:
+        """Whether a mount has come or gone at or below one of some folders."""
+        return self is not earlier and self.around(folders) != earlier.around(folders)
 
 
 _parsed = lru_cache(maxsize=1)(Mounts)

@@ -25,6 +25,10 @@ class Root(NamedTuple):
     identity: bytes = b""
     """Its device and inode when the query began, if it was examined."""
 
+    def shown_path(self, real: str) -> str:
+        """The inner path under which a real one at or below this root is reported."""
+        return self.shown + real[len(self.real) :]
+
 
 class Location(NamedTuple):
     """A path inside a root. Nothing says that it exists."""
@@ -100,7 +104,7 @@ class Roots:
     def shown(self, real: str) -> str:
         """A real path as results report it."""
         root = self.around(real)
-        return to_native(root.shown + real[len(root.real) :] if root else real)
+        return to_native(root.shown_path(real) if root else real)
 
     def locate(self, names: tuple[str, ...], preferred: Root | None = None) -> Location | None:
         """Find the root that holds an absolute path."""

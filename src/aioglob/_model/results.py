@@ -102,7 +102,7 @@ class Result(Encodable):
     def _as_json(self, name: str) -> Any:
         if name not in _RESULT_FIELDS:
             raise KeyError(name)
-        return _json_value(self._matches if name == "matches" else getattr(self, name))
+        return json_value(self._matches if name == "matches" else getattr(self, name))
 
     @classmethod
     def _json_types(cls) -> dict[str, Any]:
@@ -138,16 +138,17 @@ class Result(Encodable):
         )
 
 
-def _json_value(value: Any) -> Any:
+def json_value(value: Any) -> Any:
+    """A field of an answer, ready for JSON."""
     if isinstance(value, str):
         return encodable(value)
     if isinstance(value, Match):
         return value.as_dict()
     if isinstance(value, Problem | Stats):
-        return _json_value(asdict(value))
+        return json_value(asdict(value))
     if isinstance(value, dict):
-        return {encodable(key): _json_value(each) for key, each in value.items()}
-    return list(map(_json_value, value)) if isinstance(value, Sequence) else value
+        return {encodable(key): json_value(each) for key, each in value.items()}
+    return list(map(json_value, value)) if isinstance(value, Sequence) else value
 
 
 Reason = Literal["visible", "tracked", "denied", "ignored", "skipped", "missing", "special", "unreadable"]

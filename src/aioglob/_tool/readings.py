@@ -98,22 +98,30 @@ def _without_repeated_path(searcher: Searcher, call: Call) -> Rewrite:
     return Rewrite(spelling.REPEATS_PATH, apply)
 
 
-async def spelled(searcher: Searcher, typed: Call) -> Candidate:
-    """A call without its slips of spelling."""
-    candidate = await _with_missing_paths_replaced(searcher, Candidate(typed), _spelled_path)
-    candidate = candidate.with_patterns(spelling.tidied(typed.pattern))
-    return candidate.after(_without_repeated_path(searcher, candidate.call))
+class Respelled(NamedTuple):
+    """A call without its slips of spelling, from which every reading starts."""
+
+    in_its_path: Candidate
+    """Its patterns are still as they were typed."""
+    tidy: Candidate
 
 
-async def _spelling(searcher: Searcher, typed: Call, tidy: Candidate) -> list[Candidate]:
+async def spelled(searcher: Searcher, typed: Call) -> Respelled:
+    """Undo a call's slips of spelling."""
+    in_its_path = await _with_missing_paths_replaced(searcher, Candidate(typed), _spelled_path)
+    tidy = in_its_path.with_patterns(spelling.tidied(typed.pattern))
+    return Respelled(in_its_path, tidy.after(_without_repeated_path(searcher, tidy.call)))
+
+
+async def _spelling(searcher: Searcher, respelled: Respelled) -> list[Candidate]:
     def from_the_root(pattern: str) -> list[str]:
         return [pattern.lstrip("/") if searcher.workspace.is_from_elsewhere(pattern) else pattern]
 
-    # A slip may be none, since a name can hold a comma. So at first only what is around the patterns is removed.
-    in_its_path = await _with_missing_paths_replaced(searcher, Candidate(typed), _spelled_path)
+    in_its_path, tidy = respelled
     rooted = tidy.after(Rewrite(spelling.LEADING_SLASH, from_the_root))
     if rooted != tidy:
         rooted = rooted.after(_without_repeated_path(searcher, tidy.call))
+    # A slip may be none, since a name can hold a comma. So at first only what is around the patterns is removed.
     starts = [in_its_path, in_its_path.after(*spelling.WRAPPING), tidy, rooted]
     return [variant for start in starts for variant in start.variants()]
 
@@ -132,7 +140,8 @@ def _is_plain(text: str) -> bool:
     return not (is_absolute(text) or globs.is_negated(text) or names[0] in ("~", "**") or ".." in names)
 
 
-async def _deeper(searcher: Searcher, typed: Call, tidy: Candidate) -> list[Candidate]:
+async def _deeper(searcher: Searcher, respelled: Respelled) -> list[Candidate]:
+    tidy = respelled.tidy
     moved = await _with_missing_paths_replaced(searcher, tidy, _deeper_path)
     if moved != tidy:
         return moved.variants()
@@ -175,7 +184,8 @@ async def _shorter_path(searcher: Searcher, call: Call, path: str) -> Spelled | 
     return None
 
 
-async def _shorter(searcher: Searcher, typed: Call, tidy: Candidate) -> list[Candidate]:
+async def _shorter(searcher: Searcher, respelled: Respelled) -> list[Candidate]:
+    tidy = respelled.tidy
     moved = await _with_missing_paths_replaced(searcher, tidy, _shorter_path)
     workspace, candidates = searcher.workspace, moved.variants() if moved != tidy else []
 
@@ -200,8 +210,7 @@ async def _shorter(searcher: Searcher, typed: Call, tidy: Candidate) -> list[Can
 class Reading(NamedTuple):
     """One way to read a call."""
 
-    candidates: Callable[[Searcher, Call, Candidate], Awaitable[list[Candidate]]]
-    """It takes the call as typed, and the same without its slips of spelling."""
+    candidates: Callable[[Searcher, Respelled], Awaitable[list[Candidate]]]
     is_a_guess: bool
 
 

@@ -103,14 +103,14 @@ class ToolSearch:
     async def _other_readings(self) -> Findings | Explained | None:
         """The first reading that finds something, or the cause that forbids a guess."""
         searcher, may_guess = self._searcher, False
-        tidy = await readings.spelled(searcher, self._typed)
-        self._meant = searcher.workspace.without_root(tidy.call)
+        respelled = await readings.spelled(searcher, self._typed)
+        self._meant = searcher.workspace.without_root(respelled.tidy.call)
         for reading in READINGS:
             if reading.is_a_guess and not may_guess:
                 if cause := await self._explanation(before_guesses=True):
                     return Explained([cause])
                 may_guess = True
-            for candidate in await reading.candidates(searcher, self._typed, tidy):
+            for candidate in await reading.candidates(searcher, respelled):
                 if result := await self._attempt(candidate):
                     call = searcher.workspace.as_shown(candidate.call)
                     return Findings(self._typed, call, result, candidate.changes, reading.is_a_guess)

@@ -13,8 +13,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Unpack
 
-import anyio
-
 from aioglob._model.errors import OutsideRootError, PatternError
 from aioglob._model.match import Match
 from aioglob._model.options import FindOptions, SelectionOptions
@@ -214,8 +212,7 @@ class Searcher:
         try:
             if self._blocks:
                 return self.scanner.explain_sync(path, respect_search_rules=True, timeout=self._time_left())
-            with anyio.fail_after(self._time_left()):
-                return await self.scanner.explain(path, respect_search_rules=True)
+            return await self.scanner.explain(path, respect_search_rules=True, timeout=self._time_left())
         except TimeoutError:
             raise OutOfTime from None
         except (*_REFUSALS, ValueError):

@@ -1,9 +1,9 @@
 """`GlobTool`: the scanner as a tool for a language model."""
 
-import logging
 from collections.abc import Sequence
 from typing import Literal
 
+from aioglob._model import logger
 from aioglob._model.checks import choice, count, flag, plain_names, seconds
 from aioglob._model.errors import PatternError
 from aioglob._model.options import Paths
@@ -31,8 +31,6 @@ AGENT_IGNORE_FILES = (
     ".rooignore",
 )
 """The files in which a project's owner hides things from coding agents."""
-
-_logger = logging.getLogger("aioglob")
 
 
 class GlobTool(Closing):
@@ -129,7 +127,7 @@ class GlobTool(Closing):
         except PatternError as error:
             refusal = Refusal("invalid_pattern", f'Invalid pattern: {error}. Send a glob such as "**/*.py".')
         except Exception as error:
-            _logger.exception("a glob call failed")
+            logger.exception("a glob call failed")
             # The message could name a path outside the roots, so only the log has it.
             cause = error.strerror if isinstance(error, OSError) else type(error).__name__
             refusal = Refusal("internal", f"The search failed ({cause}). This says nothing about the files.")

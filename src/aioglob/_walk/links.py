@@ -4,8 +4,10 @@ Resolving a link takes system calls and may touch another mount, so the step lea
 once. A link that is entered counts as a folder. Any other is matched as a file.
 """
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from aioglob._fs.mounts import Lane, Mounts
 from aioglob._fs.paths import as_folder, name_of, parent_of
 from aioglob._fs.roots import outside
 from aioglob._ignore.deny import denying_rule
@@ -14,11 +16,23 @@ from aioglob._match.automaton import NO_MOVE, Move, State
 from aioglob._model.match import UNKNOWN, Stat
 from aioglob._model.options import Options
 from aioglob._walk.found import Route
-from aioglob._walk.tree import Links, Obstacle, Tree
+from aioglob._walk.tree import Obstacle, Tree
 from aioglob._walk.work import Place
 
+_LINKS_PER_TASK = 64
 MOST_PASSES = 16
 """How often one link is entered. Folders that link to each other give factorially many paths."""
+
+
+def in_batches(paths: Iterable[str], route: Route, mounts: Mounts) -> Iterator[tuple[Lane, list[str]]]:
+    """Share out the real paths of links among tasks, each with the lane in which its links may be resolved."""
+    by_lane: dict[Lane, list[str]] = {}
+    for path in paths:
+        lane = mounts.lane_to(path, route.lane.path)
+        by_lane.setdefault(lane if lane.is_remote else route.lane, []).append(path)
+    for lane, members in by_lane.items():
+        for start in range(0, len(members), _LINKS_PER_TASK):
+            yield lane, members[start : start + _LINKS_PER_TASK]
 
 
 class Link(NamedTuple):
@@ -78,11 +92,10 @@ def resolve(tree: Tree, options: Options, link: Link, real: str | None) -> WayIn
     if real is None:
         return unknown
     target = as_folder(real)
-    location = tree.roots.location_of(target)
-    if location is None:
+    named = tree.descend_to(target)
+    if named is None:
         _report_outside(tree, options, link)
         return unknown
-    named = tree.descend(location, Links.NONE)
     is_file = named.obstacle in (Obstacle.FILE, Obstacle.SPECIAL) and len(named.rest) == 1
     if is_file and options.follow_symlinks and options.needs_stat:
         examined = tree.reader.stat_names([parent_of(target)], [f"/{name_of(target)}/"])
@@ -99,8 +112,8 @@ def resolve(tree: Tree, options: Options, link: Link, real: str | None) -> WayIn
     place = tree.beyond_link(holder, link.name, named.place)
     scopes = Subfolder(place.scope, place.scope)
     if not is_followed:
-        unnamed = tree.descend(location, Links.NONE, named_up_to="" if holder.scope.ignored_by else holder.folder).place
-        scopes = scopes._replace(unnamed=tree.beyond_link(holder, link.name, unnamed).scope)
+        unnamed = tree.descend_to(target, named_up_to="" if holder.scope.ignored_by else holder.folder) or named
+        scopes = scopes._replace(unnamed=tree.beyond_link(holder, link.name, unnamed.place).scope)
     return WayIn(target, scopes, move, place.route, is_followed)
 
 

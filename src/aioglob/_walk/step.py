@@ -21,14 +21,13 @@ from aioglob._model import logger
 from aioglob._model.match import Stat
 from aioglob._model.options import Options
 from aioglob._walk.found import Found, Route
-from aioglob._walk.links import Link, WayIn, link_to_resolve, resolve
+from aioglob._walk.links import Link, WayIn, in_batches, link_to_resolve, resolve
 from aioglob._walk.tree import Tree
 from aioglob._walk.view import GROUP_CHARACTERS, FileGroup, View
 from aioglob._walk.work import Entered, Outcome, Place, Task, Visit
 
 _FOLDERS_PER_VISIT = 4096
 _FOLDERS_PER_FOUND = 2048
-_LINKS_PER_TASK = 64
 
 _RowsByState = dict[State, list[int] | None]
 """The rows of a page that have each state. None stands for all of them."""
@@ -137,19 +136,16 @@ class Step:
 
     def _set_links_aside(self, group: FileGroup, names: Rows, state: State, route: Route) -> Rows:
         """Leave the links that may count as folders to tasks, and give the others."""
-        by_lane: dict[Lane, list[Link]] = {}
+        by_path: dict[str, Link] = {}
         others = dict(names)
         for row, section in (names if self._options.follow_symlinks else state.folders.select(names)).items():
             holder = Place(group.folders[row], group.scopes[row], route)
             links = [link_to_resolve(self._tree, self._options, holder, name, state) for name in names_in(section)]
-            for link in filter(None, links):
-                lane = self._tree.mounts.lane_to(link.path, route.lane.path)
-                by_lane.setdefault(lane if lane.is_remote else route.lane, []).append(link)
+            by_path.update((link.path, link) for link in links if link)
             others[row] = without_names(names[row], {link.name for link in links if link})
-        for lane, members in by_lane.items():
-            for start in range(0, len(members), _LINKS_PER_TASK):
-                batch = members[start : start + _LINKS_PER_TASK]
-                self._later(partial(Step._follow, links=batch), lane, [route.reported(link.path) for link in batch])
+        for lane, paths in in_batches(by_path, route, self._tree.mounts):
+            part = partial(Step._follow, links=[by_path[path] for path in paths])
+            self._later(part, lane, list(map(route.reported, paths)))
         return rows_of(others.items())
 
     def _follow(self, links: list[Link]) -> None:

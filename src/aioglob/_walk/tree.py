@@ -154,7 +154,7 @@ class Tree:
         self._listings: dict[tuple[str, Scope], Listing] = {}
         for narrowing in policy.narrowings:
             self._narrow(narrowing)
-        self.mount_points = frozenset(mount.point for mount in mounts.below(root.real for root in self.roots.all))
+        self.mount_points = mounts.points_below(root.real for root in self.roots.all)
 
     def _narrow(self, narrowing: Narrowing) -> None:
         """Make a folder inside the roots the only root. It keeps the deny rules of the folders above it."""
@@ -262,6 +262,11 @@ class Tree:
             place = place._replace(scope=place.scope._replace(naming=Naming.SEARCHED))
         return self._follow(place, location.names, lambda place, _: self.open(place), links, key, named_up_to)
 
+    def descend_to(self, real: str, named_up_to: str | None = None) -> Descent | None:
+        """The way to a path whose links have been resolved. There is none if it lies outside the roots."""
+        location = self.roots.location_of(as_folder(real))
+        return location and self.descend(location, Links.NONE, named_up_to=named_up_to)
+
     def _follow(
         self,
         place: Place,
@@ -305,12 +310,10 @@ class Tree:
     def _target_of(self, holder: Place, name: str) -> Descent:
         """The way to where a link leads."""
         real = self.files.real_path(holder.folder + name)
-        if real is None:
-            return Descent(holder, Obstacle.MISSING)
-        location = self.roots.location_of(as_folder(real))
-        if location is None:
+        descent = self.descend_to(real) if real else Descent(holder, Obstacle.MISSING)
+        if descent is None:
             raise outside(holder.route.reported(holder.folder + name))
-        return self.descend(location, Links.NONE)
+        return descent
 
     def beyond_link(self, holder: Place, name: str, target: Place) -> Place:
         """The place behind a link. Deny rules apply to its path both as typed and as resolved."""
@@ -392,8 +395,7 @@ class Tree:
         folder, _, name = path.rstrip("/").rpartition("/")
         real = as_folder(self.files.real_path(folder or "/") or folder) + name
         for spelling in dict.fromkeys([posixpath.normpath(path), real]):
-            location = self.roots.location_of(as_folder(spelling))
-            descent = location and self.descend(location, Links.NONE)
+            descent = self.descend_to(spelling)
             if descent and descent.obstacle is Obstacle.DENIED:
                 return descent.place.folder
         return self.roots.all[0].real if self.is_narrowed and not self.roots.around(as_folder(real)) else path

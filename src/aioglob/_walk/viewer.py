@@ -37,7 +37,7 @@ def _is_in_the_page(file: FileRead) -> bool:
 
 def anchor_at(folder: str, roots: Roots, below: str = "") -> Anchor:
     """The ways in which a deny rule could spell the absolute path of a real folder."""
-    spellings = {folder, *(root.shown + folder[len(root.real) :] for root in roots.all if folder.startswith(root.real))}
+    spellings = {folder, *(root.shown_path(folder) for root in roots.all if folder.startswith(root.real))}
     user = as_folder(home())
     spellings |= {"~/" + spelling[len(user) :] for spelling in spellings if spelling.startswith(user)}
     return Anchor(tuple(sorted(spellings - {"/"})), below, IS_WINDOWS)

@@ -16,7 +16,7 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
-from aioglob._cache.source import Cut, HeldPage, Source
+from aioglob._cache.source import Cut, Source
 from aioglob._fs import status
 from aioglob._fs.mounts import NO_LANE, Lane, Mounts
 from aioglob._fs.page import VANISHED
@@ -32,7 +32,6 @@ from aioglob._walk.plan import Plan, Startup
 from aioglob._walk.policy import Query
 from aioglob._walk.step import Step
 from aioglob._walk.tree import Tree
-from aioglob._walk.view import View
 from aioglob._walk.work import Counts, Outcome, Phase, Problems, Task, Visit, Walker
 
 
@@ -175,20 +174,17 @@ class Walk(Walker):
         counts.disk_calls = batch.listed + batch.examined
         counts.cached_directories = sum(len(visit.folders) for visit in visits) - batch.listed
         for visit, held in zip(visits, batch.pages, strict=True):
-            self._run_page(visit, held, self.tree.viewer.view(held, visit.scopes), step)
+            page, view = held.page, self.tree.viewer.view(held, visit.scopes)
+            if self._start_identities.get(page.folders[0]) == b"":
+                self._start_identities[page.folders[0]] = identity(page.signatures[0])
+            for row in view.failed:
+                self._report_failure(page.folders[row], visit.route, page.errors[row])
+            if self._move_detector:
+                self._move_detector.note(visit, held, view)
+            step.visit(visit, view)
         self._finish_matches(step.outcome, lane)
         self.tree.report_faults()
         return step.outcome
-
-    def _run_page(self, visit: Visit, held: HeldPage, view: View, step: Step) -> None:
-        page = held.page
-        if self._start_identities.get(page.folders[0]) == b"":
-            self._start_identities[page.folders[0]] = identity(page.signatures[0])
-        for row in view.failed:
-            self._report_failure(page.folders[row], visit.route, page.errors[row])
-        if self._move_detector:
-            self._move_detector.note(visit, held, view)
-        step.visit(visit, view)
 
     def _finish_matches(self, outcome: Outcome, lane: Lane) -> None:
         """Drop a slice's duplicates, add sizes and times, apply the limit, and count what is left."""

@@ -2,13 +2,11 @@
 
 from array import array
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
 from aioglob._model.match import Match, Matches
-from aioglob._model.results import Problem
-from aioglob._model.text import encodable
+from aioglob._model.results import Problem, json_value
 from aioglob._runtime import waiting
 from aioglob._watch.files import FolderFiles, Stretch, in_path_order, likeness
 from aioglob._watch.known import Difference
@@ -78,11 +76,8 @@ class Changes:
 
     def as_dict(self) -> dict[str, Any]:
         """Every field, ready for JSON. Bytes that are not UTF-8 are escaped, as in `\\xff`."""
-        names = ("added", "modified", "removed", "unfinished")
-        fields: dict[str, Any] = {name: [match.as_dict() for match in getattr(self, name)] for name in names}
-        fields["moved"] = [[old.as_dict(), new.as_dict()] for old, new in self.moved]
-        fields["problems"] = [{name: encodable(text) for name, text in asdict(each).items()} for each in self.problems]
-        return fields | {"ignored_files": self.ignored_files}
+        names = ("added", "modified", "removed", "unfinished", "moved", "problems", "ignored_files")
+        return {name: json_value(getattr(self, name)) for name in names}
 
     def __bool__(self) -> bool:
         return bool(self.added or self.modified or self.removed)

@@ -58,7 +58,7 @@ def entry_checks(walk: Walk, folder: str, names: list[str], are_links: bool) -> 
     return {name: EntryCheck(folder, name, expected.get(folder + name), are_links) for name in names}
 
 
-class Checks:
+class PathChecks:
     """The checks of one watch. The shared timer reads them at any time, so it copies before it iterates."""
 
     def __init__(self) -> None:
@@ -109,18 +109,11 @@ class Checks:
         """The checks of entries."""
         return [check for checks in self._entries.copy().values() for check in checks.copy().values()]
 
-    def _have_mounts_changed(self, mounts: Mounts) -> bool:
-        """Whether a mount has come or gone at or below a root."""
-        earlier = self._mounts
-        return (
-            earlier is not None and mounts is not earlier and mounts.around(self._roots) != earlier.around(self._roots)
-        )
-
     def is_outdated(self, local: Mapping[str, bytes], signatures: Mapping[str, bytes], mounts: Mounts) -> bool:
         """Whether the query has to be run again, given a copy of `local` and what stat says of its paths."""
-        return self._have_mounts_changed(mounts) or not all(
-            map(still_holds, local.values(), map(signatures.get, local))
-        )
+        if mounts.differs_from(self._mounts or mounts, self._roots):
+            return True
+        return not all(map(still_holds, local.values(), map(signatures.get, local)))
 
     def remote_tasks(self, reader: Reader) -> list[Task]:
         """The work that checks the remote paths. It raises `OSError` if one has changed."""

@@ -72,7 +72,7 @@ class Losses:
             points = {mount.point for mount in tree.mounts.around([root.real for root in tree.roots.all]) if mount}
             mounted = {key for key, reading in readings.items() if reading.real in points}
             for root in tree.roots.all:
-                mounted.update(root.shown + each[len(root.real) :] for each in points if each.startswith(root.real))
+                mounted.update(root.shown_path(each) for each in points if each.startswith(root.real))
             back = [key for key in mounted if self._in_doubt.get(key) == _UNMOUNTED]
             self._in_doubt |= dict.fromkeys(self._mounted - mounted, _UNMOUNTED)
             self._in_doubt = {key: cause for key, cause in self._in_doubt.items() if key not in back}

@@ -18,7 +18,7 @@ from aioglob._fs.reader import Listed, Reader
 from aioglob._fs.roots import Root
 from aioglob._fs.threads import PerProcess, block_for, start_thread
 from aioglob._model import logger
-from aioglob._watch.checks import Checks, signatures_of, still_holds
+from aioglob._watch.checks import PathChecks, signatures_of, still_holds
 from aioglob._watch.inbox import Inbox
 
 _CHECK_INTERVAL = 0.5
@@ -42,7 +42,7 @@ class WatchingSource(Source):
         self.feed = shared_feed.get()
         self.subscription = Subscription(self.feed, inbox.receive, max_watches, wants_writes=True)
         self.inbox = inbox
-        self.checks = Checks()
+        self.checks = PathChecks()
         self.poll_interval = poll_interval
         self.is_abandoned = False
         self._monitor = _shared_monitor.get()

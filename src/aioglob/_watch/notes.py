@@ -10,21 +10,20 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import repeat
 
-from aioglob._fs.mounts import Lane
-from aioglob._fs.paths import as_folder, name_of, parent_of
+from aioglob._fs.paths import name_of, parent_of
 from aioglob._fs.reader import StatColumns
 from aioglob._fs.threads import new_lock
 from aioglob._ignore.scope import ENVIRONMENT_MARK
 from aioglob._match.names import EMPTY, names_in, section_of
 from aioglob._walk.found import Found
-from aioglob._walk.tree import Links, Obstacle
+from aioglob._walk.links import in_batches
+from aioglob._walk.tree import Obstacle
 from aioglob._walk.walk import Walk
 from aioglob._walk.work import Entered, Outcome, Task
 from aioglob._watch.checks import EntryCheck, entry_checks
 from aioglob._watch.files import UNKNOWN_IDENTITY, Entry, FolderFiles, packed, records_of
 from aioglob._watch.folders import Entrance, Folder, Folders
 
-_LINKS_PER_TASK = 64
 _BLANK_RECORD = Entry(0, 0.0, UNKNOWN_IDENTITY, 0).record()
 
 
@@ -140,19 +139,13 @@ class Notes:
     def _tasks_for_links(self, found: Found) -> Iterator[Task]:
         """Leave it to tasks to see where matching links lead, each in the lane of its target."""
         assert found.stats
-        route, mounts, stats = found.route, self._walk.tree.mounts, found.stats.rows()
+        route, stats = found.route, found.stats.rows()
         for real, section in zip(found.folders, found.sections, strict=True):
-            by_lane: dict[Lane, list[str]] = {}
-            own_stats = dict(zip(names_in(section), stats, strict=False))
-            for name in own_stats:
-                lane = mounts.lane_to(real + name, route.lane.path)
-                by_lane.setdefault(lane if lane.is_remote else route.lane, []).append(name)
-            for lane, names in by_lane.items():
-                for start in range(0, len(names), _LINKS_PER_TASK):
-                    some = names[start : start + _LINKS_PER_TASK]
-                    columns = StatColumns.of([own_stats[name] for name in some])
-                    links = Found([real], [section_of(some)], route, "file", are_links=True, stats=columns)
-                    yield Task(partial(self._note_links, links), lane, [route.reported(real + name) for name in some])
+            own_stats = {real + name: stat for name, stat in zip(names_in(section), stats, strict=False)}
+            for lane, paths in in_batches(own_stats, route, self._walk.tree.mounts):
+                names, columns = [path[len(real) :] for path in paths], StatColumns.of([own_stats[p] for p in paths])
+                links = Found([real], [section_of(names)], route, "file", are_links=True, stats=columns)
+                yield Task(partial(self._note_links, links), lane, list(map(route.reported, paths)))
 
     def _note_links(self, links: Found) -> Outcome:
         """Note the links of one folder, each with an identity that changes when the file that it leads to does."""
@@ -177,7 +170,5 @@ class Notes:
 
     def _visible_file(self, real: str | None) -> str | None:
         """A real path with a last slash, if it is that of a file inside the roots which is not denied."""
-        tree = self._walk.tree
-        location = tree.roots.location_of(as_folder(real)) if real else None
-        descent = location and tree.descend(location, Links.NONE)
+        descent = self._walk.tree.descend_to(real) if real else None
         return f"{real}/" if descent and descent.obstacle is Obstacle.FILE and len(descent.rest) == 1 else None

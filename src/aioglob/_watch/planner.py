@@ -147,4 +147,4 @@ class Planner:
 def _has_aliases(roots: list[Root]) -> bool:
     """Whether a root lies inside another under a different path. Only a whole walk tells their duplicates apart."""
     inside = [(inner, outer) for inner in roots for outer in roots if inner.real.startswith(outer.real)]
-    return any(inner.shown != outer.shown + inner.real[len(outer.real) :] for inner, outer in inside)
+    return any(inner.shown != outer.shown_path(inner.real) for inner, outer in inside)

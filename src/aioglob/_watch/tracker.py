@@ -114,8 +114,8 @@ class Tracker:
             yield from self._make_batch(difference)
 
     def _have_mounts_changed(self, walk: Walk) -> bool:
-        mounts, roots = read_mounts(self.source.reader), [root.real for root in walk.tree.roots.all]
-        return mounts is not walk.tree.mounts and mounts.around(roots) != walk.tree.mounts.around(roots)
+        roots = [root.real for root in walk.tree.roots.all]
+        return read_mounts(self.source.reader).differs_from(walk.tree.mounts, roots)
 
     def _start_over(self) -> None:
         with self.source.feed.lock:
