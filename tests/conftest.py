@@ -1,5 +1,6 @@
 import inspect
 import os
+import platform
 import shutil
 import subprocess
 import tempfile
@@ -19,6 +20,11 @@ if IS_WINE:
     # These need pydantic or other packages that do not run under Wine.
     collect_ignore = ["test_examples.py", "test_mcp.py"]
 
+    def refuse(*_):
+        raise OSError("Wine has no working WMI")
+
+    platform._wmi_query = refuse  # blockbuster asks `platform` about the system, which then goes another way.
+
 
 def remove(folder):
     """`rm` can remove a tree that is too deep for shutil."""
@@ -36,7 +42,7 @@ def home(monkeypatch):
     """Git's settings are the test's own, for git and for aioglob alike."""
     folder = Path(tempfile.mkdtemp()).resolve()
     folder.chmod(0o755)
-    for name in [name for name in os.environ if name.startswith(("GIT_", "XDG_CONFIG", "AIOGLOB_"))]:
+    for name in [name for name in os.environ if name.startswith(("GIT_", "XDG_CONFIG", "APPDATA", "AIOGLOB_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("USERPROFILE", str(folder))
@@ -139,7 +145,7 @@ def anyio_backend(request):
 @pytest.fixture(autouse=True)
 def no_blocking_calls(request):
     """Fails an async test if aioglob makes a blocking call on the loop."""
-    if IS_WINE or not inspect.iscoroutinefunction(request.function):
+    if not inspect.iscoroutinefunction(request.function):
         yield
         return
     from blockbuster import blockbuster_ctx

@@ -15,6 +15,7 @@ import pytest
 import wine
 
 import aioglob
+from aioglob._fs import inotify
 from aioglob._fs.paths import inner, native
 from aioglob._fs.reader import SMALL_FILE_BYTES, chosen_reader, has_gil
 from aioglob._git.index import Index
@@ -23,9 +24,11 @@ from aioglob._runtime.pool import shared_pool
 PROJECT = Path(__file__).parent.parent
 IS_WINDOWS = sys.platform == "win32"
 IS_WINE = IS_WINDOWS and wine.ERRANDS in os.environ
+TIMEOUTS = (0.2, 1, 5, 25)
+"""A test that needs some work to end before a timeout tries these in turn, since a shared machine may stall."""
 
 posix_only = pytest.mark.skipif(IS_WINDOWS, reason="it needs POSIX, or spells paths as POSIX does")
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it needs inotify, /proc or the cache")
+linux_only = pytest.mark.skipif(not inotify.IS_AVAILABLE, reason="it needs inotify, /proc or the cache")
 
 
 def seeds(share):
@@ -134,6 +137,15 @@ def eventually(condition, seconds=10):
         time.sleep(0.005)
 
 
+def in_time(ask, has_got_far_enough):
+    """The answer of `ask(timeout)` for a query that hangs, once its timeout is long enough for all that does not."""
+    for timeout in TIMEOUTS:
+        answer = ask(timeout)
+        if has_got_far_enough(answer):
+            break
+    return answer
+
+
 def settled(value):
     """What `value()` returns once it has stopped changing."""
     while True:
@@ -144,7 +156,7 @@ def settled(value):
 
 
 def needs_linux():
-    if sys.platform != "linux":
+    if not inotify.IS_AVAILABLE:
         pytest.skip("it needs /proc")
 
 

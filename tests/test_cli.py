@@ -8,7 +8,7 @@ import sys
 from contextlib import contextmanager
 
 import pytest
-from helpers import IS_WINDOWS, eventually, make, make_wide, posix_only, repo
+from helpers import IS_WINDOWS, eventually, in_time, make, make_wide, posix_only, repo
 
 COMMAND = [sys.executable, "-m", "aioglob"]
 SLOW = """
@@ -119,7 +119,8 @@ def test_no_match(project):
 
 def test_a_timeout(base):
     make(base, "a", "stuck/b")
-    outcome = run(base, "**", "--timeout", "0.5", command=[sys.executable, "-c", SLOW])
+    slow = [sys.executable, "-c", SLOW]
+    outcome = in_time(lambda each: run(base, "**", "--timeout", str(each), command=slow), lambda outcome: outcome[1])
     assert outcome == (2, "a\n", "aioglob: timed out, so the list is partial\n")
 
 

@@ -197,7 +197,7 @@ def test_a_folder_swapped_between_listing_and_stat(root, base, spy):
     make(base, {"outside/file": "its size would leak"})
 
     def swap(folder):
-        if folder == f"{root}/a/":
+        if folder == f"{root}/a/" and not (base / "moved").exists():
             (root / "a").rename(base / "moved")
             (root / "a").symlink_to(base / "outside")
 

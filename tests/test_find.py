@@ -16,7 +16,7 @@ from typing import Any
 
 import anyio
 import pytest
-from helpers import found, linux_only, make, make_wide, names, posix_only, repo
+from helpers import IS_WINDOWS, found, in_time, linux_only, make, make_wide, names, posix_only, repo
 
 import aioglob
 
@@ -110,7 +110,13 @@ def test_the_deadline_cuts_times_before_names(root, spy):
     assert (whole.total, sum(whole.tally.values()), whole.timed_out) == (3000, 3000, False)
     assert whole.matches == aioglob.find_sync("**", root, limit=3).matches
     spy.stat_names = hang_after_a_while
-    cut = aioglob.find_sync("**", root, limit=3, timeout=2)
+
+    def ask(timeout):
+        nonlocal calls
+        calls = itertools.count()
+        return aioglob.find_sync("**", root, limit=3, timeout=timeout + 1)
+
+    cut = in_time(ask, lambda result: result.total)
     assert (cut.total, cut.timed_out, cut.complete, [match.size for match in cut]) == (3000, True, False, [0, 0, 0])
 
 
@@ -258,12 +264,18 @@ def test_a_folder_larger_than_a_slice(root):
     assert len(found("é*", root)) == 4000
 
 
-async def test_a_timeout_returns_what_there_is(root, spy, scanner):
+@pytest.mark.parametrize("backend", [None, "asyncio", "trio"][: 2 if IS_WINDOWS else None])
+def test_a_timeout_returns_what_there_is(root, spy, scanner, backend):
     make(root, "a", "stuck/b")
     spy.hang_on("stuck")
-    result = await scanner(root).find("**", timeout=0.3)
+
+    def ask(timeout):
+        if backend:
+            return anyio.run(lambda: scanner(root).find("**", timeout=timeout), backend=backend)
+        return aioglob.find_sync("**", root, timeout=timeout)
+
+    result = in_time(ask, bool)
     assert (names(result), result.timed_out, result.truncated, result.total) == (["a"], True, True, None)
-    assert (await anyio.to_thread.run_sync(lambda: aioglob.find_sync("**", root, timeout=0.05))).timed_out
 
 
 def test_find_sync_works_inside_a_running_loop(root):

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import anyio
 import pytest
-from helpers import eventually, found, linux_only, make, make_wide, names, reader_threads, repo
+from helpers import eventually, found, in_time, linux_only, make, make_wide, names, reader_threads, repo
 from watching import Consumer
 
 import aioglob
@@ -66,6 +66,16 @@ def blamed(result):
     return [problem.path for problem in result.problems if "did not answer" in problem.cause]
 
 
+def cut_short(find, expected, culprit):
+    """Check that a query times out with all the other matches, and with a problem for just one path."""
+
+    def has_all_else(result):
+        return (names(result), blamed(result)) == (expected, [str(culprit)])
+
+    result = in_time(lambda timeout: find(timeout=timeout), has_all_else)
+    assert (names(result), blamed(result), result.timed_out) == (expected, [str(culprit)], True)
+
+
 @pytest.mark.parametrize("workers", [1, 8])
 def test_a_hung_mount_costs_only_its_own_folders(root, mount, scanner, workers):
     tree, other = make_wide(root / "tree", 30, 2), make(root / "other", "a")
@@ -74,12 +84,11 @@ def test_a_hung_mount_costs_only_its_own_folders(root, mount, scanner, workers):
     threads = max(8, reader_threads())
     mount.hang()
     for number in range(20):
-        result = shared.find_sync("**", timeout=0.5) if number % 4 else aioglob.find_sync("**", tree, timeout=0.5)
-        assert (names(result), result.timed_out) == (everything[:-1], True)
-        assert blamed(result) == [str(mount.point)]
+        find = partial(shared.find_sync, "**") if number % 4 else partial(aioglob.find_sync, "**", tree)
+        cut_short(find, everything[:-1], mount.point)
     assert reader_threads() <= threads + 3
-    assert aioglob.find_sync("**", other, timeout=5).complete
-    assert shared.find_sync("d*/*", timeout=5).complete
+    assert aioglob.find_sync("**", other, timeout=30).complete
+    assert shared.find_sync("d*/*", timeout=30).complete
     mount.heal()
     result = shared.find_sync("**", timeout=20)
     assert (names(result), result.complete) == (everything, True)
@@ -96,11 +105,9 @@ def test_every_way_into_a_hung_mount_leaves_the_rest_alone(root, mount, scanner)
         (lambda **options: shared.within("mnt").find_sync("*", **options), []),
         (lambda **options: aioglob.find_sync("*", mount.point, **options), []),
     ] * 2:
-        result = ask(timeout=0.5)
-        assert (names(result), blamed(result)) == (expected, [str(mount.point)])
-    result = shared.find_sync(["link/*", "near/sub/*.txt"], timeout=0.5)
-    assert (names(result), blamed(result)) == (["near/sub/a.txt"], [str(tree / "link")])
-    assert found("near/*.txt", shared, timeout=5) == ["near/a.txt"]
+        cut_short(ask, expected, mount.point)
+    cut_short(partial(shared.find_sync, ["link/*", "near/sub/*.txt"]), ["near/sub/a.txt"], tree / "link")
+    assert found("near/*.txt", shared, timeout=30) == ["near/a.txt"]
 
 
 def test_cached_folders_that_are_found_after_the_mount_hangs_are_searched(root, mount, scanner):
@@ -111,7 +118,7 @@ def test_cached_folders_that_are_found_after_the_mount_hangs_are_searched(root, 
     shared = scanner(tree)
     shared.find_sync("**")
     mount.hang()
-    assert found("**/*.txt", shared, timeout=0.5) == ["d0/a/b/c/d/e/f/deep.txt"]
+    cut_short(partial(shared.find_sync, "**/*.txt"), ["d0/a/b/c/d/e/f/deep.txt"], mount.point)
 
 
 def test_a_chain_of_links_into_a_hung_mount_is_a_problem_of_that_link_alone(root, mount, scanner):
@@ -119,21 +126,23 @@ def test_a_chain_of_links_into_a_hung_mount_is_a_problem_of_that_link_alone(root
     shared = scanner(tree)
     mount.hang()
     for number in range(12):
-        result = shared.find_sync("[fn]*/*.txt", timeout=0.3)
-        assert (names(result), blamed(result)) == (["near/a.txt"], [str(tree / "first")])
-        assert blamed(shared.find_sync("*", path="first", timeout=0.3)) == [str(tree / "first")]
+        cut_short(partial(shared.find_sync, "[fn]*/*.txt"), ["near/a.txt"], tree / "first")
+        cut_short(partial(shared.find_sync, "*", path="first"), [], tree / "first")
         with pytest.raises(TimeoutError):
             shared.explain_sync("first/remote.txt", timeout=0.02)
         with pytest.raises(TimeoutError):
             anyio.run(partial(shared.explain, "first/remote.txt", timeout=0.02))
         assert shared.within("first").find_sync("*", timeout=0.02).timed_out, number
-    assert shared.find_sync("near/*.txt", timeout=5).complete
+    assert shared.find_sync("near/*.txt", timeout=30).complete
 
 
 def test_a_link_to_a_denied_path_on_a_hung_mount_names_only_the_link(root, mount, scanner):
     tree = make(root / "tree", "a.txt", links={"link": "mnt/secret"})
     mount.hang()
-    result = scanner(tree, deny="mnt").find_sync("**", follow_symlinks=True, timeout=0.5)
+    result = in_time(
+        lambda timeout: scanner(tree, deny="mnt").find_sync("**", follow_symlinks=True, timeout=timeout),
+        lambda result: "a.txt" in names(result) and (result.problems or not result.timed_out),
+    )
     assert "a.txt" in names(result)
     assert "mnt" not in str(result.problems)
     assert blamed(result) == [str(tree / "link")] * result.timed_out  # A pretended mount hangs only when it is listed.

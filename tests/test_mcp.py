@@ -1,16 +1,18 @@
 """The real server process, driven by the SDK's own client."""
 
 import os
+import shutil
 import subprocess
 import sys
+import sysconfig
+import threading
 from contextlib import asynccontextmanager, contextmanager
-from pathlib import Path
 
 import anyio
 import httpx2
 import pytest
 from anyio.to_thread import run_sync
-from helpers import eventually, make, make_wide, settled
+from helpers import eventually, linux_only, make, make_wide, settled
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
@@ -22,7 +24,7 @@ from aioglob.mcp import create_app, create_server
 
 pytestmark = pytest.mark.anyio
 
-SERVER = [str(Path(sys.executable).with_name("aioglob-mcp"))]
+SERVER = [shutil.which("aioglob-mcp", path=sysconfig.get_path("scripts"))]
 NAME = "glob_search_files"
 LIST = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 ACCEPT = {"Accept": "application/json, text/event-stream"}
@@ -57,13 +59,16 @@ def http_server(command, token=None):
             process.kill()
 
 
+def over_stdio(command, **options):
+    """The SDK would hand on only a few variables, and not those that keep the user's own git settings out."""
+    return stdio_client(StdioServerParameters(command=command[0], args=command[1:], env=dict(os.environ), **options))
+
+
 @asynccontextmanager
 async def connected(transport, mode, command):
     command = list(map(str, command))
     if transport == "stdio":
-        async with Client(
-            stdio_client(StdioServerParameters(command=command[0], args=command[1:])), mode=mode
-        ) as client:
+        async with Client(over_stdio(command), mode=mode) as client:
             yield client
         return
     with http_server(command, "sesame") as url:
@@ -81,21 +86,17 @@ every_connection = pytest.mark.parametrize(
 
 @every_connection
 async def test_list_call_and_error(base, transport, mode):
-    one = make(base / "one", "1", "a.pem", "odd/a\nb", "odd/\x1b[2J", "odd/c\udcff", "odd/z")
+    one = make(base / "one", "1", "a.pem", "d/w", "d/x", "d/y", "d/z")
     flags = ["--deny", "*.pem", "--max-results", "4", "--timeout", "30"]
     async with connected(transport, mode, [*SERVER, one, make(base / "two", "2"), *flags]) as client:
         (tool,) = (await client.list_tools()).tools
         assert (tool.name, tool.annotations.read_only_hint) == (NAME, True)
 
         result = await client.call_tool(NAME, {"pattern": "[12]"})
-        assert sorted(row["path"] for row in result.structured_content["results"]) == [
-            f"{one}/1",
-            f"{base}/two/2",
-        ]
+        paths = sorted(row["path"] for row in result.structured_content["results"])
+        assert paths == [str(one / "1"), str(base / "two/2")]
         assert result.content[0].text.startswith("Found 2 file(s)")
 
-        odd = await client.call_tool(NAME, {"pattern": "odd/*"})
-        assert len(odd.content[0].text.splitlines()) == 1 + 4 + 1
         everything = (await client.call_tool(NAME, {"pattern": "**", "max_results": "9"})).structured_content
         assert (everything["total"], everything["matched_count"]) == (6, 4)
 
@@ -107,6 +108,14 @@ async def test_list_call_and_error(base, transport, mode):
             assert (failed.is_error, failed.structured_content["error"]["code"]) == (True, code)
         with pytest.raises(MCPError, match=NAME):
             await client.call_tool("other", {})
+
+
+@every_connection
+async def test_no_name_can_forge_a_line_or_end_the_server(base, transport, mode):
+    make(base, "a\nb", "\x1b[2J", "c\udcff", "z")
+    async with connected(transport, mode, [*SERVER, base, "--timeout", "30"]) as client:
+        result = await client.call_tool(NAME, {"pattern": "*"})
+    assert len(result.content[0].text.splitlines()) == 1 + 4 + 1
 
 
 @pytest.mark.parametrize(("transport", "mode"), [("stdio", "auto"), ("stdio", "legacy"), ("http", "auto")])
@@ -174,24 +183,25 @@ async def test_text_only_ignore_files_and_skipped_folders(base, transport):
 async def test_roots_as_a_clients_configuration_spells_them(base, home):
     make(home, "project/a")
     command = [*SERVER, "~/project", make(base / "my docs", "b").as_uri(), str(base / "gone"), "--timeout", "30"]
-    server = StdioServerParameters(command=command[0], args=command[1:], env={"HOME": str(home)})
-    async with Client(stdio_client(server)) as client:
+    async with Client(over_stdio(command)) as client:
         data = (await client.call_tool(NAME, {"pattern": "*"})).structured_content
-    assert sorted(row["path"] for row in data["results"]) == sorted([f"{home}/project/a", f"{base}/my docs/b"])
+    assert sorted(row["path"] for row in data["results"]) == sorted([str(home / "project/a"), str(base / "my docs/b")])
 
 
 def test_one_missing_root_of_several_is_a_warning(base):
     command = [*SERVER, base, "gone"]
     done = subprocess.run(command, cwd=base, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=30)
     assert (done.returncode, done.stdout) == (0, "")
-    assert done.stderr == f"aioglob-mcp: warning: left out {base}/gone: No such file or directory\n"
+    with pytest.raises(FileNotFoundError) as missing:
+        os.stat(base / "gone")
+    assert done.stderr == f"aioglob-mcp: warning: left out {base / 'gone'}: {missing.value.strerror}\n"
 
 
 async def test_without_a_root_it_serves_the_current_folder(base):
     make(base, {".cursorignore": "a", ".mcpignore": "b"}, "a", "b", "c")
     for flags, expected in (([], ["c"]), (["--no-agent-ignore-files"], ["a", "c"])):
-        arguments = [*SERVER[1:], "--timeout", "30", "--paths", "relative", *flags]
-        async with Client(stdio_client(StdioServerParameters(command=SERVER[0], args=arguments, cwd=base))) as client:
+        command = [*SERVER, "--timeout", "30", "--paths", "relative", *flags]
+        async with Client(over_stdio(command, cwd=base)) as client:
             data = (await client.call_tool(NAME, {"pattern": "'?'", "order": "path"})).structured_content
         assert ([row["path"] for row in data["results"]], data["read_as"]["pattern"]) == (expected, "?")
 
@@ -248,9 +258,21 @@ def test_the_app_mounts_in_another_and_keeps_no_state(base, scanner):
     anyio.run(main)
 
 
-def test_the_server_warms_its_roots(root, spy, scanner):
-    shared = scanner(make_wide(root, 20, 1))
-    tool = aioglob.GlobTool(shared, timeout=30)
+def warmed_up(tool):
     create_server(tool)
-    eventually(lambda: len(spy.read) == 21)
+    eventually(lambda: all(thread.name != "aioglob-warm-up" for thread in threading.enumerate()), seconds=60)
+    return tool
+
+
+@linux_only
+def test_the_server_warms_its_roots(root, spy, scanner):
+    tool = warmed_up(aioglob.GlobTool(scanner(make_wide(root, 20, 1)), timeout=30))
+    assert len(spy.read) == 21
     assert (tool.call_sync({"pattern": "**"}).data["total"], len(spy.read)) == (20, 21)
+
+
+def test_it_does_not_warm_what_the_cache_cannot_keep(request, root, spy, scanner):
+    if scanner(make_wide(root, 20, 1)).caches:
+        request.getfixturevalue("pretend_mount")(root, "nfs")
+    warmed_up(aioglob.GlobTool(scanner(root)))
+    assert set(spy.read_below(root)) <= {"."}

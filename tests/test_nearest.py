@@ -5,7 +5,7 @@ import sys
 import anyio
 import pytest
 from anyio.to_thread import run_sync
-from helpers import make, make_wide, repo, settled
+from helpers import in_time, make, make_wide, repo, settled
 
 import aioglob
 
@@ -143,7 +143,7 @@ def test_seeded_slips_find_their_file_whatever_the_slices(base, scanner):
 def test_a_timeout_gives_the_best_so_far(root, spy, scanner):
     make(root, "main.c", "stuck/main.c")
     spy.hang_on("stuck")
-    result = scanner(root).nearest_sync("mian.c", timeout=1)
+    result = in_time(lambda timeout: scanner(root).nearest_sync("mian.c", timeout=timeout), bool)
     assert (relatives(result), result.timed_out, result.total, result.complete) == (["main.c"], True, None, False)
 
 

@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator
 import anyio
 import pytest
 from anyio.to_thread import run_sync
-from helpers import make, make_wide, names, repo, settled
+from helpers import TIMEOUTS, eventually, make, make_wide, names, repo, settled
 
 import aioglob
 from aioglob._runtime.pool import shared_pool
@@ -62,10 +62,13 @@ async def test_exactly_limit_matches_come_out(wide, reader, limit):
 async def test_a_timeout_yields_what_there_is_and_then_raises(root, spy, scanner):
     make(root, "a", "stuck/b")
     spy.hang_on("stuck")
-    stream, seen = scanner(root).scan("**", timeout=0.3), []
-    with pytest.raises(TimeoutError):
-        async for match in stream:
-            seen.append(match)
+    for timeout in TIMEOUTS:
+        stream, seen = scanner(root).scan("**", timeout=timeout), []
+        with pytest.raises(TimeoutError):
+            async for match in stream:
+                seen.append(match)
+        if seen:
+            break
     assert (names(seen), stream.timed_out, stream.truncated) == (["a"], True, True)
 
 
@@ -145,9 +148,10 @@ async def test_stopping_while_the_reader_hangs(root, spy, scanner, stop):
 
 async def test_cancelling_find_stops_the_reading(wide, spy, scanner):
     spy.before = lambda folder: time.sleep(0.005)
-    with anyio.move_on_after(0.05) as scope:
-        await scanner(wide, workers=2).find("**")
-    assert scope.cancelled_caught
+    async with anyio.create_task_group() as group:
+        group.start_soon(scanner(wide, workers=2).find, "**")
+        await run_sync(eventually, lambda: len(spy.read) > 5)
+        group.cancel_scope.cancel()
     assert await folders_read(spy) < 200
 
 

@@ -74,10 +74,11 @@ async def test_many_globstars_do_not_multiply_the_work(root):
 async def test_it_can_be_cancelled(root, spy):
     make(root, "stuck/below/a")
     spy.hang_on("stuck")
-    with anyio.move_on_after(0.05) as scope:
-        await aioglob.glob("**", root_dir=root, recursive=True)
+    async with anyio.create_task_group() as group:
+        group.start_soon(lambda: aioglob.glob("**", root_dir=root, recursive=True))
+        await run_sync(spy.hanging.wait)
+        group.cancel_scope.cancel()
     spy.release.set()
-    assert scope.cancelled_caught
     assert await run_sync(settled, lambda: spy.read_below(root)) == [".", "stuck"]
 
 

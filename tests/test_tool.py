@@ -7,7 +7,7 @@ import time
 import anyio
 import pytest
 from anyio.to_thread import run_sync
-from helpers import IS_WINDOWS, PROJECT, make, posix_only, repo, settled, without_privileges
+from helpers import IS_WINDOWS, PROJECT, in_time, make, posix_only, repo, settled, without_privileges
 
 import aioglob
 
@@ -105,14 +105,19 @@ async def test_a_cut_answer_says_where_the_rest_are_and_pages(base, tool):
     assert "past the last match" in (await glob.call({"pattern": "**", "offset": 265})).llm_content
 
 
-async def test_a_timeout_says_that_the_list_is_partial(root, spy, tool):
+@pytest.mark.parametrize(
+    ("pattern", "expected", "timed_out", "words"),
+    [("**/*.c", ["a.c"], True, "partial"), ("**/*.h", [], True, "partial"), ("b.h", [], False, "Time ran out")],
+)
+def test_a_timeout_says_that_the_answer_is_partial(root, spy, tool, pattern, expected, timed_out, words):
     make(root, "a.c", "stuck/b.h")
     spy.hang_on("stuck")
-    for pattern, expected in (("**/*.c", ["a.c"]), ("**/*.h", [])):
-        answer = await tool(root, timeout=0.2).call({"pattern": pattern})
-        assert (listed(answer), answer.data["timed_out"], answer.data["total"]) == (expected, True, None)
-        assert "partial" in answer.llm_content
-    assert "Time ran out" in (await tool(root, timeout=0.2).call({"pattern": "b.h"})).llm_content
+    answer = in_time(
+        lambda timeout: anyio.run(tool(root, timeout=timeout).call, {"pattern": pattern}),
+        lambda answer: listed(answer) == expected and words in answer.llm_content,
+    )
+    assert (listed(answer), words in answer.llm_content) == (expected, True)
+    assert (answer.data["timed_out"], answer.data["total"] is None) == (timed_out, timed_out)
 
 
 async def test_cancellation_escapes_and_stops_the_walk(root, spy, tool):

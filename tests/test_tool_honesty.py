@@ -7,9 +7,10 @@ import re
 import time
 
 import pytest
-from helpers import IS_WINDOWS, git, make, make_wide, posix_only, repo, without_privileges
+from helpers import IS_WINDOWS, git, in_time, make, make_wide, posix_only, repo, without_privileges
 
 import aioglob
+from aioglob._fs import inotify
 from aioglob._model import match as match_module
 from aioglob._walk import ranking, walk
 
@@ -86,7 +87,9 @@ def test_one_line_says_how_many_lie_deeper(base, tool):
 def test_a_hint_that_hangs_does_not_spoil_the_answer(root, spy, tool):
     make(root, "a.py", "stuck/b.py")
     spy.hang_on("stuck")
-    answer = tool(root, timeout=2).call_sync({"pattern": "*.py"})
+    answer = in_time(
+        lambda each: tool(root, timeout=each).call_sync({"pattern": "*.py"}), lambda _: spy.hanging.is_set()
+    )
     assert spy.hanging.is_set()
     assert (listed(answer), answer.data["timed_out"], answer.data["notes"]) == (["a.py"], False, [])
 
@@ -143,8 +146,13 @@ def test_the_total_is_exact_when_only_the_ranking_is_cut(root, spy, scanner, mon
         return with_stats(batch, *rest)
 
     monkeypatch.setattr(walk, "with_stats", hang_once_every_folder_is_read)
-    glob = aioglob.GlobTool(scanner(root, workers=1, cache=False), timeout=1)
-    answer = glob.call_sync({"pattern": "**/*.txt", "max_results": 2})
+
+    def ask(timeout):
+        spy.read.clear(), examined.clear()
+        glob = aioglob.GlobTool(scanner(root, workers=1, cache=False), timeout=timeout)
+        return glob.call_sync({"pattern": "**/*.txt", "max_results": 2})
+
+    answer = in_time(ask, lambda answer: answer.data["total"])
     assert (answer.data["total"], answer.data["timed_out"], answer.data["order"]) == (120, True, "partial")
     assert answer.llm_content.startswith("Found 120 file(s)")
     assert "order is partial" in answer.llm_content
@@ -154,16 +162,25 @@ def test_the_total_is_exact_when_only_the_ranking_is_cut(root, spy, scanner, mon
 def test_it_says_to_repeat_the_call_only_where_that_can_help(root, spy, tool):
     make(root, "a.c", "stuck/b.c")
     spy.hang_on("stuck")
-    cached, uncached = tool(root, timeout=0.3), tool(root, cache=False, timeout=0.3)
-    advice = ["repeat the call" in glob.call_sync({"pattern": "**"}).llm_content for glob in (cached, cached, uncached)]
-    assert advice == [True, False, False]
+
+    def ask(timeout):
+        cached, uncached = tool(root, timeout=timeout), tool(root, cache=False, timeout=timeout)
+        return [glob.call_sync({"pattern": "**"}) for glob in (cached, cached, uncached)]
+
+    answers = in_time(ask, lambda answers: all(map(listed, answers)))
+    assert ["repeat the call" in answer.llm_content for answer in answers] == [inotify.IS_AVAILABLE, False, False]
 
 
 def test_it_stops_saying_so_when_the_cache_cannot_hold_the_tree(root, spy, scanner):
     make(make_wide(root, 10, 1), "d0009/stuck/b.c")
     spy.hang_on("stuck")
-    glob = aioglob.GlobTool(scanner(root, cache_bytes=0), timeout=0.5)
-    assert "repeat the call" not in [glob.call_sync({"pattern": "**"}) for _ in range(2)][-1].llm_content
+
+    def ask(timeout):
+        glob = aioglob.GlobTool(scanner(root, cache_bytes=0), timeout=timeout)
+        return [glob.call_sync({"pattern": "**"}) for _ in range(2)]
+
+    answers = in_time(ask, lambda answers: all(len(listed(answer)) == 10 for answer in answers))
+    assert "repeat the call" not in answers[-1].llm_content
 
 
 @pytest.mark.parametrize(

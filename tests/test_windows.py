@@ -1,6 +1,9 @@
 """What is particular to Windows."""
 
+import asyncio
 import os
+import stat
+from types import SimpleNamespace
 
 import pytest
 from helpers import IS_WINDOWS, IS_WINE, found, git_view, make, names, repo
@@ -108,6 +111,69 @@ def test_gits_configuration_is_found_in_the_users_profile(root, home, monkeypatc
     make(home, {".gitconfig": f'[includeIf "gitdir/i:{root.as_posix()}/"]\npath = more'})
     make(home, {"more": f"[core]\nexcludesFile = {(home / 'rules').as_posix()}"})
     assert found("*", root) == ["b"]
+
+
+@on_windows
+def test_git_for_windows_prefers_its_files_in_appdata(root, home, monkeypatch):
+    repo(root, "a", "b", "c", "d")
+    monkeypatch.setenv("APPDATA", str(home / "Roaming"))
+    make(home, {".config/git/ignore": "a", "rules": "c", "xdg/git/ignore": "d"})
+    assert found("*", root) == ["b", "c", "d"]
+    make(home, {"Roaming/Git/ignore": "b"})
+    assert found("*", root) == ["a", "c", "d"]
+    make(home, {"Roaming/Git/config": "[core]\nexcludesFile = ~/rules", ".config/git/config": "malformed ["})
+    result = aioglob.find_sync("*", root)
+    assert (names(result), result.problems) == (["a", "b", "d"], [])
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "xdg"))
+    assert found("*", root) == ["a", "b", "c"]
+
+
+@pytest.fixture(params=[1, 1005])
+def without_final_paths(request, monkeypatch):
+    """The call behind `realpath` fails, as on the volumes of ImDisk and WinFsp."""
+
+    def fail(path):
+        raise OSError(None, "The volume cannot tell", path, request.param)
+
+    monkeypatch.setattr(os.path, "_getfinalpathname", fail)
+
+
+@on_windows
+def test_a_volume_that_cannot_resolve_paths(root, without_final_paths):
+    repo(root, {".gitignore": "*.log", ".mcpignore": "secret"}, "d/a.py", "d/b.log", "d/secret")
+    result = aioglob.find_sync("d/**", root)
+    assert (names(result), result.complete, result.ignored_files) == (["d/a.py"], True, 1)
+    assert found("*.*", root / "d") == ["a.py"]
+    assert asyncio.run(aioglob.glob("*/*.py", root_dir=root)) == ["d\\a.py"]
+    with pytest.raises(FileNotFoundError):
+        found("*", root / "gone")
+
+
+@on_windows
+def test_links_on_such_a_volume_lead_nowhere_outside(root, base, without_final_paths, monkeypatch):
+    targets = {"out": base / "outside", "in": root / "d", "d/up": "..\\in"}
+    make(base, "outside/secret"), make(root, "d/a")
+    make(root, links={name: str(target).replace("..\\", "../") for name, target in targets.items()})
+    if IS_WINE:  # Wine shows a link as one only in a listing, and cannot read it.
+        by_name, real_lstat = {os.path.basename(name): str(target) for name, target in targets.items()}, os.lstat
+        as_link = SimpleNamespace(st_file_attributes=stat.FILE_ATTRIBUTE_REPARSE_POINT)
+
+        def lstat(path, **options):
+            return as_link if os.path.basename(path) in by_name and not options else real_lstat(path, **options)
+
+        monkeypatch.setattr(os, "lstat", lstat)
+        monkeypatch.setattr(os, "readlink", lambda path: by_name[os.path.basename(path)])
+    assert found("*/[sa]*", root) == ["d/a", "in/a"]
+    assert (found("a", root / "in"), found("a", root, path="d/up")) == (["a"], ["d/up/a"])
+    with pytest.raises(aioglob.OutsideRootError):
+        found("*", root, path="out")
+
+
+@on_windows
+def test_a_relative_root(root, monkeypatch):
+    monkeypatch.chdir(make(root, "d/a"))
+    for spelling in ("d", ".\\x\\..\\d\\", f"{root.drive}d", str(root / "d").removeprefix(root.drive)):
+        assert aioglob.Scanner(spelling).roots == (str(root / "d"),)
 
 
 @on_windows

@@ -62,7 +62,7 @@ def install():
         subprocess.run([sys.executable, "-m", "venv", HOME / "uv"], check=True)
         subprocess.run([HOME / "uv/bin/pip", "install", "-q", "uv"], check=True)
     target = ["--python-platform", "windows", "--python-version", "3.12", "--target", python / "Lib/site-packages"]
-    wanted = ["-r", PROJECT / "pyproject.toml", "pytest", "pytest-timeout"]
+    wanted = ["-r", PROJECT / "pyproject.toml", "blockbuster", "pytest", "pytest-timeout"]
     subprocess.run([HOME / "uv/bin/uv", "pip", "install", "-q", "-p", sys.executable, *target, *wanted], check=True)
     return python / "python.exe"
 

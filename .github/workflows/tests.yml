@@ -34,7 +34,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        environment: [lint, lowest, servers, frameworks]
+        environment: [lint, lowest, portable, servers, frameworks]
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5

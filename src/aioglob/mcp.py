@@ -34,11 +34,14 @@ _WARM_UP_SECONDS = 60
 def _warm_up(scanner: Scanner) -> None:
     """Fill the cache, and load what a search for near names needs, so that the first call pays for neither."""
     with suppress(GlobError, OSError):  # The first call will report it.
-        scanner.nearest_sync("warm up", limit=0, timeout=_WARM_UP_SECONDS)
+        # A second look at the roots shows whether the cache keeps anything there. On NFS, for one, it does not.
+        looks = [scanner.find_sync("*", order="path", limit=0, timeout=_WARM_UP_SECONDS) for _ in range(2)]
+        if looks[-1].stats.cached_directories:
+            scanner.nearest_sync("warm up", limit=0, timeout=_WARM_UP_SECONDS)
 
 
 def create_server(tool: GlobTool, *, text_only: bool = False) -> Server[Any]:
-    """An SDK server with this one tool, for any transport. It starts reading the roots in the background.
+    """An SDK server with this one tool, for any transport. It starts filling the cache in the background.
 
     With `text_only` it gives no structured output, which some clients would show the model in place of the text.
     """

@@ -69,7 +69,9 @@ def current_folder() -> str:
 def absolute(path: str) -> str:
     """Turn any path of the system into an absolute inner one, without `.`, `..` or a last slash."""
     if IS_WINDOWS:
-        return inner(os.path.abspath(path)).rstrip("/")
+        joined = os.path.join(current_folder(), path)
+        # Only `D:name` is still relative, and only the system knows the current folder of that other drive.
+        return inner(os.path.normpath(joined) if os.path.isabs(joined) else os.path.abspath(joined)).rstrip("/")
     return "/" + os.path.normpath(path if path[0] == "/" else f"{current_folder()}/{path}").strip("/")
 
 

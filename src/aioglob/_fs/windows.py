@@ -12,13 +12,15 @@ import stat
 from collections.abc import Callable
 from typing import TypeVar
 
-from aioglob._fs.paths import as_folder, inner, is_above_the_drives, native
+from aioglob._fs.paths import as_folder, inner, is_above_the_drives, names_of, native
 from aioglob._match.names import EMPTY, section_of
 
 T = TypeVar("T")
 
 _NAMES_ANOTHER_PATH = 0x20000000
 """This bit of a reparse tag marks links and junctions. Others, such as a cloud's placeholders, are plain entries."""
+_MOST_LINKS = 63
+"""Windows follows no more in one path."""
 
 
 def code_of(error: OSError) -> int:
@@ -50,7 +52,32 @@ def open_file(path: str, folder_fd: int | None, follows_links: bool) -> int:
 
 def real_path(path: str) -> str:
     """Resolve every link in a path that exists."""
-    return inner(os.path.realpath(for_system(path), strict=True)).rstrip("/")
+    try:
+        return inner(os.path.realpath(for_system(path), strict=True)).rstrip("/")
+    except OSError:  # Some volumes, such as those of WinFsp and ImDisk, cannot say where any path leads.
+        os.stat(for_system(path))
+        return _real_path_by_names(path)
+
+
+def _real_path_by_names(path: str) -> str:
+    """Resolve a path one name at a time. The names keep the case in which they are spelled."""
+    real, names, links = "", list(reversed(names_of(posixpath.normpath(path)))), 0
+    while names:
+        folder, real = real, f"{real}/{names.pop()}"
+        if is_above_the_drives(folder) or not is_link(os.lstat(for_system(real))):
+            continue
+        try:
+            target = inner(os.readlink(for_system(real)))
+        except ValueError:  # It leads somewhere, but in a way that Python cannot read.
+            raise OSError(errno.ELOOP, "A link of an unknown kind lies on the way") from None
+        if "Volume{" in target:  # A volume is mounted here, and has no other path.
+            continue
+        links += 1
+        if links > _MOST_LINKS:
+            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+        joined = os.path.join(native(as_folder(folder)), native(target))
+        real, names = "", [*names, *reversed(names_of(inner(os.path.normpath(joined))))]
+    return real
 
 
 def sections_of(folder: int | str) -> list[str]:

@@ -134,9 +134,15 @@ class Checkout(NamedTuple):
     """Empty on a detached head, and None if it is kept in a reftable, which aioglob cannot read."""
 
 
-def user_file(name: str) -> str:
-    """A file in git's XDG folder."""
-    return posixpath.join(inner(os.environ.get("XDG_CONFIG_HOME", "")) or f"{_git_home()}/.config", "git", name)
+def user_file(name: str, files: Files) -> str:
+    """A file in git's XDG folder. Git for Windows prefers one that exists in `%APPDATA%` to the default."""
+    if chosen := os.environ.get("XDG_CONFIG_HOME"):
+        return posixpath.join(inner(chosen), "git", name)
+    if IS_WINDOWS and (app_data := os.environ.get("APPDATA")):
+        path = posixpath.join(inner(app_data), "Git", name)
+        if files.get(path).signature:
+            return path
+    return f"{_git_home()}/.config/git/{name}"
 
 
 def _git_home() -> str:
@@ -148,17 +154,17 @@ def expand_path(value: str) -> str:
     return _git_home() + value[1:] if value.startswith("~/") else expand_home(inner(value))
 
 
-def shared_files() -> list[str]:
+def shared_files(files: Files) -> list[str]:
     """The system's and the user's configuration files, in the order in which git reads them."""
-    files = []
+    paths = []
     if not is_true(os.environ.get("GIT_CONFIG_NOSYSTEM", "")):
         system = (
             os.path.join(os.environ.get("PROGRAMFILES", ""), "Git/etc/gitconfig") if IS_WINDOWS else "/etc/gitconfig"
         )
-        files.append(inner(os.environ.get("GIT_CONFIG_SYSTEM", system)))
+        paths.append(inner(os.environ.get("GIT_CONFIG_SYSTEM", system)))
     if "GIT_CONFIG_GLOBAL" in os.environ:
-        return [*files, inner(os.environ["GIT_CONFIG_GLOBAL"])]
-    return [*files, user_file("config"), f"{_git_home()}/.gitconfig"]
+        return [*paths, inner(os.environ["GIT_CONFIG_GLOBAL"])]
+    return [*paths, user_file("config", files), f"{_git_home()}/.gitconfig"]
 
 
 class Config:
