@@ -1,6 +1,17 @@
 """What a watch resumes from: a checkpoint, which holds the reported files as bytes, or the caller's own record.
 
-The manual describes the checkpoint's formats. Every later version of aioglob must go on reading all of them.
+Every later version of aioglob must go on reading every format. Format 2 is ASCII text with LF line ends:
+
+1. `aioglob checkpoint 2`, a space, and the SHA-256 in hex of all that follows this line.
+2. A JSON object with `roots`, `patterns`, the `options` that differ from their defaults, and the `mounts` that
+   hold matches.
+3. One JSON object a line for some matches of one folder. It has `root`, `folder` (from the root, with a last
+   slash), `kind` and `is_symlink`. Its lists `names`, `sizes`, `mtimes` and `identities` run in step.
+
+An identity is a file's inode, or for a link a digest of it and its target. It is 0 where inodes cannot be trusted,
+and -1 for a row of a record that has not been compared yet. A negative size means that size and time are unknown.
+
+Format 1 has no `mounts`, and has `stamps` in place of `identities`. Its files are compared by size and mtime.
 """
 
 import json
