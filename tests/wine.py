@@ -80,7 +80,8 @@ def main():
             "LC_ALL": "C.UTF-8",
         }
         subprocess.run(["wine", "winecfg", "-v", "win10"], env=environment, stderr=subprocess.DEVNULL)
-        command = ["wine", python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *sys.argv[1:]]
+        # Each look at a folder goes through Wine's server, so some tests take fifty times as long as on Linux.
+        command = ["wine", python, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--timeout=900", *sys.argv[1:]]
         # Python under Wine cannot use a terminal or a file as its standard streams, but it can use pipes.
         with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as relay:
             streams = {"stdin": subprocess.PIPE, "stdout": relay.stdin, "stderr": relay.stdin}
