@@ -255,6 +255,21 @@ def test_the_interpreter_exits_while_a_reader_hangs(root):
     assert run_script(script, root) == ["True", "True"]
 
 
+def test_what_outlives_the_modules_ends_quietly(root):
+    script = """
+        import aioglob, asyncio, sys
+        async def main():
+            scanner = aioglob.Scanner(sys.argv[1])
+            streams = [scanner.scan("**"), scanner.watch("**", settle=0)]
+            for stream in streams:
+                await anext(stream)
+            return [scanner, *streams]
+        # Python empties the modules that are still alive at exit, and `sys` last of all.
+        sys.kept = asyncio.run(main()), list(sys.modules.values())
+    """
+    assert run_script(script, make(root, "a", "b")) == []
+
+
 def test_no_program_is_run_and_nothing_is_written(root):
     script = """
         import os, sys

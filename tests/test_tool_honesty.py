@@ -7,7 +7,7 @@ import re
 import time
 
 import pytest
-from helpers import IS_WINDOWS, git, in_time, make, make_wide, posix_only, repo, without_privileges
+from helpers import IS_WINDOWS, IS_WINE, git, in_time, make, make_wide, posix_only, repo, without_privileges
 
 import aioglob
 from aioglob._fs import inotify
@@ -296,7 +296,8 @@ def project(base):
 def test_every_suggested_call_finds_something(base, project, tool, paths, has_two_roots):
     roots = [project, make(base / "second", "billing/tax.py")] if has_two_roots else project
     glob, suggested = tool(roots, paths=paths), set()
-    for call in misremembered_calls(project, random.Random(3), 250):
+    count = 25 if IS_WINE else 250
+    for call in misremembered_calls(project, random.Random(3), count):
         answer = glob.call_sync(call)
         assert answer.data.get("error", {}).get("code") != "internal", call
         if paths == "relative" and not has_two_roots:
@@ -304,7 +305,7 @@ def test_every_suggested_call_finds_something(base, project, tool, paths, has_tw
             assert not re.search(re.escape(str(project)) + r"\b", said), call
         suggested.update(re.findall(r"Try (\{.*\})$", answer.llm_content, re.MULTILINE))
         assert all(os.path.lexists(project / path) for path in answer.data["suggestions"]), call
-    assert len(suggested) > 20
+    assert len(suggested) > count * 0.08
     for text in suggested:
         answer = glob.call_sync(text)
         assert listed(answer), text

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import subprocess
+import threading
 import time
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -503,17 +504,19 @@ def test_rules_that_change_during_a_shortage_of_descriptors(root, rules, free):
 
 @linux_only
 async def test_one_costly_round_of_checks_does_not_put_off_the_next(base, monkeypatch):
-    signatures_of, rounds = monitor.signatures_of, []
+    signatures_of, rounds, has_gone_on = monitor.signatures_of, [], threading.Event()
 
     def costly_once(*arguments):
         rounds.append(time.thread_time())
+        if len(rounds) > 2:
+            has_gone_on.set()
         while len(rounds) == 2 and time.thread_time() < rounds[-1] + 0.5:
             pass
         return signatures_of(*arguments)
 
     monkeypatch.setattr(monitor, "signatures_of", costly_once)
     async with aioglob.watch("*", base, poll_interval=0.02):
-        await run_sync(eventually, lambda: len(rounds) > 2)
+        assert await run_sync(has_gone_on.wait, 20)
 
 
 @linux_only

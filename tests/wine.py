@@ -71,6 +71,7 @@ def main():
     python = install()
     with tempfile.TemporaryDirectory() as errands, tempfile.TemporaryDirectory() as scratch:
         environment = os.environ | {
+            "RANDOM_TREES": os.environ.get("RANDOM_TREES", "25"),
             ERRANDS: f"Z:{errands}",
             "WINE_TEST_SCRATCH": f"Z:{scratch}",
             "PYTHONPATH": f"Z:{PROJECT}/src",

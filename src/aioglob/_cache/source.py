@@ -8,7 +8,7 @@ from aioglob._fs.mounts import Mounts
 from aioglob._fs.page import PAGE_FOLDERS, Page
 from aioglob._fs.reader import Listed, Reader, WatchRequest
 from aioglob._fs.roots import Root
-from aioglob._fs.threads import PerProcess
+from aioglob._fs.threads import PerProcess, finalizer
 
 T = TypeVar("T")
 
@@ -90,6 +90,7 @@ class Source:
 class Sources(PerProcess[Source]):
     """A scanner's source in each process. When the scanner and its views are dropped, so are the watches."""
 
+    @finalizer
     def __del__(self) -> None:
         for source in self.made():
             source.abandon()

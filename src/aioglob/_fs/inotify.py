@@ -12,6 +12,8 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from aioglob._fs.threads import finalizer
+
 MODIFY = 0x2
 ATTRIB = 0x4
 CLOSE_WRITE = 0x8
@@ -101,6 +103,7 @@ class Inotify:
         request = ctypes.create_string_buffer(struct.pack("ihh", self.descriptor, _POLLIN, 0))
         _releasing_gil.poll(request, ctypes.c_ulong(1), int(seconds * 1000))
 
+    @finalizer
     def __del__(self) -> None:
         # A forked child may have closed the descriptor and given its number to something else.
         if self.descriptor >= 0 and self._process == os.getpid():

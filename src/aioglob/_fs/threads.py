@@ -67,6 +67,17 @@ def run_when_safe(function: Callable[[], None]) -> None:
             start_thread(function)
 
 
+def finalizer(method: Callable[[T], None]) -> Callable[[T], None]:
+    """Make a `__del__` do nothing at exit. The modules may be empty by then, and the system releases everything."""
+    is_finalizing = sys.is_finalizing
+
+    def run(self: T) -> None:
+        if not is_finalizing():
+            method(self)
+
+    return run
+
+
 def block_for(seconds: float) -> None:
     """Sleep without the GIL. Unlike `time.sleep`, this never switches to another greenlet."""
     lock = new_lock()
