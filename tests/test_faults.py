@@ -257,15 +257,15 @@ def test_the_interpreter_exits_while_a_reader_hangs(root):
 
 def test_what_outlives_the_modules_ends_quietly(root):
     script = """
-        import aioglob, asyncio, sys
+        import aioglob, asyncio, os, sys
         async def main():
             scanner = aioglob.Scanner(sys.argv[1])
             streams = [scanner.scan("**"), scanner.watch("**", settle=0)]
             for stream in streams:
                 await anext(stream)
             return [scanner, *streams]
-        # Python empties the modules that are still alive at exit, and `sys` last of all.
-        sys.kept = asyncio.run(main()), list(sys.modules.values())
+        # At exit Python empties the modules that are still alive, the latest first. So `os` outlasts aioglob's.
+        os.kept, sys.kept = asyncio.run(main()), list(sys.modules.values())
     """
     assert run_script(script, make(root, "a", "b")) == []
 

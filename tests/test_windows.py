@@ -9,7 +9,7 @@ import pytest
 from helpers import IS_WINDOWS, IS_WINE, found, git_view, make, names, repo
 
 import aioglob
-from aioglob._fs import paths
+from aioglob._fs import paths, windows
 
 on_windows = pytest.mark.skipif(not IS_WINDOWS, reason="it needs Windows")
 
@@ -167,6 +167,19 @@ def test_links_on_such_a_volume_lead_nowhere_outside(root, base, without_final_p
     assert (found("a", root / "in"), found("a", root, path="d/up")) == (["a"], ["d/up/a"])
     with pytest.raises(aioglob.OutsideRootError):
         found("*", root, path="out")
+
+
+@pytest.mark.parametrize(
+    ("target", "is_a_mount"),
+    [
+        (r"\\?\Volume{1a-2b}" + "\\", True),
+        (r"\Device\Volume{1a-2b}", True),
+        (r"\\?\Volume{1a-2b}\Windows", False),
+        ("Volume{1a-2b}", False),
+    ],
+)
+def test_only_a_link_to_a_whole_volume_counts_as_a_plain_folder(target, is_a_mount):
+    assert bool(windows._WHOLE_VOLUME.fullmatch(target)) == is_a_mount
 
 
 @on_windows

@@ -54,7 +54,7 @@ class Event(NamedTuple):
     mask: int
     name: bytes
     """The entry that it concerns. It is empty for the watched folder itself."""
-    cookie: int = 0
+    cookie: int
     """The two events of one rename have the same."""
 
 

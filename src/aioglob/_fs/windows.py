@@ -8,6 +8,7 @@ the two checks goes unnoticed, so confinement against another process is weaker 
 import errno
 import os
 import posixpath
+import re
 import stat
 from collections.abc import Callable
 from typing import TypeVar
@@ -19,6 +20,7 @@ T = TypeVar("T")
 
 _NAMES_ANOTHER_PATH = 0x20000000
 """This bit of a reparse tag marks links and junctions. Others, such as a cloud's placeholders, are plain entries."""
+_WHOLE_VOLUME = re.compile(r"(\\\\\?|\\Device)\\Volume\{[-\w]+\}\\?")
 _MOST_LINKS = 63
 """Windows follows no more in one path."""
 
@@ -67,15 +69,15 @@ def _real_path_by_names(path: str) -> str:
         if is_above_the_drives(folder) or not is_link(os.lstat(for_system(real))):
             continue
         try:
-            target = inner(os.readlink(for_system(real)))
+            target = os.readlink(for_system(real))
         except ValueError:  # It leads somewhere, but in a way that Python cannot read.
             raise OSError(errno.ELOOP, "A link of an unknown kind lies on the way") from None
-        if "Volume{" in target:  # A volume is mounted here, and has no other path.
+        if _WHOLE_VOLUME.fullmatch(target):  # It is mounted here, and may have no other path.
             continue
         links += 1
         if links > _MOST_LINKS:
             raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
-        joined = os.path.join(native(as_folder(folder)), native(target))
+        joined = os.path.join(native(as_folder(folder)), native(inner(target)))
         real, names = "", [*names, *reversed(names_of(inner(os.path.normpath(joined))))]
     return real
 
