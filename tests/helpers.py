@@ -11,6 +11,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import anyio
 import pytest
 import wine
 
@@ -24,7 +25,7 @@ from aioglob._runtime.pool import shared_pool
 PROJECT = Path(__file__).parent.parent
 IS_WINDOWS = sys.platform == "win32"
 IS_WINE = IS_WINDOWS and wine.ERRANDS in os.environ
-TIMEOUTS = (0.2, 1, 5, 25)
+TIMEOUTS = (0.5, 1, 5, 25)
 """A test that needs some work to end before a timeout tries these in turn, since a shared machine may stall."""
 
 posix_only = pytest.mark.skipif(IS_WINDOWS, reason="it needs POSIX, or spells paths as POSIX does")
@@ -144,6 +145,29 @@ def in_time(ask, has_got_far_enough):
         if has_got_far_enough(answer):
             break
     return answer
+
+
+async def awaited_in_time(ask, has_got_far_enough):
+    """`in_time` for a query that is awaited."""
+    for timeout in TIMEOUTS:
+        answer = await ask(timeout)
+        if has_got_far_enough(answer):
+            break
+    return answer
+
+
+async def cancelled_after(wait, query):
+    """Await a query, and cancel it once the blocking `wait` returns. It gives the scope that was cancelled."""
+
+    async def cancel():
+        await anyio.to_thread.run_sync(wait)
+        scope.cancel()
+
+    async with anyio.create_task_group() as group:
+        with anyio.CancelScope() as scope:
+            group.start_soon(cancel)
+            await query
+    return scope
 
 
 def settled(value):

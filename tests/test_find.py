@@ -16,7 +16,7 @@ from typing import Any
 
 import anyio
 import pytest
-from helpers import IS_WINDOWS, found, in_time, linux_only, make, make_wide, names, posix_only, repo
+from helpers import awaited_in_time, found, in_time, linux_only, make, make_wide, names, posix_only, repo
 
 import aioglob
 
@@ -264,18 +264,12 @@ def test_a_folder_larger_than_a_slice(root):
     assert len(found("é*", root)) == 4000
 
 
-@pytest.mark.parametrize("backend", [None, "asyncio", "trio"][: 2 if IS_WINDOWS else None])
-def test_a_timeout_returns_what_there_is(root, spy, scanner, backend):
+async def test_a_timeout_returns_what_there_is(root, spy, scanner):
     make(root, "a", "stuck/b")
     spy.hang_on("stuck")
-
-    def ask(timeout):
-        if backend:
-            return anyio.run(lambda: scanner(root).find("**", timeout=timeout), backend=backend)
-        return aioglob.find_sync("**", root, timeout=timeout)
-
-    result = in_time(ask, bool)
+    result = await awaited_in_time(lambda timeout: scanner(root).find("**", timeout=timeout), bool)
     assert (names(result), result.timed_out, result.truncated, result.total) == (["a"], True, True, None)
+    assert (await anyio.to_thread.run_sync(lambda: aioglob.find_sync("**", root, timeout=0.05))).timed_out
 
 
 def test_find_sync_works_inside_a_running_loop(root):

@@ -14,7 +14,6 @@ from helpers import eventually, found, in_time, linux_only, make, make_wide, nam
 from watching import Consumer
 
 import aioglob
-from aioglob._runtime import pool
 from aioglob._walk.plan import Startup
 from aioglob._walk.walk import Walk
 
@@ -87,7 +86,7 @@ def test_a_hung_mount_costs_only_its_own_folders(root, mount, scanner, workers):
     for number in range(20):
         find = partial(shared.find_sync, "**") if number % 4 else partial(aioglob.find_sync, "**", tree)
         cut_short(find, everything[:-1], mount.point)
-    assert reader_threads() <= threads + pool._MOST_STUCK_IN_A_LANE
+    assert reader_threads() <= threads + 3
     assert aioglob.find_sync("**", other, timeout=30).complete
     assert shared.find_sync("d*/*", timeout=30).complete
     mount.heal()

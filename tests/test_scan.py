@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator
 import anyio
 import pytest
 from anyio.to_thread import run_sync
-from helpers import TIMEOUTS, eventually, make, make_wide, names, repo, settled
+from helpers import TIMEOUTS, cancelled_after, eventually, make, make_wide, names, repo, settled
 
 import aioglob
 from aioglob._runtime.pool import shared_pool
@@ -148,10 +148,8 @@ async def test_stopping_while_the_reader_hangs(root, spy, scanner, stop):
 
 async def test_cancelling_find_stops_the_reading(wide, spy, scanner):
     spy.before = lambda folder: time.sleep(0.005)
-    async with anyio.create_task_group() as group:
-        group.start_soon(scanner(wide, workers=2).find, "**")
-        await run_sync(eventually, lambda: len(spy.read) > 5)
-        group.cancel_scope.cancel()
+    scope = await cancelled_after(lambda: eventually(lambda: len(spy.read) > 5), scanner(wide, workers=2).find("**"))
+    assert scope.cancelled_caught
     assert await folders_read(spy) < 200
 
 

@@ -4,10 +4,9 @@ import glob
 import os
 import random
 
-import anyio
 import pytest
 from anyio.to_thread import run_sync
-from helpers import make, make_wide, posix_only, seeds, settled
+from helpers import cancelled_after, make, make_wide, posix_only, seeds, settled
 
 import aioglob
 
@@ -74,11 +73,9 @@ async def test_many_globstars_do_not_multiply_the_work(root):
 async def test_it_can_be_cancelled(root, spy):
     make(root, "stuck/below/a")
     spy.hang_on("stuck")
-    async with anyio.create_task_group() as group:
-        group.start_soon(lambda: aioglob.glob("**", root_dir=root, recursive=True))
-        await run_sync(spy.hanging.wait)
-        group.cancel_scope.cancel()
+    scope = await cancelled_after(spy.hanging.wait, aioglob.glob("**", root_dir=root, recursive=True))
     spy.release.set()
+    assert scope.cancelled_caught
     assert await run_sync(settled, lambda: spy.read_below(root)) == [".", "stuck"]
 
 

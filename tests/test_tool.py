@@ -7,7 +7,7 @@ import time
 import anyio
 import pytest
 from anyio.to_thread import run_sync
-from helpers import IS_WINDOWS, PROJECT, in_time, make, posix_only, repo, settled, without_privileges
+from helpers import IS_WINDOWS, PROJECT, awaited_in_time, make, posix_only, repo, settled, without_privileges
 
 import aioglob
 
@@ -109,11 +109,11 @@ async def test_a_cut_answer_says_where_the_rest_are_and_pages(base, tool):
     ("pattern", "expected", "timed_out", "words"),
     [("**/*.c", ["a.c"], True, "partial"), ("**/*.h", [], True, "partial"), ("b.h", [], False, "Time ran out")],
 )
-def test_a_timeout_says_that_the_answer_is_partial(root, spy, tool, pattern, expected, timed_out, words):
+async def test_a_timeout_says_that_the_answer_is_partial(root, spy, tool, pattern, expected, timed_out, words):
     make(root, "a.c", "stuck/b.h")
     spy.hang_on("stuck")
-    answer = in_time(
-        lambda timeout: anyio.run(tool(root, timeout=timeout).call, {"pattern": pattern}),
+    answer = await awaited_in_time(
+        lambda timeout: tool(root, timeout=timeout).call({"pattern": pattern}),
         lambda answer: listed(answer) == expected and words in answer.llm_content,
     )
     assert (listed(answer), words in answer.llm_content) == (expected, True)

@@ -516,7 +516,7 @@ async def test_one_costly_round_of_checks_does_not_put_off_the_next(base, monkey
 
     monkeypatch.setattr(monitor, "signatures_of", costly_once)
     async with aioglob.watch("*", base, poll_interval=0.02):
-        assert await run_sync(has_gone_on.wait, 20)
+        assert await run_sync(has_gone_on.wait, 10)
 
 
 @linux_only
