@@ -11,7 +11,7 @@ matcher, since a race only repeats work.
 
 import math
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable
 from itertools import compress
 from typing import Generic, NamedTuple, TypeVar
 
@@ -171,51 +171,3 @@ def _stages(patterns: set[tuple[str, ...]]) -> list[set[str]]:
     # The longest needles rule out the most names, so they go first.
     stages.sort(key=lambda stage: -min(map(len, stage)))
     return stages if math.prod(map(len, stages)) == len(patterns) else []
-
-
-class Ruling(NamedTuple):
-    """What an exclude, or a glob that brings names back, says. Of several, the one of highest rank decides."""
-
-    rank: float
-    excludes: bool
-
-
-NO_RULING = Ruling(-1, excludes=False)
-FINAL_EXCLUSION = Ruling(math.inf, excludes=True)
-
-
-class Selector:
-    """Selects the names that a wanted pattern matches and that no ruling excludes.
-
-    `default` is the ruling that the whole folder is under, which each of `rulings` overrules.
-    """
-
-    def __init__(
-        self,
-        wanted: Collection[NamePattern],
-        rulings: Sequence[tuple[NamePattern, Ruling]],
-        default: Ruling,
-        comparison: Comparison,
-    ) -> None:
-        self._wanted = Matcher(((pattern, True) for pattern in wanted), comparison)
-        self._rulings = Matcher(rulings, comparison)
-        self._default = default
-        self._rulings_agree = all(ruling.excludes != default.excludes for _, ruling in rulings)
-        self.wants_any = bool(wanted)
-
-    def select(self, rows: Rows) -> Rows:
-        """The names that are selected."""
-        selected = self._wanted.select(rows)
-        if not selected or not (self._rulings or self._default.excludes):
-            return selected
-        overruled = self._rulings.select(selected)
-        for row, section in () if self._rulings_agree else overruled.items():
-            overruled[row] = section_of(list(filter(self._overrules_the_default, names_in(section))))
-        if self._default.excludes:
-            return rows_of(overruled.items())
-        for row, section in overruled.items():
-            selected[row] = without_names(selected[row], set(names_in(section)))
-        return rows_of(selected.items()) if overruled else selected
-
-    def _overrules_the_default(self, name: str) -> bool:
-        return max(self._rulings.lookup(name)).excludes != self._default.excludes

@@ -16,8 +16,8 @@ from aioglob._fs.page import PAGE_FOLDERS, Page
 from aioglob._fs.paths import IS_WINDOWS, as_folder, inner
 from aioglob._fs.reader import Reader, WatchRequest
 from aioglob._fs.status import is_folder
-from aioglob._match.matcher import FINAL_EXCLUSION, NO_RULING, Selector
 from aioglob._match.names import EMPTY, Comparison, Rows, names_in, rows_of
+from aioglob._match.selector import ALWAYS_EXCLUDED, NOT_EXCLUDED, Selector
 from aioglob._match.wildcard import Wildcard
 from aioglob._walk.found import Found, Route
 from aioglob._walk.work import Outcome, Task, Walker
@@ -43,7 +43,7 @@ def _selector(segment: str, include_hidden: bool) -> Selector:
         wanted = Wildcard(["", ""], lambda: re.compile(fnmatch.translate(key(segment))).match)
     hides_dots = not include_hidden and segment[0] != "."
     return Selector(
-        [wanted], [(Wildcard([".", ""]), FINAL_EXCLUSION)] * hides_dots, NO_RULING, Comparison(key, IS_WINDOWS)
+        [wanted], [(Wildcard([".", ""]), ALWAYS_EXCLUDED)] * hides_dots, NOT_EXCLUDED, Comparison(key, IS_WINDOWS)
     )
 
 
