@@ -12,9 +12,9 @@ from wcmatch import fnmatch
 
 import aioglob
 from aioglob._git import config as git_config
-from aioglob._git.index_format import IndexFault
+from aioglob._git.index_format import BadIndex
 from aioglob._ignore import rules as ignore
-from aioglob._ignore.deny import Anchor, deny_rules, numbered
+from aioglob._ignore.deny import RuleFolder, deny_rules, numbered
 from aioglob._match import segments
 from aioglob._match.matcher import Matcher
 from aioglob._match.names import ANY_CASE, section_of
@@ -156,7 +156,7 @@ def test_fuzz_ignore_lines(reader):
         comparison = ignore.git_comparison(chance.random() < 0.5, False)
         for rules in (
             ignore.ignore_rules(os.fsencode(text), "f", 0, comparison, False),
-            deny_rules(numbered([text], "f"), 0, Anchor(("/a/",))),
+            deny_rules(numbered([text], "f"), 0, RuleFolder(("/a/",))),
         ):
             for name in ("a", "ab", noise(chance, "abB-[]*é", 4)):
                 rule = ignore.rule_for_file(rules, name)
@@ -170,7 +170,7 @@ def test_fuzz_git_config():
     valid = b'[core]\n\tname = "a\\tb" c ; d\n[includeIf "gitdir:~/x/"]\n\tpath = y\\\nz\nflag\n'
     parsed = 0
     for _ in range(ROUNDS):
-        with contextlib.suppress(git_config.ConfigFault):
+        with contextlib.suppress(git_config.BadConfig):
             parsed += all("\0" not in (value or "") for _, value in git_config.parse(mutated(chance, valid)))
     assert 0 < parsed < ROUNDS
 
@@ -187,6 +187,6 @@ def test_fuzz_the_index(base, flags):
         index.write_bytes(mutated(chance, valid) + bytes(20))  # no checksum, so the parser meets the damage
         try:
             open_index(index).has_below(b"d/")
-        except IndexFault:
+        except BadIndex:
             refused += 1
     assert 0 < refused < ROUNDS

@@ -31,12 +31,12 @@ class _SortedRuns(Sink):
     """Sorts each slice's paths. One sort of everything would hold the GIL throughout."""
 
     def __init__(self) -> None:
-        self.runs: list[list[str]] = []
+        self.sorted_lists: list[list[str]] = []
 
     def add(self, outcome: Outcome) -> Iterator[None]:
         """See `Sink.add`."""
-        for found in outcome.results.found:
-            self.runs.append(sorted(_paths(found)))
+        for found in outcome.found:
+            self.sorted_lists.append(sorted(_paths(found)))
             yield
 
 
@@ -63,7 +63,7 @@ async def glob(
     sink = _SortedRuns()
     await waiting.run(_job(_walk(pathname, root_dir, recursive, include_hidden), sink))
     merging: CallJob[list[str]] = CallJob(
-        Owner(), lambda: list(takewhile(lambda _: not merging.is_stopped, heapq.merge(*sink.runs)))
+        Owner(), lambda: list(takewhile(lambda _: not merging.is_stopped, heapq.merge(*sink.sorted_lists)))
     )
     await waiting.run(merging)
     return merging.value

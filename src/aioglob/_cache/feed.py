@@ -9,7 +9,7 @@ drain an event for that watch before it is registered. So each read in progress 
 collects what happens meanwhile, and that is played back when the read ends.
 
 What it guarantees: if a folder is watched and was not changed during its read, then every later change to
-its entries gives a `Change` by the end of the next drain. A folder is watched only if it is an anchor or
+its entries gives a `Change` by the end of the next drain. A folder is watched only if it is a root or
 its parent is watched. Replacing a folder therefore always shows as an event in its parent, which ends the
 watches of the whole subtree. A listener that fails loses no event for any other.
 
@@ -240,7 +240,7 @@ class Subscription:
         self._folders: dict[int, str] = {}
         self._by_parent: dict[str, set[str]] = {}
         self._not_yet_by_parent: list[str] = []
-        self._anchors: dict[str, bytes] = {}
+        self._roots: dict[str, bytes] = {}
         self.mounts: frozenset[Mount | None] | None = None
         """The mounts that the roots were on or held at the last `begin`."""
 
@@ -249,19 +249,19 @@ class Subscription:
         if self._most:
             self.feed.learn_allowance(reader)
         with self.feed.lock:
-            self._anchor_at(roots, mounts)
+            self._check_roots(roots, mounts)
             self.feed.drain()
 
-    def _anchor_at(self, roots: Sequence[Root], mounts: Mounts) -> None:
+    def _check_roots(self, roots: Sequence[Root], mounts: Mounts) -> None:
         """Check what inotify cannot see: a rename above a root, and a new mount."""
-        anchors = {root.real: root.identity for root in roots}
-        for folder, identity in self._anchors.items():
-            if anchors.get(folder) != identity:
+        identities = {root.real: root.identity for root in roots}
+        for folder, identity in self._roots.items():
+            if identities.get(folder) != identity:
                 self.end(folder)
-        self._anchors = anchors
-        earlier, self.mounts = self.mounts, mounts.around(anchors)
+        self._roots = identities
+        earlier, self.mounts = self.mounts, mounts.around(identities)
         if earlier not in (None, self.mounts):
-            self.feed.lock.log("the mounts changed, so %s is read again", ", ".join(anchors))
+            self.feed.lock.log("the mounts changed, so %s is read again", ", ".join(identities))
             self.end("/")
 
     def _room(self) -> int:
@@ -312,7 +312,7 @@ class Subscription:
             yield is_wanted  # Asking again for a watch shows whether its path still leads to the same folder.
 
     def _may_watch(self, folder: str) -> bool:
-        return parent_of(folder) in self.watches or folder in self._anchors
+        return parent_of(folder) in self.watches or folder in self._roots
 
     def _end_read(self, read: PendingRead, page: Page) -> None:
         """Register the watches that the reader added, and play back what has happened meanwhile."""

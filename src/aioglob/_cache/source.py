@@ -36,7 +36,7 @@ class Batch(NamedTuple):
     """How long the listing took."""
 
 
-class Cut(NamedTuple):
+class Workload(NamedTuple):
     """How many of the folders that wait to be read should form the next page, or the next slice."""
 
     folders: int
@@ -55,10 +55,10 @@ class Source:
     def begin(self, roots: Sequence[Root], mounts: Mounts, marked_names: Sequence[str]) -> None:
         """Start a query. From here on, every change that has finished must show."""
 
-    def cut(self, folders: list[str], most_reads: int) -> Cut:
+    def next_page(self, folders: list[str], most_reads: int) -> Workload:
         """Choose the next page from the start of a list of folders. This never blocks."""
         count = min(len(folders), most_reads, PAGE_FOLDERS)
-        return Cut(count, count)
+        return Workload(count, count)
 
     def read(self, groups: Sequence[list[str]], marked_names: Sequence[str]) -> Batch:
         """Get a page for each list of folders."""

@@ -24,7 +24,7 @@ from operator import not_
 from typing import Any, NamedTuple, TypeVar, cast
 
 from aioglob._cache.feed import Change, Subscription, shared_feed
-from aioglob._cache.source import Batch, Cut, HeldPage, Source
+from aioglob._cache.source import Batch, HeldPage, Source, Workload
 from aioglob._fs import status
 from aioglob._fs.changes import Checks, changed_folders, checks_of
 from aioglob._fs.mounts import Mounts
@@ -106,7 +106,7 @@ class _Lookup:
             self.exact = None
 
 
-class _Memo(NamedTuple):
+class _ParsedFile(NamedTuple):
     version: bytes
     value: Any
     weight: int
@@ -123,7 +123,7 @@ class Cache(Source):
         self._page_folders = max(1, min(PAGE_FOLDERS, max_bytes // 8192))
         self._current: dict[str, _CachedPage] = {}
         self._pages: set[_CachedPage] = set()
-        self._memos: dict[Hashable, _Memo] = {}
+        self._memos: dict[Hashable, _ParsedFile] = {}
         self._weight = 0
         self._being_read: dict[str, Signal] = {}
         self._marked_names: tuple[str, ...] = ()
@@ -167,14 +167,14 @@ class Cache(Source):
             return False
         return held.current_rows == len(held.page.folders) and all(held.page.watches)
 
-    def cut(self, folders: list[str], most_reads: int) -> Cut:
+    def next_page(self, folders: list[str], most_reads: int) -> Workload:
         """Choose the next page so that it keeps to the bounds of the cached ones, and merges small ones."""
         most = self._page_folders
         first = self._current.get(folders[0])
         if first:
             count = len(first.page.folders)
             if (count == len(folders) or 4 * count >= most) and first.is_exactly(folders[:count]):
-                return Cut(count, 0)
+                return Workload(count, 0)
         owners = list(map(self._current.get, folders[: most + 1]))
         count = min(len(owners), most)
         missing = list(compress(range(count), map(not_, owners)))
@@ -183,7 +183,7 @@ class Cache(Source):
         elif count < len(owners) and owners[count] and owners[count] is not first:
             while owners[count - 1] is owners[count]:
                 count -= 1
-        return Cut(count, owners[:count].count(None))
+        return Workload(count, owners[:count].count(None))
 
     def read(self, groups: Sequence[list[str]], marked_names: Sequence[str]) -> Batch:
         """Get a page for each list of folders, and read only those that are not known to be current."""
@@ -309,7 +309,7 @@ class Cache(Source):
                 return cast(T, memo.value)
             weight = weigh(value)
             if not self._is_closed and (memo or self._admits(weight)):
-                self._memos[key] = _Memo(version, value, weight)
+                self._memos[key] = _ParsedFile(version, value, weight)
                 self._weight += weight - (memo.weight if memo else 0)
                 self._evict()
             else:

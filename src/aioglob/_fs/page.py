@@ -40,7 +40,7 @@ class FileRead(NamedTuple):
 
     @property
     def is_no_file(self) -> bool:
-        """Whether there is simply no regular file, which is no fault."""
+        """Whether there is simply no regular file, which is no problem."""
         return self.error in VANISHED or self.error in (errno.EISDIR, errno.EINVAL)
 
 

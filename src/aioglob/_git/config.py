@@ -33,12 +33,12 @@ class Setting(NamedTuple):
     """None for a key without `=`, which means true."""
 
 
-class ConfigFault(Exception):
+class BadConfig(Exception):
     """Git would refuse this configuration."""
 
 
 def parse(content: bytes) -> list[Setting]:
-    """Read a configuration file. It raises `ConfigFault`."""
+    """Read a configuration file. It raises `BadConfig`."""
     text = decoded(content.removeprefix(b"\xef\xbb\xbf")).replace("\r\n", "\n") + "\n\n"
     settings: list[Setting] = []
     section = ""
@@ -66,9 +66,9 @@ def _after_blanks(text: str, at: int) -> int:
     return blanks.end() if blanks else at
 
 
-def _bad_line(text: str, at: int) -> ConfigFault:
+def _bad_line(text: str, at: int) -> BadConfig:
     number = text.count("\n", 0, at) + 1
-    return ConfigFault(f"line {number} is malformed")
+    return BadConfig(f"line {number} is malformed")
 
 
 def _value(text: str, start: int) -> tuple[str, int]:

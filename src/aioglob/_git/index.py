@@ -21,7 +21,7 @@ from aioglob._fs.page import FileRead
 from aioglob._fs.reader import SMALL_FILE_BYTES, Reader
 from aioglob._fs.status import unpack
 from aioglob._git import index_format
-from aioglob._git.index_format import HEADER_BYTES, LONGEST_PATH, IndexFault, as_fault, entries
+from aioglob._git.index_format import HEADER_BYTES, LONGEST_PATH, BadIndex, as_bad_index, entries
 
 MAX_BYTES = 1024 * 2**20
 
@@ -50,7 +50,7 @@ class _Block(NamedTuple):
     """The first path of the next block."""
 
 
-class _Entry(NamedTuple):
+class _IndexEntry(NamedTuple):
     offset: int
     path: bytes
 
@@ -69,7 +69,7 @@ def _read_whole(reader: Reader, path: str) -> bytes:
 class Index:
     """The paths of one index file. `start` is what a batch has read of it.
 
-    With `ignore_case`, questions must be in ASCII lower case. Every method may raise `IndexFault` or `OSError`.
+    With `ignore_case`, questions must be in ASCII lower case. Every method may raise `BadIndex` or `OSError`.
     """
 
     def __init__(self, reader: Reader, path: str, start: FileRead, hash_name: str, ignore_case: bool = False) -> None:
@@ -83,9 +83,9 @@ class Index:
         else:
             try:
                 if ignore_case:
-                    raise IndexFault("its order is of no use for a search that ignores case")
+                    raise BadIndex("its order is of no use for a search that ignores case")
                 self._blocks = _InPlace(reader, path, start, index_format.hash_bytes(hash_name))
-            except IndexFault:
+            except BadIndex:
                 self._blocks = self._parse_whole(_read_whole(reader, path))
         self.weight = self._blocks.weight
         """About how many bytes it may come to hold."""
@@ -100,13 +100,13 @@ class Index:
             try:
                 shared, _ = index_format.parse(_read_whole(self._reader, shared_path), self._hash_name)
             except FileNotFoundError:
-                raise IndexFault("its shared part is missing") from None
-            with as_fault():
+                raise BadIndex("its shared part is missing") from None
+            with as_bad_index():
                 deleted = set(index_format.set_bits(link[size:], len(shared))) if link[size:] else set()
             # An entry that replaces a shared one has an empty path, and the shared one keeps its own.
             paths = sorted([*(path for at, path in enumerate(shared) if at not in deleted), *filter(None, paths)])
         if any(earlier > later for earlier, later in pairwise(paths)):
-            raise IndexFault("its entries are out of order")
+            raise BadIndex("its entries are out of order")
         return _InMemory(sorted(map(bytes.lower, paths)) if self._ignore_case else paths)
 
     def among(self, paths: Iterable[bytes]) -> set[bytes]:
@@ -132,7 +132,7 @@ class Index:
     def _around(self, path: bytes) -> _Block:
         try:
             return self._blocks.around(path)
-        except IndexFault:
+        except BadIndex:
             self._blocks = self._parse_whole(_read_whole(self._reader, self._path))
             return self._blocks.around(path)
 
@@ -164,8 +164,8 @@ class _InPlace:
         self._signature = start.signature
         self._size = unpack(start.signature).size
         if not _WHOLE_UP_TO < self._size <= MAX_BYTES or start.content[:8] not in (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3"):
-            raise IndexFault("it cannot be searched in place")
-        self._firsts: dict[int, _Entry | None] = {}
+            raise BadIndex("it cannot be searched in place")
+        self._firsts: dict[int, _IndexEntry | None] = {}
         self._blocks: dict[int, bytes] = {}
         self._windows: dict[int, bytes] = {}
         self.weight = min(self._size, _REMEMBERED_BLOCKS * _BLOCK_BYTES) // 2
@@ -218,27 +218,27 @@ class _InPlace:
     def _read_from_disk(self, starts: list[int], size: int) -> list[bytes]:
         parts = self._reader.read_parts(self._path, starts, size)
         if any(part.error or part.signature != self._signature for part in parts):
-            raise IndexFault("it changed while it was read")
+            raise BadIndex("it changed while it was read")
         return [part.content for part in parts]
 
-    def _first_entry(self, start: int, data: bytes) -> _Entry | None:
+    def _first_entry(self, start: int, data: bytes) -> _IndexEntry | None:
         """The first entry in the `data` from `start` on. There is none past the last entry."""
         for mode in _MODE.finditer(data, _MODE_OFFSET):
             at = mode.start() - _MODE_OFFSET
             if at % 8 == 0:
-                with suppress(IndexFault, IndexError, ValueError):
+                with suppress(BadIndex, IndexError, ValueError):
                     (path,), _ = entries(data, at, 1, self._hash_size)
                     if path:
-                        return _Entry(start + at, path)
+                        return _IndexEntry(start + at, path)
         return None
 
     def _parse_block(self, data: bytes, is_last: bool) -> bytes:
-        with as_fault():
+        with as_bad_index():
             paths, at = entries(data, 0, 0 if is_last else len(data), self._hash_size)
             while _MODE.match(data, at + _MODE_OFFSET):  # The last block runs into the extensions.
                 more, at = entries(data, at, 1, self._hash_size)
                 paths += more
             is_sound = b"link" not in index_format.extensions(data, at, self._hash_size) if is_last else at == len(data)
         if not is_sound:
-            raise IndexFault("it cannot be searched in place")
+            raise BadIndex("it cannot be searched in place")
         return _joined(paths)

@@ -8,7 +8,7 @@ from aioglob._fs import status
 from aioglob._fs.files import Files
 from aioglob._fs.threads import Lock, new_lock
 from aioglob._git.index import Index
-from aioglob._git.index_format import IndexFault
+from aioglob._git.index_format import BadIndex
 from aioglob._ignore.scope import Repository
 from aioglob._match.names import compose
 
@@ -50,35 +50,41 @@ class Tracking:
         """Those of a folder's files that git tracks."""
         tracked: set[str] = set()
         for each in _with_outer_ones(repository):
-            keys = [(key, name) for name in names if name not in tracked for key in _keys(each, folder + name)]
-            found = self._ask(each, Index.among, [key for key, _ in keys]) if keys else None
-            tracked.update(name for key, name in keys if found and key in found)
+            index_paths = [
+                (key, name) for name in names if name not in tracked for key in _index_paths(each, folder + name)
+            ]
+            found = self._ask(each, Index.among, [key for key, _ in index_paths]) if index_paths else None
+            tracked.update(name for key, name in index_paths if found and key in found)
         return tracked
 
     def tracks(self, repository: Repository | None, path: str) -> bool:
         """Whether git tracks this file, or, for a path that ends in a slash, anything at or below it."""
-        return any(self._ask(each, _has_at_or_below, _keys(each, path)) for each in _with_outer_ones(repository))
+        return any(self._ask(each, _has_at_or_below, _index_paths(each, path)) for each in _with_outer_ones(repository))
 
     def report_if_unsure(self, repository: Repository | None, folder: str, names: Collection[str]) -> None:
         """Report those of some entries that are taken as untracked, although a sparse index cannot tell."""
         for each in _with_outer_ones(repository):
             for path in [folder + name for name in names] if each.is_sparse else ():
-                if self._ask(each, _is_in_sparse_folder, _keys(each, path)):
+                if self._ask(each, _is_in_sparse_folder, _index_paths(each, path)):
                     self._files.report(path, "Taken as untracked: git's sparse index does not list this folder")
 
     def is_outside_sparse_checkout(self, repository: Repository | None, missing: str) -> bool:
         """Whether a sparse checkout is the likely reason that a path is not on disk."""
         if not (repository and repository.is_sparse):
             return False
-        keys = _keys(repository, missing + "/")
-        return any(self._ask(repository, question, keys) for question in (_has_at_or_below, _is_in_sparse_folder))
+        index_paths = _index_paths(repository, missing + "/")
+        return any(
+            self._ask(repository, question, index_paths) for question in (_has_at_or_below, _is_in_sparse_folder)
+        )
 
-    def _ask(self, repository: Repository, question: Callable[[Index, list[bytes]], T], keys: list[bytes]) -> T | None:
+    def _ask(
+        self, repository: Repository, question: Callable[[Index, list[bytes]], T], index_paths: list[bytes]
+    ) -> T | None:
         index = self._index(repository)
         try:
-            return question(index, keys) if index else None
-        except (IndexFault, OSError) as fault:
-            self._give_up(f"{repository.git_dir}/index", fault)
+            return question(index, index_paths) if index else None
+        except (BadIndex, OSError) as error:
+            self._give_up(f"{repository.git_dir}/index", error)
             return None
 
     def _index(self, repository: Repository) -> Index | None:
@@ -90,8 +96,8 @@ class Tracking:
                 if path not in self._indexes:
                     try:
                         self._indexes[path] = self._load(path, repository)
-                    except (IndexFault, OSError) as fault:
-                        self._give_up(path, fault)
+                    except (BadIndex, OSError) as error:
+                        self._give_up(path, error)
         return self._indexes[path]
 
     def _load(self, path: str, repository: Repository) -> Index | None:
@@ -110,9 +116,9 @@ class Tracking:
         key = (path, repository.hash_name, repository.ignore_case)
         return files.memo(key, start.signature, parse, lambda index: index.weight)
 
-    def _give_up(self, path: str, fault: Exception) -> None:
+    def _give_up(self, path: str, error: Exception) -> None:
         self._indexes[path] = None
-        cause = fault.strerror if isinstance(fault, OSError) else fault
+        cause = error.strerror if isinstance(error, OSError) else error
         self._files.report(path, f"Git's index was not used, so tracked files that match a rule are missing: {cause}")
 
 
@@ -122,17 +128,17 @@ def _with_outer_ones(repository: Repository | None) -> Iterator[Repository]:
         repository = repository.outer
 
 
-def _keys(repository: Repository, path: str) -> list[bytes]:
+def _index_paths(repository: Repository, path: str) -> list[bytes]:
     """The forms in which a repository's index may hold a path."""
     relative = path[len(repository.top) :]
-    keys = map(os.fsencode, {relative, compose(relative)} if repository.composes else [relative])
-    return list(map(bytes.lower, keys) if repository.ignore_case else keys)
+    index_paths = map(os.fsencode, {relative, compose(relative)} if repository.composes else [relative])
+    return list(map(bytes.lower, index_paths) if repository.ignore_case else index_paths)
 
 
-def _has_at_or_below(index: Index, keys: list[bytes]) -> bool:
-    is_entry = index.among(key.removesuffix(b"/") for key in keys)
-    return bool(is_entry) or any(index.has_below(key) for key in keys if key.endswith(b"/"))
+def _has_at_or_below(index: Index, index_paths: list[bytes]) -> bool:
+    is_entry = index.among(key.removesuffix(b"/") for key in index_paths)
+    return bool(is_entry) or any(index.has_below(key) for key in index_paths if key.endswith(b"/"))
 
 
-def _is_in_sparse_folder(index: Index, keys: list[bytes]) -> bool:
-    return any(map(index.is_in_sparse_folder, keys))
+def _is_in_sparse_folder(index: Index, index_paths: list[bytes]) -> bool:
+    return any(map(index.is_in_sparse_folder, index_paths))

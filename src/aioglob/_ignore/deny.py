@@ -35,7 +35,7 @@ class Denial(NamedTuple):
     rules: Rules
 
 
-class Anchor(NamedTuple):
+class RuleFolder(NamedTuple):
     """The folder in which a list of deny rules applies."""
 
     spellings: tuple[str, ...]
@@ -59,11 +59,11 @@ def numbered(texts: Iterable[str], file: str | None) -> list[Line]:
     return [Line(text, file, number) for number, text in enumerate(texts, 1)]
 
 
-def deny_rules(lines: Iterable[Line], level: int, anchor: Anchor) -> Rules:
+def deny_rules(lines: Iterable[Line], level: int, rule_folder: RuleFolder) -> Rules:
     """Read deny rules. Those of a higher `level` outrank the others of their layer."""
     start = Node(ANY_CASE)
-    folder = ignore.escape(fold(anchor.below))
-    spellings = [fold(spelling) for spelling in anchor.spellings]
+    folder = ignore.escape(fold(rule_folder.below))
+    spellings = [fold(spelling) for spelling in rule_folder.spellings]
     room, room_for_sets = _MOST_EXTRA_CHARACTERS, MAX_COST_OF_SETS
     for position, line in enumerate(lines):
         text = ignore.trimmed(line.text)
@@ -74,7 +74,7 @@ def deny_rules(lines: Iterable[Line], level: int, anchor: Anchor) -> Rules:
         hides = key[0] != "!"
         readings = {key}
         if hides:
-            for spelled in _spellings_of(key, anchor):
+            for spelled in _spellings_of(key, rule_folder):
                 readings.add(spelled)
                 if len(spelled) <= MAX_LENGTH and _OPTIONAL_SYNTAX.search(spelled):
                     readings.update(_other_readings(spelled, spellings, _MOST_EXPANSIONS if room > 0 else 0))
@@ -89,13 +89,13 @@ def deny_rules(lines: Iterable[Line], level: int, anchor: Anchor) -> Rules:
     return start.in_force()
 
 
-def _spellings_of(line: str, anchor: Anchor) -> set[str]:
+def _spellings_of(line: str, rule_folder: RuleFolder) -> set[str]:
     """A line as it stands, without the white space around it, and as a path of Windows."""
     spellings = {line}
     stripped = line.strip()
     if stripped and stripped[0] != "#":
         spellings.add("\\" + stripped if stripped[0] == "!" else stripped)
-    return spellings | set(map(_as_windows_path, spellings)) if anchor.is_on_windows else spellings
+    return spellings | set(map(_as_windows_path, spellings)) if rule_folder.is_on_windows else spellings
 
 
 def _as_windows_path(line: str) -> str:
@@ -183,8 +183,8 @@ def denying_rule(denials: Iterable[Denial], name: str, is_folder: bool) -> Rule 
 
 def denials_inside(denials: Iterable[Denial], name: str) -> tuple[Denial, ...]:
     """The layers in force inside a subfolder."""
-    entered = (Denial(layer.file_name, ignore.enter(layer.rules, name).rules) for layer in denials)
-    return tuple(layer for layer in entered if layer.rules)
+    inside = (Denial(layer.file_name, ignore.enter(layer.rules, name).rules) for layer in denials)
+    return tuple(layer for layer in inside if layer.rules)
 
 
 def with_deny_file(denials: tuple[Denial, ...], file_name: str, rules: Rules) -> tuple[Denial, ...]:

@@ -224,16 +224,16 @@ class Subfolder(NamedTuple):
     """The scope for a pattern or `path` that names it."""
 
 
-class Run(NamedTuple):
+class RowsInScope(NamedTuple):
     """Rows of a page that share a scope."""
 
     scope: Scope
     rows: list[int]
 
 
-def runs_of(rows: Iterable[int], scopes: Sequence[Scope]) -> Iterator[Run]:
+def rows_by_scope(rows: Iterable[int], scopes: Sequence[Scope]) -> Iterator[RowsInScope]:
     """Group neighbouring rows by their scope."""
-    return (Run(scope, list(members)) for scope, members in groupby(rows, scopes.__getitem__))
+    return (RowsInScope(scope, list(members)) for scope, members in groupby(rows, scopes.__getitem__))
 
 
 def _deciding(own: Rule | None, inherited: Rule | None) -> Rule | None:

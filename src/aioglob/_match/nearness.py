@@ -80,7 +80,7 @@ class _Likeness(NamedTuple):
     bonus: float
 
 
-class Candidate(NamedTuple):
+class PromisingName(NamedTuple):
     """A name that is worth scoring."""
 
     row: int
@@ -114,7 +114,7 @@ class Wanted:
             self._needles.append(max(self._words, key=len))
         self._by_name: dict[str, _Likeness] = {}
 
-    def worth_scoring(self, sections: Sequence[str]) -> Iterator[Candidate]:
+    def worth_scoring(self, sections: Sequence[str]) -> Iterator[PromisingName]:
         """The names that pass the rough test."""
         if not self._stem:
             return
@@ -133,7 +133,7 @@ class Wanted:
         for row, own_places in groupby(sorted(places), lambda place: bisect_right(starts, place) - 1):
             names = sections[row].split("/")
             for place in own_places:
-                yield Candidate(row, names[place - starts[row]], place - row - 1)
+                yield PromisingName(row, names[place - starts[row]], place - row - 1)
 
     def may_be_alike(self, name: str) -> bool:
         """Whether a name could get a score in some folder."""

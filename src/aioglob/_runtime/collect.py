@@ -40,17 +40,16 @@ class Collector(Sink):
 
     def add(self, outcome: Outcome) -> Iterator[None]:
         """See `Sink.add`."""
-        results = outcome.results
-        if self._ranking and (results.found or results.counted):
+        if self._ranking and (outcome.found or outcome.counted):
             with self._lock:
-                self._count_by_folder(results.counted)
-                for found in results.found:
+                self._count_by_folder(outcome.counted)
+                for found in outcome.found:
                     yield from self._ranking.add(found)
 
     def publish(self, outcome: Outcome, is_awaited: bool) -> None:
         """See `Sink.publish`."""
         if not self._ranking:
-            self._unranked += outcome.results.found
+            self._unranked += outcome.found
 
     def _count_by_folder(self, batch: Iterable[Found]) -> None:
         if self._tally is not None:
@@ -60,7 +59,7 @@ class Collector(Sink):
 
     def _matches(self) -> Matches:
         if self._ranking:
-            return Matches(self._ranking.blocks)
+            return Matches(self._ranking.parts)
         kept = self._unranked if self._limit is None else first_of(self._unranked, self._limit)
         self._count_by_folder(kept)
         return Matches(kept)
@@ -118,9 +117,9 @@ class Nearest(Collector):
         """See `Sink.add`."""
         visible: list[_Scored] = []
         ignored: list[_Scored] = []
-        for found in outcome.results.found:
+        for found in outcome.found:
             yield from self._score(found, visible)
-        for found in outcome.results.ignored:
+        for found in outcome.ignored:
             yield from self._score(found, ignored)
         if visible or ignored:
             with self._lock:
@@ -137,11 +136,11 @@ class Nearest(Collector):
             self._wanted = Wanted(self._text)
         for row, name, number in self._wanted.worth_scoring(found.sections):
             if self._wanted.may_be_alike(name):
-                origin = found.origin(found.folders[row])
-                score = self._wanted.score(origin.relative, name)
+                match_folder = found.match_folder(found.folders[row])
+                score = self._wanted.score(match_folder.relative, name)
                 if score:
-                    match = new_match(origin, name, *found.each_stat(number, number + 1))
-                    scored.append(_Scored(-score, origin.relative.count("/"), match.path, match))
+                    match = new_match(match_folder, name, *found.each_stat(number, number + 1))
+                    scored.append(_Scored(-score, match_folder.relative.count("/"), match.path, match))
             yield
 
     def publish(self, outcome: Outcome, is_awaited: bool) -> None:

@@ -13,7 +13,7 @@ from aioglob._match.names import compose
 from aioglob._model.results import Explanation, Reason
 from aioglob._walk.plan import Startup
 from aioglob._walk.policy import Query
-from aioglob._walk.tree import Descent, Links, Obstacle, Tree
+from aioglob._walk.tree import Links, PathEnd, StopReason, Tree
 from aioglob._walk.work import Outcome, Task, Walker
 
 OUTSIDE_SPARSE_CHECKOUT = "git tracks it, but it is outside the sparse checkout"
@@ -58,30 +58,30 @@ def _explain(tree: Tree, typed: str) -> Explanation:
 
 def _explain_location(tree: Tree, location: Location) -> Explanation:
     path = to_native(location.shown)
-    descent = tree.descend(location, Links.ALL_BUT_THE_LAST, compose, named_up_to="")
-    folder, scope, route = descent.place
-    entry = folder + "".join(descent.rest[:1])
+    end = tree.follow(location, Links.ALL_BUT_THE_LAST, compose, named_up_to="")
+    folder, scope, route = end.place
+    entry = folder + "".join(end.rest[:1])
     at = route.reported(entry)
     rule: Rule | None = None
     reason: Reason
-    if descent.obstacle is Obstacle.DENIED:
-        reason, rule = "denied", descent.rule
-    elif descent.obstacle is Obstacle.UNREADABLE:
+    if end.stopped_by is StopReason.DENIED:
+        reason, rule = "denied", end.rule
+    elif end.stopped_by is StopReason.UNREADABLE:
         return _unreadable(tree, path, at)
-    elif descent.obstacle is Obstacle.MISSING or len(descent.rest) > 1:
-        return Explanation(path, "missing", at, cause=_why_missing(tree, location, descent))
-    elif descent.obstacle is Obstacle.SPECIAL:
+    elif end.stopped_by is StopReason.MISSING or len(end.rest) > 1:
+        return Explanation(path, "missing", at, cause=_why_missing(tree, location, end))
+    elif end.stopped_by is StopReason.SPECIAL:
         reason = "special"
-    elif descent.rest == (".git",) and scope.hides_dot_git():
+    elif end.rest == (".git",) and scope.hides_dot_git():
         reason, rule = "skipped", skip_rule(".git")
     else:
-        if descent.obstacle:
-            rule = scope.rule_hiding_file(descent.rest[0])
+        if end.stopped_by:
+            rule = scope.rule_hiding_file(end.rest[0])
         else:  # Only a look inside shows that a folder is a virtual environment.
-            rule = scope.ignored_by or (tree.open(descent.place).scope.ignored_by if location.names else None)
+            rule = scope.ignored_by or (tree.open(end.place).scope.ignored_by if location.names else None)
         reason = _reason(tree, entry, scope, rule)
-        at = (descent.ignored_at or at) if rule and rule == scope.ignored_by else at
-    if rule is None or (tree.is_narrowed and rule.file and not tree.roots.around(rule.file)):
+        at = (end.ignored_at or at) if rule and rule == scope.ignored_by else at
+    if rule is None or (tree.is_for_a_tenant and rule.file and not tree.roots.around(rule.file)):
         return Explanation(path, reason, at)
     return Explanation(path, reason, at, rule.file and tree.roots.shown(rule.file), rule.line or None, rule.text)
 
@@ -95,16 +95,18 @@ def _reason(tree: Tree, real: str, scope: Scope, rule: Rule | None) -> Reason:
 
 
 def _unreadable(tree: Tree, path: str, at: str) -> Explanation:
-    tree.report_faults()
+    tree.report_file_problems()
     problems = tree.problems.in_order_found()
     if problems:
         return Explanation(path, "unreadable", problems[-1].path, cause=problems[-1].cause)
     return Explanation(path, "missing", at)
 
 
-def _why_missing(tree: Tree, location: Location, descent: Descent) -> str | None:
-    folder, scope, _ = descent.place
-    if not tree.tracking.is_outside_sparse_checkout(scope.repository, folder + "/".join(descent.rest)):
+def _why_missing(tree: Tree, location: Location, end: PathEnd) -> str | None:
+    folder, scope, _ = end.place
+    if not tree.tracking.is_outside_sparse_checkout(scope.repository, folder + "/".join(end.rest)):
         return None
     # The index must not give away a name that would be denied if it were a folder on disk.
-    return None if tree.descend(location, Links.ALL, compose).obstacle is Obstacle.DENIED else OUTSIDE_SPARSE_CHECKOUT
+    return (
+        None if tree.follow(location, Links.ALL, compose).stopped_by is StopReason.DENIED else OUTSIDE_SPARSE_CHECKOUT
+    )

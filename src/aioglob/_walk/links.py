@@ -12,11 +12,11 @@ from aioglob._fs.paths import as_folder, name_of, parent_of
 from aioglob._fs.roots import outside
 from aioglob._ignore.deny import denying_rule
 from aioglob._ignore.scope import Subfolder
-from aioglob._match.automaton import NO_MOVE, Move, State
+from aioglob._match.automaton import NO_TRANSITION, State, Transition
 from aioglob._model.match import UNKNOWN, Stat
 from aioglob._model.options import Options
 from aioglob._walk.found import Route
-from aioglob._walk.tree import Obstacle, Tree
+from aioglob._walk.tree import StopReason, Tree
 from aioglob._walk.work import Place
 
 _LINKS_PER_TASK = 64
@@ -41,7 +41,7 @@ class Link(NamedTuple):
     holder: Place
     name: str
     state: State
-    move: Move
+    transition: Transition
     """What a folder of its name would lead to."""
     is_ignored: bool
     """Wildcards would not enter a folder of its name."""
@@ -57,7 +57,7 @@ class WayIn(NamedTuple):
 
     folder: str
     scopes: Subfolder
-    move: Move
+    transition: Transition
     route: Route
     is_followed: bool
     """`follow_symlinks` applies, so the link counts as a folder even if it is no match."""
@@ -65,22 +65,24 @@ class WayIn(NamedTuple):
 
 def link_to_resolve(tree: Tree, options: Options, holder: Place, name: str, state: State) -> Link | None:
     """The record for a link, unless the answer is the same wherever it leads."""
-    move = state.move(name, holder.scope.allows_naming())
-    if not (move.through_link or options.follow_symlinks) or denying_rule(holder.scope.denials, name, is_folder=True):
+    transition = state.transition(name, holder.scope.allows_naming())
+    if not (transition.through_link or options.follow_symlinks) or denying_rule(
+        holder.scope.denials, name, is_folder=True
+    ):
         return None
     scope = holder.scope.below(holder.folder, name).unnamed
     is_ignored = bool(scope.ignored_by) and not tree.is_shown_as_tracked(holder.folder + name, scope)
-    link = Link(holder, name, state, move, is_ignored)
+    link = Link(holder, name, state, transition, is_ignored)
     entry = _entry(link, options, is_loop=False)
     return link if entry.state or entry.matches or options.follow_symlinks else None
 
 
-def _entry(link: Link, options: Options, is_loop: bool) -> Move:
-    """The move of the patterns that may enter a link."""
-    by_segments = link.move.through_link or NO_MOVE
+def _entry(link: Link, options: Options, is_loop: bool) -> Transition:
+    """The transition of the patterns that may enter a link."""
+    by_segments = link.transition.through_link or NO_TRANSITION
     if link.is_ignored or is_loop:
         return by_segments.named_part()
-    return link.move if options.follow_symlinks else by_segments
+    return link.transition if options.follow_symlinks else by_segments
 
 
 def resolve(tree: Tree, options: Options, link: Link, real: str | None) -> WayIn | Stat | None:
@@ -92,37 +94,37 @@ def resolve(tree: Tree, options: Options, link: Link, real: str | None) -> WayIn
     if real is None:
         return unknown
     target = as_folder(real)
-    named = tree.descend_to(target)
+    named = tree.follow_real(target)
     if named is None:
         _report_outside(tree, options, link)
         return unknown
-    is_file = named.obstacle in (Obstacle.FILE, Obstacle.SPECIAL) and len(named.rest) == 1
+    is_file = named.stopped_by in (StopReason.FILE, StopReason.SPECIAL) and len(named.rest) == 1
     if is_file and options.follow_symlinks and options.needs_stat:
         examined = tree.reader.stat_names([parent_of(target)], [f"/{name_of(target)}/"])
         return next(examined.stats.rows())
-    if named.obstacle:  # A denied target looks missing.
+    if named.stopped_by:  # A denied target looks missing.
         return unknown
 
     holder = link.holder
     is_loop = any(path.startswith(target) for path in (link.path, *holder.route.link_folders))
-    move = _entry(link, options, is_loop)
+    transition = _entry(link, options, is_loop)
     is_followed = options.follow_symlinks and not (link.is_ignored or is_loop)
-    if not (move.state or move.matches or is_followed) or not _may_pass(tree, link):
+    if not (transition.state or transition.matches or is_followed) or not _may_pass(tree, link):
         return None  # It leads to a folder that is not entered, and so it stands for itself.
     place = tree.beyond_link(holder, link.name, named.place)
     scopes = Subfolder(place.scope, place.scope)
     if not is_followed:
-        unnamed = tree.descend_to(target, named_up_to="" if holder.scope.ignored_by else holder.folder) or named
+        unnamed = tree.follow_real(target, named_up_to="" if holder.scope.ignored_by else holder.folder) or named
         scopes = scopes._replace(unnamed=tree.beyond_link(holder, link.name, unnamed.place).scope)
-    return WayIn(target, scopes, move, place.route, is_followed)
+    return WayIn(target, scopes, transition, place.route, is_followed)
 
 
 def _report_outside(tree: Tree, options: Options, link: Link) -> None:
     shown = link.holder.route.reported(link.path)
     entry = _entry(link, options, is_loop=False)
-    if link.move.is_literal and (entry.named_state or entry.is_named_match):
+    if link.transition.is_literal and (entry.named_state or entry.is_named_match):
         raise outside(shown)
-    if entry.state or (link.move.through_link or NO_MOVE).is_named_match:
+    if entry.state or (link.transition.through_link or NO_TRANSITION).is_named_match:
         tree.problems.report(shown, "Not followed: the link leads outside the roots")
 
 

@@ -17,7 +17,7 @@ from aioglob._fs.mounts import NO_LANE, Lane
 from aioglob._fs.page import VANISHED
 from aioglob._fs.paths import name_of
 from aioglob._fs.status import SIGNATURE_BYTES, identity
-from aioglob._match.automaton import Move
+from aioglob._match.automaton import Transition
 from aioglob._match.names import has_name
 from aioglob._walk.tree import Tree
 from aioglob._walk.view import View
@@ -97,18 +97,20 @@ class MoveDetector:
                 if now and before != _NO_SIGNATURE:
                     is_replaced = visit.lane.is_local and identity(before) != identity(now)
                     place = Place(folder, visit.scopes[row], visit.route)
-                    for arrival in [folder] if is_replaced else self._arrivals(place, visit.moves[row], subfolders):
+                    for arrival in (
+                        [folder] if is_replaced else self._arrivals(place, visit.transitions[row], subfolders)
+                    ):
                         cause = "Moved or made here during the search, so the files in it may be missing"
                         self._tree.problems.report(visit.route.reported(arrival), cause)
         outcome = Outcome()
         outcome.counts.disk_calls = sum(len(checks.paths) for checks in all_checks)
         return outcome
 
-    def _arrivals(self, place: Place, move: Move, known_subfolders: str) -> list[str]:
+    def _arrivals(self, place: Place, transition: Transition, known_subfolders: str) -> list[str]:
         """The new subfolders of a folder that the patterns would enter, or the folder itself if it has just moved."""
-        assert move.state
+        assert transition.state
         view = self._tree.view_of(place)
         if view.page.errors[0] in VANISHED:
             return [place.folder]
         new = [child for child in view.children if not has_name(known_subfolders, name_of(child))]
-        return [child for child in new if move.state.move(name_of(child)).state]
+        return [child for child in new if transition.state.transition(name_of(child)).state]

@@ -10,7 +10,7 @@ DenyList = tuple[str, ...]
 """The lines of one `deny` option."""
 
 
-class Narrowing(NamedTuple):
+class Within(NamedTuple):
     """One call of `Scanner.within` that named a folder."""
 
     folder: str
@@ -28,20 +28,20 @@ class Policy(NamedTuple):
     deny: tuple[DenyList, ...] = ()
     """The rules that apply from each of those roots. A `!` rule can undo only rules of its own list."""
     ignore_files: tuple[str, ...] = ()
-    narrowings: tuple[Narrowing, ...] = ()
+    withins: tuple[Within, ...] = ()
 
     def denying(self, lists: tuple[DenyList, ...]) -> "Policy":
         """The policy with more deny rules, which apply from its innermost roots."""
-        if not self.narrowings:
+        if not self.withins:
             return self._replace(deny=self.deny + lists)
-        *outer, last = self.narrowings
-        return self._replace(narrowings=(*outer, last._replace(deny=last.deny + lists)))
+        *outer, last = self.withins
+        return self._replace(withins=(*outer, last._replace(deny=last.deny + lists)))
 
     def innermost_roots(self) -> tuple[str, ...]:
-        """The roots after every narrowing, as they are spelled. A relative folder may be in any of several."""
+        """The roots after every `within`, as they are spelled. A relative folder may be in any of several."""
         roots = self.roots
-        for narrowing in self.narrowings:
-            roots = tuple(dict.fromkeys(posixpath.normpath(posixpath.join(root, narrowing.folder)) for root in roots))
+        for within in self.withins:
+            roots = tuple(dict.fromkeys(posixpath.normpath(posixpath.join(root, within.folder)) for root in roots))
         return roots
 
 

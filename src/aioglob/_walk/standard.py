@@ -25,7 +25,7 @@ from aioglob._walk.work import Outcome, Task, Walker
 _MAGIC = re.compile(r"[*?[]")
 
 
-class Spot(NamedTuple):
+class SpelledFolder(NamedTuple):
     """A folder that the pattern has reached."""
 
     spelled: str
@@ -70,110 +70,116 @@ class StandardWalk(Walker):
         """The first task, which resolves the part of the pattern that has no wildcard."""
         outcome = Outcome()
         if self._segments:
-            start = Spot(self._start and os.path.join(self._start, ""), inner(self._top))
+            start = SpelledFolder(self._start and os.path.join(self._start, ""), inner(self._top))
             self._arrive(0, self._folders_among([start]), outcome)
         elif os.path.lexists(self._top):
-            self._report_spots([Spot(self._start, "")], outcome)
+            self._report_folders([SpelledFolder(self._start, "")], outcome)
         return outcome
 
-    def _run(self, number: int, spots: list[Spot]) -> Outcome:
+    def _run(self, number: int, folders: list[SpelledFolder]) -> Outcome:
         outcome = Outcome()
-        self._apply(number, spots, None, outcome)
+        self._apply(number, folders, None, outcome)
         return outcome
 
-    def _arrive(self, number: int, spots: list[Spot], outcome: Outcome) -> None:
+    def _arrive(self, number: int, folders: list[SpelledFolder], outcome: Outcome) -> None:
         """Queue folders that a segment is to start in."""
-        self._match_nothing(number, spots, outcome)
-        self._queue(number, spots, outcome)
+        self._match_nothing(number, folders, outcome)
+        self._queue(number, folders, outcome)
 
-    def _match_nothing(self, number: int, spots: list[Spot], outcome: Outcome) -> None:
+    def _match_nothing(self, number: int, folders: list[SpelledFolder], outcome: Outcome) -> None:
         """A last `**` also matches the folder that it starts in."""
         if number in self._globstars and number + 1 == len(self._segments):
-            self._report_spots(spots, outcome)
+            self._report_folders(folders, outcome)
 
-    def _queue(self, number: int, spots: list[Spot], outcome: Outcome) -> None:
-        for start in range(0, len(spots), PAGE_FOLDERS):
-            outcome.work.append(Task(partial(self._run, number, spots[start : start + PAGE_FOLDERS]), self._route.lane))
+    def _queue(self, number: int, folders: list[SpelledFolder], outcome: Outcome) -> None:
+        for start in range(0, len(folders), PAGE_FOLDERS):
+            outcome.work.append(
+                Task(partial(self._run, number, folders[start : start + PAGE_FOLDERS]), self._route.lane)
+            )
 
     def _is_new(self, number: int, path: str) -> bool:
         mine = object()
         return self._seen is None or self._seen.setdefault((number, path), mine) is mine
 
-    def _report(self, spots: list[Spot], sections: list[str], outcome: Outcome) -> None:
-        """Report some names in each spot."""
-        found = Found([spot.spelled for spot in spots], sections, self._route)
-        outcome.results.found += [found] if found.count else []
+    def _report(self, folders: list[SpelledFolder], sections: list[str], outcome: Outcome) -> None:
+        """Report some names in each folder."""
+        found = Found([folder.spelled for folder in folders], sections, self._route)
+        outcome.found += [found] if found.count else []
 
-    def _report_spots(self, spots: list[Spot], outcome: Outcome) -> None:
-        """Report the spots themselves, as their paths followed by an empty name."""
-        new = [spot for spot in spots if spot.spelled and self._is_new(-1, spot.spelled)]
+    def _report_folders(self, folders: list[SpelledFolder], outcome: Outcome) -> None:
+        """Report the folders themselves, as their paths followed by an empty name."""
+        new = [folder for folder in folders if folder.spelled and self._is_new(-1, folder.spelled)]
         self._report(new, ["//"] * len(new), outcome)
 
-    def _apply(self, number: int, spots: list[Spot], page: Page | None, outcome: Outcome) -> None:
-        """Apply a segment. `page` has the listings of the spots, if they have been read."""
+    def _apply(self, number: int, folders: list[SpelledFolder], page: Page | None, outcome: Outcome) -> None:
+        """Apply a segment. `page` has the listings of the folders, if they have been read."""
         segment, is_last = self._segments[number], number + 1 == len(self._segments)
         if self._seen is not None:
-            rows = [row for row, spot in enumerate(spots) if self._is_new(number, spot.spelled)]
-            spots, page = [spots[row] for row in rows], page and page.only(rows)
-        if not spots:
+            rows = [row for row, folder in enumerate(folders) if self._is_new(number, folder.spelled)]
+            folders, page = [folders[row] for row in rows], page and page.only(rows)
+        if not folders:
             return
         if segment not in self._selectors:
-            self._apply_name(number, spots, outcome)
+            self._apply_name(number, folders, outcome)
             return
-        page = page or self.reader.list_folders([spot.real for spot in spots], (), WatchRequest()).page
+        page = page or self.reader.list_folders([folder.real for folder in folders], (), WatchRequest()).page
         selector = self._selectors[segment]
         if is_last:
             for column in (page.subfolders, page.files, page.links, page.others):
                 selected = _select(selector, column)
-                self._report([spots[row] for row in selected], list(selected.values()), outcome)
+                self._report([folders[row] for row in selected], list(selected.values()), outcome)
         if number in self._globstars:
-            self._queue(number, self._children(spots, page, selector, cuts_loops=True), outcome)
+            self._queue(number, self._children(folders, page, selector, cuts_loops=True), outcome)
             if not is_last:
-                self._match_nothing(number + 1, spots, outcome)
-                self._apply(number + 1, spots, page, outcome)
+                self._match_nothing(number + 1, folders, outcome)
+                self._apply(number + 1, folders, page, outcome)
         elif not is_last:
-            self._arrive(number + 1, self._children(spots, page, selector, cuts_loops=False), outcome)
+            self._arrive(number + 1, self._children(folders, page, selector, cuts_loops=False), outcome)
 
-    def _apply_name(self, number: int, spots: list[Spot], outcome: Outcome) -> None:
+    def _apply_name(self, number: int, folders: list[SpelledFolder], outcome: Outcome) -> None:
         """A plain name is looked up, which needs no permission to read the folder."""
         name = self._segments[number]
         if not name:
-            self._report_spots(spots, outcome)
+            self._report_folders(folders, outcome)
         elif number + 1 == len(self._segments):
-            sizes = self.reader.stat_names([spot.real for spot in spots], [f"/{name}/"] * len(spots)).stats.sizes
-            self._report(spots, [f"/{name}/" if size >= 0 else EMPTY for size in sizes], outcome)
+            sizes = self.reader.stat_names(
+                [folder.real for folder in folders], [f"/{name}/"] * len(folders)
+            ).stats.sizes
+            self._report(folders, [f"/{name}/" if size >= 0 else EMPTY for size in sizes], outcome)
         else:
-            self._arrive(number + 1, self._folders_among([_below(spot, name) for spot in spots]), outcome)
+            self._arrive(number + 1, self._folders_among([_below(folder, name) for folder in folders]), outcome)
 
-    def _children(self, spots: list[Spot], page: Page, selector: Selector, cuts_loops: bool) -> list[Spot]:
+    def _children(
+        self, folders: list[SpelledFolder], page: Page, selector: Selector, cuts_loops: bool
+    ) -> list[SpelledFolder]:
         links = [
-            link._replace(link_folders=(*spot.link_folders, spot.real))
-            for spot, link in _entries(spots, _select(selector, page.links))
+            link._replace(link_folders=(*folder.link_folders, folder.real))
+            for folder, link in _entries(folders, _select(selector, page.links))
         ]
         linked = [
-            spot
-            for spot in self._folders_among(links)
-            if not (cuts_loops and any(folder.startswith(spot.real) for folder in spot.link_folders))
+            folder
+            for folder in self._folders_among(links)
+            if not (cuts_loops and any(holder.startswith(folder.real) for holder in folder.link_folders))
         ]
-        return [child for _, child in _entries(spots, _select(selector, page.subfolders))] + linked
+        return [child for _, child in _entries(folders, _select(selector, page.subfolders))] + linked
 
-    def _folders_among(self, spots: list[Spot]) -> list[Spot]:
+    def _folders_among(self, folders: list[SpelledFolder]) -> list[SpelledFolder]:
         """Those that lead to a folder, with their links and `..` resolved."""
-        signatures = self.reader.stat_paths([spot.real for spot in spots])
-        folders = [spot for spot, signature in zip(spots, signatures, strict=True) if is_folder(signature)]
-        pairs = zip(folders, self.reader.real_paths([spot.real for spot in folders]), strict=True)
-        return [spot._replace(real=as_folder(real)) for spot, real in pairs if real]
+        signatures = self.reader.stat_paths([folder.real for folder in folders])
+        existing = [folder for folder, signature in zip(folders, signatures, strict=True) if is_folder(signature)]
+        pairs = zip(existing, self.reader.real_paths([folder.real for folder in existing]), strict=True)
+        return [folder._replace(real=as_folder(real)) for folder, real in pairs if real]
 
 
-def _below(spot: Spot, name: str) -> Spot:
-    return Spot(f"{spot.spelled}{name}{os.sep}", f"{spot.real}{name}/", spot.link_folders)
+def _below(folder: SpelledFolder, name: str) -> SpelledFolder:
+    return SpelledFolder(f"{folder.spelled}{name}{os.sep}", f"{folder.real}{name}/", folder.link_folders)
 
 
 def _select(selector: Selector, column: list[str]) -> Rows:
     return selector.select(rows_of(enumerate(column)))
 
 
-def _entries(spots: list[Spot], rows: Rows) -> Iterator[tuple[Spot, Spot]]:
+def _entries(folders: list[SpelledFolder], rows: Rows) -> Iterator[tuple[SpelledFolder, SpelledFolder]]:
     for row, section in rows.items():
         for name in names_in(section):
-            yield spots[row], _below(spots[row], name)
+            yield folders[row], _below(folders[row], name)

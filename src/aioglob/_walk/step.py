@@ -2,7 +2,7 @@
 
 How it works: the rows of a page that share a state are matched together. The state selects the matching files,
 and the view knows which of them are hidden. It also selects the subfolders that a pattern mentions. All other
-subfolders make one and the same move, and become the next visit as they are.
+subfolders make one and the same transition, and become the next visit as they are.
 
 What it guarantees: the work of one slice is bounded, since whatever exceeds the bound is handed back as a task.
 """
@@ -15,7 +15,7 @@ from aioglob._fs.mounts import Lane
 from aioglob._fs.paths import name_of, parent_of
 from aioglob._fs.reader import StatColumns
 from aioglob._ignore.scope import ENVIRONMENT_MARK, Naming, Scope, Subfolder, is_skip, skip_rule
-from aioglob._match.automaton import Move, State
+from aioglob._match.automaton import State, Transition
 from aioglob._match.names import EMPTY, Rows, names_in, only, rows_of, section_of, without_names
 from aioglob._model import logger
 from aioglob._model.match import Stat
@@ -24,7 +24,7 @@ from aioglob._walk.found import Found, Route
 from aioglob._walk.links import Link, WayIn, in_batches, link_to_resolve, resolve
 from aioglob._walk.tree import Tree
 from aioglob._walk.view import GROUP_CHARACTERS, FileGroup, View
-from aioglob._walk.work import Entered, Outcome, Place, Task, Visit
+from aioglob._walk.work import Outcome, Place, Task, Visit, VisitedPage
 
 _FOLDERS_PER_VISIT = 4096
 _FOLDERS_PER_FOUND = 2048
@@ -42,18 +42,17 @@ class Step:
         self._slow_effort = 0
         """How much matching under slow patterns has been done, in characters of an ordinary one."""
         self.outcome = Outcome()
-        self._results = self.outcome.results
 
     def visit(self, visit: Visit, view: View) -> None:
         """Find the matches in a page, and the subfolders that are worth entering."""
-        moves = visit.moves
-        is_uniform = moves.count(moves[0]) == len(moves)
-        if (moves[0].named_state or not is_uniform) and self._parts_named_from_unnamed(visit, view):
+        transitions = visit.transitions
+        is_uniform = transitions.count(transitions[0]) == len(transitions)
+        if (transitions[0].named_state or not is_uniform) and self._parts_named_from_unnamed(visit, view):
             return
-        self._results.entered.append(Entered(visit, view))
+        self.outcome.visited.append(VisitedPage(visit, view))
         self.outcome.counts.directories += view.listed
         self.outcome.counts.entries += view.entries
-        by_state: _RowsByState = {_state_of(moves[0]): None} if is_uniform else _rows_by_state(moves)
+        by_state: _RowsByState = {_state_of(transitions[0]): None} if is_uniform else _rows_by_state(transitions)
         for state, rows in by_state.items():
             if state.files.wants_any:
                 self._match_groups(view.file_groups, state, rows, visit.route)
@@ -62,26 +61,32 @@ class Step:
         if view.children:
             self._subfolders(visit, view, by_state)
         for row, path, scopes in view.ignored_folders:
-            move = _state_of(visit.moves[row]).move(name_of(path), view.scopes[row].allows_naming())
-            if self._enter_ignored(view, path, scopes, move, visit.route):
+            transition = _state_of(visit.transitions[row]).transition(name_of(path), view.scopes[row].allows_naming())
+            if self._enter_ignored(view, path, scopes, transition, visit.route):
                 self._report_folder(path, visit.route)
         for row in view.environments:
             scope = visit.scopes[row]
             scopes = Subfolder(scope.ignored(skip_rule(ENVIRONMENT_MARK)), scope._replace(naming=Naming.NAMED))
-            self._enter_ignored(view, visit.folders[row], scopes, visit.moves[row], visit.route)
+            self._enter_ignored(view, visit.folders[row], scopes, visit.transitions[row], visit.route)
         if view.has_sparse_checkout:
             self._tree.viewer.report_absent_rules(view)
 
     def _parts_named_from_unnamed(self, visit: Visit, view: View) -> bool:
         """Visit a folder twice if it turns out to be under a blanket rule, and only some patterns name it."""
-        pairs = zip(visit.moves, view.scopes, strict=True)
-        is_parted = [move.named_state is not None and scope.is_under_a_blanket_rule() for move, scope in pairs]
+        pairs = zip(visit.transitions, view.scopes, strict=True)
+        is_parted = [
+            transition.named_state is not None and scope.is_under_a_blanket_rule() for transition, scope in pairs
+        ]
         if not any(is_parted):
             return False
-        for folder, scope, move in compress(zip(visit.folders, visit.scopes, visit.moves, strict=True), is_parted):
-            naming = Naming.SEARCHED if move.named_state and move.named_state.has_wildcards else Naming.NAMED
-            self._go(folder, scope._replace(naming=naming), Move(move.named_state), visit.route)
-            self._go(folder, scope, Move(move.unnamed_state), visit.route)
+        for folder, scope, transition in compress(
+            zip(visit.folders, visit.scopes, visit.transitions, strict=True), is_parted
+        ):
+            naming = (
+                Naming.SEARCHED if transition.named_state and transition.named_state.has_wildcards else Naming.NAMED
+            )
+            self._go(folder, scope._replace(naming=naming), Transition(transition.named_state), visit.route)
+            self._go(folder, scope, Transition(transition.unnamed_state), visit.route)
         self._go_on(visit.where([not each for each in is_parted]))
         return True
 
@@ -112,7 +117,7 @@ class Step:
             group, names = group.with_rows(others), others
         matches = state.files.select(names)
         if matches:
-            self._results.found += self._visible(group, matches, state, route)
+            self.outcome.found += self._visible(group, matches, state, route)
 
     def _visible(self, group: FileGroup, matches: Rows, state: State, route: Route) -> list[Found]:
         """The matches that are visible. The hidden ones are added to what the answer says it left out."""
@@ -127,11 +132,11 @@ class Step:
             if scope.repository and scope.repository.is_sparse:
                 self._tree.tracking.report_if_unsure(scope.repository, folder, names_in(section))
             if scope.ignored_by and is_skip(scope.ignored_by):
-                self._results.ignored_dirs.append(route.reported(folder))
+                self.outcome.ignored_dirs.append(route.reported(folder))
             else:
                 logger.debug("ignore rules hide matches in %s: %.200s", folder, section)
                 ignored[row] = section
-        self._results.ignored += _as_found(group, ignored, route)
+        self.outcome.ignored += _as_found(group, ignored, route)
         return _as_found(group, visible, route)
 
     def _set_links_aside(self, group: FileGroup, names: Rows, state: State, route: Route) -> Rows:
@@ -154,57 +159,59 @@ class Step:
             folder, scope, route = link.holder
             way = resolve(self._tree, self._options, link, real)
             if isinstance(way, WayIn):
-                is_match = way.move.matches
+                is_match = way.transition.matches
                 if way.scopes.unnamed.ignored_by:
-                    is_match = self._enter_ignored(None, way.folder, way.scopes, way.move, way.route)
+                    is_match = self._enter_ignored(None, way.folder, way.scopes, way.transition, way.route)
                 else:
-                    self._go(way.folder, way.scopes.unnamed, way.move, way.route)
+                    self._go(way.folder, way.scopes.unnamed, way.transition, way.route)
                 if is_match:
-                    self._results.found.append(Found([folder], [f"/{link.name}/"], route, "dir", are_links=True))
+                    self.outcome.found.append(Found([folder], [f"/{link.name}/"], route, "dir", are_links=True))
                 if is_match or way.is_followed:
                     continue
             alone = FileGroup([folder], [scope], {0: f"/{link.name}/"}, are_links=True)
             for found in self._visible(alone, link.state.files.select(alone.rows), link.state, route):
                 found.stats = StatColumns.of([way]) if isinstance(way, Stat) else None
-                self._results.found.append(found)
+                self.outcome.found.append(found)
 
     # Subfolders
 
     def _subfolders(self, visit: Visit, view: View, by_state: _RowsByState) -> None:
-        own_moves: dict[str, Move] = {}
+        own_transitions: dict[str, Transition] = {}
         for state, rows in by_state.items():
             for row, section in state.folders.select(_among(view.subfolder_rows, rows)).items():
                 folder, may_name = visit.folders[row], view.scopes[row].allows_naming()
-                own_moves.update((f"{folder}{name}/", state.move(name, may_name)) for name in names_in(section))
-        if len(by_state) == 1 and not own_moves:
-            move = next(iter(by_state)).plain_move
-            if move.state:
-                self._go_on(Visit(view.children, view.child_scopes, [move] * len(view.children), visit.route))
+                own_transitions.update(
+                    (f"{folder}{name}/", state.transition(name, may_name)) for name in names_in(section)
+                )
+        if len(by_state) == 1 and not own_transitions:
+            transition = next(iter(by_state)).plain_transition
+            if transition.state:
+                self._go_on(Visit(view.children, view.child_scopes, [transition] * len(view.children), visit.route))
             return
-        plain_moves = [_state_of(move).plain_move for move in visit.moves]
-        moves = list(map(own_moves.get, view.children, map(plain_moves.__getitem__, view.child_rows)))
-        children = Visit(view.children, view.child_scopes, moves, visit.route)
-        matched = children.where([move.matches for move in moves])
+        plain_transitions = [_state_of(transition).plain_transition for transition in visit.transitions]
+        transitions = list(map(own_transitions.get, view.children, map(plain_transitions.__getitem__, view.child_rows)))
+        children = Visit(view.children, view.child_scopes, transitions, visit.route)
+        matched = children.where([transition.matches for transition in transitions])
         for start in range(0, len(matched.folders), _FOLDERS_PER_FOUND):
             self._report_folders(matched.part(start, start + _FOLDERS_PER_FOUND))
-        self._go_on(children.where([move.state for move in moves]))
+        self._go_on(children.where([transition.state for transition in transitions]))
 
     def _report_folder(self, folder: str, route: Route) -> None:
-        self._results.found.append(Found([parent_of(folder)], [f"/{name_of(folder)}/"], route, "dir"))
+        self.outcome.found.append(Found([parent_of(folder)], [f"/{name_of(folder)}/"], route, "dir"))
 
     def _report_folders(self, matched: Visit) -> None:
         """Report subfolders that match. A virtual environment does not, though only a look inside shows one."""
         tree, route = self._tree, matched.route
         doubtful = matched.where(
             [
-                scope.layers.skips.environments and not move.is_named_match and folder not in tree.mount_points
-                for folder, scope, move in zip(matched.folders, matched.scopes, matched.moves, strict=True)
+                scope.layers.skips.environments and not transition.is_named_match and folder not in tree.mount_points
+                for folder, scope, transition in zip(matched.folders, matched.scopes, matched.transitions, strict=True)
             ]
         )
         signatures = tree.reader.stat_paths([folder + ENVIRONMENT_MARK for folder in doubtful.folders])
         suspects = compress(zip(doubtful.folders, doubtful.scopes, strict=True), signatures)
         skipped = {folder for folder, scope in suspects if tree.is_skipped_environment(Place(folder, scope, route))}
-        self._results.ignored_dirs += map(route.reported, skipped)
+        self.outcome.ignored_dirs += map(route.reported, skipped)
         names: dict[str, list[str]] = {}
         for folder in matched.folders:
             if folder in tree.mount_points and self._options.needs_stat:
@@ -214,34 +221,36 @@ class Step:
             elif folder not in skipped:
                 names.setdefault(parent_of(folder), []).append(name_of(folder))
         if names:
-            self._results.found.append(Found(list(names), list(map(section_of, names.values())), route, "dir"))
+            self.outcome.found.append(Found(list(names), list(map(section_of, names.values())), route, "dir"))
 
-    def _enter_ignored(self, view: View | None, folder: str, scopes: Subfolder, move: Move, route: Route) -> bool:
+    def _enter_ignored(
+        self, view: View | None, folder: str, scopes: Subfolder, transition: Transition, route: Route
+    ) -> bool:
         """Enter an ignored or skipped folder where it is named or holds tracked files. True if it is a match."""
-        self._go(folder, scopes.named, Move(move.named_state, named_state=move.named_state), route)
-        if not move.unnamed_state and (move.is_named_match or not move.matches):
-            return move.is_named_match
+        self._go(folder, scopes.named, Transition(transition.named_state, named_state=transition.named_state), route)
+        if not transition.unnamed_state and (transition.is_named_match or not transition.matches):
+            return transition.is_named_match
         is_tracked = self._tree.is_shown_as_tracked(folder, scopes.unnamed, view)
         if is_tracked:
-            self._go(folder, scopes.unnamed, Move(move.unnamed_state), route)
+            self._go(folder, scopes.unnamed, Transition(transition.unnamed_state), route)
         elif rule := scopes.unnamed.ignored_by:
             logger.debug("%s is not entered, because of %r in %s", folder, rule.text, rule.file or "skip_dirs")
-            self._results.ignored_dirs.append(route.reported(folder))
-        return move.is_named_match or (move.matches and is_tracked)
+            self.outcome.ignored_dirs.append(route.reported(folder))
+        return transition.is_named_match or (transition.matches and is_tracked)
 
-    def _go(self, folder: str, scope: Scope, move: Move, route: Route) -> None:
-        if move.state:
+    def _go(self, folder: str, scope: Scope, transition: Transition, route: Route) -> None:
+        if transition.state:
             if folder in self._tree.mount_points:
                 route = route._replace(lane=self._tree.lane(folder))
-            self.outcome.work.append(Visit([folder], [scope], [move], route))
+            self.outcome.work.append(Visit([folder], [scope], [transition], route))
 
     def _go_on(self, visit: Visit) -> None:
         """Queue a visit. A mount point gets one of its own, in its own lane."""
         mount_points = self._tree.mount_points
         if mount_points and not mount_points.isdisjoint(visit.folders):
-            for folder, scope, move in zip(visit.folders, visit.scopes, visit.moves, strict=True):
+            for folder, scope, transition in zip(visit.folders, visit.scopes, visit.transitions, strict=True):
                 if folder in mount_points:
-                    self._go(folder, scope, move, visit.route)
+                    self._go(folder, scope, transition, visit.route)
             visit = visit.where([folder not in mount_points for folder in visit.folders])
         if len(visit.folders) > _FOLDERS_PER_VISIT:
             starts = range(0, len(visit.folders), _FOLDERS_PER_VISIT)
@@ -266,13 +275,13 @@ def _among(names: Rows, rows: list[int] | None) -> Rows:
     return names if rows is None else only(names, rows)
 
 
-def _state_of(move: Move) -> State:
-    assert move.state
-    return move.state
+def _state_of(transition: Transition) -> State:
+    assert transition.state
+    return transition.state
 
 
-def _rows_by_state(moves: Sequence[Move]) -> _RowsByState:
+def _rows_by_state(transitions: Sequence[Transition]) -> _RowsByState:
     rows: dict[State, list[int]] = {}
-    for row, move in enumerate(moves):
-        rows.setdefault(_state_of(move), []).append(row)
+    for row, transition in enumerate(transitions):
+        rows.setdefault(_state_of(transition), []).append(row)
     return dict(rows)

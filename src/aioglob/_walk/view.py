@@ -21,7 +21,7 @@ from aioglob._git.tracking import Answer, Tracking
 from aioglob._ignore import rules as ignore
 from aioglob._ignore.deny import denying_rule
 from aioglob._ignore.rules import RuledRows, matching_names
-from aioglob._ignore.scope import Run, Scope, Subfolder, runs_of
+from aioglob._ignore.scope import RowsInScope, Scope, Subfolder, rows_by_scope
 from aioglob._match.automaton import State
 from aioglob._match.names import EMPTY, Rows, count_names, has_name, names_in, only, rows_of, section_of, without_names
 from aioglob._match.strings import Sieve, join_paths, make_sieve
@@ -103,15 +103,15 @@ class FileGroup:
         rows = list(filterfalse(self._is_judged.__getitem__, wanted))
         if not rows:
             return
-        runs = list(runs_of(rows, self.scopes))
-        ruled = [RuledRows(scope.rules, members) for scope, members in runs if not scope.ignored_by]
+        groups = list(rows_by_scope(rows, self.scopes))
+        ruled = [RuledRows(scope.rules, members) for scope, members in groups if not scope.ignored_by]
         hidden = ignore.hidden_files(ruled, self.rows)
         if has_name("".join(map(self.rows.__getitem__, rows)), ".git"):
             for row in rows:
                 if has_name(self.rows[row], ".git") and self.scopes[row].hides_dot_git():
                     hidden.setdefault(row, set()).add(".git")
         ruled_out = {row: section_of(list(names)) for row, names in hidden.items() if names}
-        ruled_out.update((row, self.rows[row]) for run in runs if run.scope.ignored_by for row in run.rows)
+        ruled_out.update((row, self.rows[row]) for group in groups if group.scope.ignored_by for row in group.rows)
         self._ruled_out.update(ruled_out)
         for row in rows:
             self._is_judged[row] = True
@@ -186,7 +186,7 @@ class View:
         self.ignored_folders: list[IgnoredFolder] = []
         self.subfolder_rows = rows_of(enumerate(self.subfolders))
         if self.subfolder_rows:
-            self._sort_subfolders(list(runs_of(self.subfolder_rows, self.scopes)))
+            self._sort_subfolders(list(rows_by_scope(self.subfolder_rows, self.scopes)))
         self.tracked_folders: dict[str, Answer[bool]] = {}
 
         files = FileGroup(page.folders, self.scopes, rows_of(enumerate(self.files)), are_links=False)
@@ -205,18 +205,18 @@ class View:
             for row in unlisted:
                 column[row] = EMPTY
             rows = rows_of(enumerate(column))
-            ruled = [RuledRows(run.scope.deny_rules, run.rows) for run in runs_of(rows, self.scopes)]
+            ruled = [RuledRows(group.scope.deny_rules, group.rows) for group in rows_by_scope(rows, self.scopes)]
             for row, mentioned in matching_names(ruled, rows).items():
                 denials = self.scopes[row].denials
                 denied = {name for name in mentioned if denying_rule(denials, name, column is self.subfolders)}
                 column[row] = without_names(column[row], denied)
 
-    def _sort_subfolders(self, runs: Sequence[Run]) -> None:
+    def _sort_subfolders(self, groups: Sequence[RowsInScope]) -> None:
         """All subfolders whose name nothing mentions get one scope. The others are looked at one by one."""
-        mentioned = self._mentioned_subfolders(runs)
+        mentioned = self._mentioned_subfolders(groups)
         plain = self.subfolder_rows | {row: without_names(self.subfolders[row], mentioned[row]) for row in mentioned}
         self.children = join_paths(list(map(self.page.folders.__getitem__, plain)), list(plain.values()), True)
-        for scope, rows in runs:
+        for scope, rows in groups:
             counts = [plain[row].count("/") - 1 for row in rows]
             self.child_scopes += [scope.usual_below()] * sum(counts)
             self.child_rows += chain.from_iterable(map(repeat, rows, counts))
@@ -231,13 +231,13 @@ class View:
                     self.child_scopes.append(inside.unnamed)
                     self.child_rows.append(row)
 
-    def _mentioned_subfolders(self, runs: Sequence[Run]) -> dict[int, set[str]]:
+    def _mentioned_subfolders(self, groups: Sequence[RowsInScope]) -> dict[int, set[str]]:
         ruled = [
-            RuledRows(scope.rules + scope.deny_rules if scope.denials else scope.rules, rows) for scope, rows in runs
+            RuledRows(scope.rules + scope.deny_rules if scope.denials else scope.rules, rows) for scope, rows in groups
         ]
         mentioned = matching_names(ruled, self.subfolder_rows)
-        skipped = {".git", *runs[0].scope.layers.skips.anywhere}
-        for scope, rows in runs:
+        skipped = {".git", *groups[0].scope.layers.skips.anywhere}
+        for scope, rows in groups:
             skipped.update(scope.top_skips, map(name_of, scope.repository.own_folders if scope.repository else ()))
             if scope.ignored_by:
                 mentioned.update((row, set(names_in(self.subfolders[row]))) for row in rows)

@@ -16,7 +16,7 @@ from aioglob._fs.paths import IS_WINDOWS, as_folder, home, inner
 from aioglob._fs.reader import SMALL_FILE_BYTES
 from aioglob._fs.roots import Roots
 from aioglob._git.repositories import GIT_IGNORE_FILE, SEARCH_IGNORE_FILE, WORKSPACE_MARKS, Repositories, misreading
-from aioglob._ignore.deny import Anchor, Line, deny_rules, numbered, with_deny_file
+from aioglob._ignore.deny import Line, RuleFolder, deny_rules, numbered, with_deny_file
 from aioglob._ignore.rules import MAX_FILE_BYTES, Rules
 from aioglob._ignore.scope import ENVIRONMENT_MARK, Naming, Scope, has_manifest
 from aioglob._walk.view import OwnScope, View
@@ -35,12 +35,12 @@ def _is_in_the_page(file: FileRead) -> bool:
     return not file.error and len(file.content) < SMALL_FILE_BYTES
 
 
-def anchor_at(folder: str, roots: Roots, below: str = "") -> Anchor:
+def rule_folder_at(folder: str, roots: Roots, below: str = "") -> RuleFolder:
     """The ways in which a deny rule could spell the absolute path of a real folder."""
     spellings = {folder, *(root.shown_path(folder) for root in roots.all if folder.startswith(root.real))}
     user = as_folder(home())
     spellings |= {"~/" + spelling[len(user) :] for spelling in spellings if spelling.startswith(user)}
-    return Anchor(tuple(sorted(spellings - {"/"})), below, IS_WINDOWS)
+    return RuleFolder(tuple(sorted(spellings - {"/"})), below, IS_WINDOWS)
 
 
 class DenyFile(NamedTuple):
@@ -123,7 +123,7 @@ class Viewer:
         path = folder + name
         contents = {path: self._deny_text(path, None if file.error == errno.ELOOP else file)}
         includes = self._read_includes(folder, contents[path], contents) if name == ".clineignore" else {}
-        anchor = anchor_at(folder, self._bounds)
+        rule_folder = rule_folder_at(folder, self._bounds)
 
         def parse() -> Rules:
             lines = _lines_of(path, contents[path])
@@ -131,11 +131,11 @@ class Viewer:
                 lines = [Line("**", path, 0)]  # To Gemini, an empty one hides all that its folder holds.
             for line in reversed([line for line in lines if line.number in includes]):
                 lines[line.number - 1 : line.number] = _lines_of(includes[line.number], contents[includes[line.number]])
-            return deny_rules(lines, len(folder), anchor)
+            return deny_rules(lines, len(folder), rule_folder)
 
         version = b"\0".join(contents.values())
         return DenyFile(
-            self._files.memo((path, anchor), version, parse, lambda _: text_weight(version)), bool(includes)
+            self._files.memo((path, rule_folder), version, parse, lambda _: text_weight(version)), bool(includes)
         )
 
     def _read_includes(self, folder: str, content: bytes, contents: dict[str, bytes]) -> dict[int, str]:

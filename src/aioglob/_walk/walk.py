@@ -16,7 +16,7 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
-from aioglob._cache.source import Cut, Source
+from aioglob._cache.source import Source, Workload
 from aioglob._fs import status
 from aioglob._fs.mounts import NO_LANE, Lane, Mounts
 from aioglob._fs.page import VANISHED
@@ -87,9 +87,9 @@ class Walk(Walker):
         """The next of several starts that overlap, and after the last, the check for folders that moved."""
         return super().next_round() or (self._move_detector.closing_tasks() if self._move_detector else [])
 
-    def cut(self, visit: Visit, most_reads: int) -> Cut:
-        """See `Walker.cut`."""
-        return self.tree.source_for(visit.lane).cut(visit.folders, most_reads)
+    def next_page(self, visit: Visit, most_reads: int) -> Workload:
+        """See `Walker.next_page`."""
+        return self.tree.source_for(visit.lane).next_page(visit.folders, most_reads)
 
     # Getting started
 
@@ -160,7 +160,7 @@ class Walk(Walker):
         if self.plan:
             if task.phase is Phase.NAMES:
                 self._finish_matches(outcome, task.lane)
-            self.tree.report_faults()
+            self.tree.report_file_problems()
         return outcome
 
     def run_visits(self, visits: Sequence[Visit]) -> Outcome:
@@ -183,20 +183,20 @@ class Walk(Walker):
                 self._move_detector.note(visit, held, view)
             step.visit(visit, view)
         self._finish_matches(step.outcome, lane)
-        self.tree.report_faults()
+        self.tree.report_file_problems()
         return step.outcome
 
     def _finish_matches(self, outcome: Outcome, lane: Lane) -> None:
         """Drop a slice's duplicates, add sizes and times, apply the limit, and count what is left."""
         assert self.plan
-        results, counts = outcome.results, outcome.counts
+        counts = outcome.counts
         if self._duplicates:
-            results.found, counts.ignored_files = self._duplicates.drop(results.found, results.ignored)
+            outcome.found, counts.ignored_files = self._duplicates.drop(outcome.found, outcome.ignored)
             searched = {place.route.reported(place.folder) for place in self.plan.searched()}
-            results.ignored_dirs = [path for path in results.ignored_dirs if path not in searched]
+            outcome.ignored_dirs = [path for path in outcome.ignored_dirs if path not in searched]
         else:
-            counts.ignored_files = sum(map(len, results.ignored))
-        matches = results.found
+            counts.ignored_files = sum(map(len, outcome.ignored))
+        matches = outcome.found
         is_put_off = self._needs_stat and bool(matches) and not self._stats_before_names.claim(sum(map(len, matches)))
         if is_put_off:
             blamed = [matches[0].route.way_into_lane()]
@@ -204,12 +204,12 @@ class Walk(Walker):
         elif self._needs_stat:
             matches = self._with_stats(matches, counts)
         counts.matches = self._quota.claim(sum(map(len, matches)))
-        results.counted = first_of(matches, counts.matches)
-        results.found = [] if is_put_off else results.counted
+        outcome.counted = first_of(matches, counts.matches)
+        outcome.found = [] if is_put_off else outcome.counted
 
     def _stat_later(self, matches: list[Found]) -> Outcome:
         outcome = Outcome()
-        outcome.results.found = self._with_stats(matches, outcome.counts)
+        outcome.found = self._with_stats(matches, outcome.counts)
         return outcome
 
     def _with_stats(self, matches: list[Found], counts: Counts) -> list[Found]:

@@ -5,10 +5,10 @@ from enum import IntEnum, auto
 from itertools import compress
 from typing import NamedTuple
 
-from aioglob._cache.source import Cut
+from aioglob._cache.source import Workload
 from aioglob._fs.mounts import Lane
 from aioglob._ignore.scope import Scope
-from aioglob._match.automaton import Move
+from aioglob._match.automaton import Transition
 from aioglob._model import logger
 from aioglob._model.results import Problem
 from aioglob._walk.found import Found, Route
@@ -59,7 +59,7 @@ class Visit(NamedTuple):
     folders: list[str]
     scopes: list[Scope]
     """What each folder inherits."""
-    moves: list[Move]
+    transitions: list[Transition]
     """How the patterns got into each folder. Every one has a `state`."""
     route: Route
 
@@ -80,12 +80,14 @@ class Visit(NamedTuple):
 
     def part(self, start: int, stop: int | None = None) -> "Visit":
         """The visit to some consecutive folders."""
-        return Visit(self.folders[start:stop], self.scopes[start:stop], self.moves[start:stop], self.route)
+        return Visit(self.folders[start:stop], self.scopes[start:stop], self.transitions[start:stop], self.route)
 
     def where(self, mask: Sequence[object]) -> "Visit":
         """The visit to the folders whose place in the mask is true."""
-        folders, scopes, moves, route = self
-        return Visit(list(compress(folders, mask)), list(compress(scopes, mask)), list(compress(moves, mask)), route)
+        folders, scopes, transitions, route = self
+        return Visit(
+            list(compress(folders, mask)), list(compress(scopes, mask)), list(compress(transitions, mask)), route
+        )
 
 
 class Task(NamedTuple):
@@ -101,25 +103,11 @@ class Task(NamedTuple):
 Work = Visit | Task
 
 
-class Entered(NamedTuple):
+class VisitedPage(NamedTuple):
     """A page to which the patterns were applied."""
 
     visit: Visit
     view: View
-
-
-class Results:
-    """What one slice adds to the answer."""
-
-    def __init__(self) -> None:
-        self.found: list[Found] = []
-        """The matches that are ready to be handed over."""
-        self.counted: list[Found] = []
-        """The matches that this slice adds to the total. They are those in `found`, unless their stat was put off."""
-        self.ignored: list[Found] = []
-        """The matches that ignore rules hid."""
-        self.ignored_dirs: list[str] = []
-        self.entered: list[Entered] = []
 
 
 class Counts:
@@ -149,7 +137,14 @@ class Outcome:
     """What one slice brought in, the work that it leads to, and how much it did."""
 
     def __init__(self, work: Sequence[Work] = ()) -> None:
-        self.results = Results()
+        self.found: list[Found] = []
+        """The matches that are ready to be handed over."""
+        self.counted: list[Found] = []
+        """The matches that this slice adds to the total. They are those in `found`, unless their stat was put off."""
+        self.ignored: list[Found] = []
+        """The matches that ignore rules hid."""
+        self.ignored_dirs: list[str] = []
+        self.visited: list[VisitedPage] = []
         self.work = list(work)
         self.counts = Counts()
 
@@ -179,7 +174,7 @@ class Walker:
         """Run a slice that consists of one task."""
         return task.run()
 
-    def cut(self, visit: Visit, most_reads: int) -> Cut:
+    def next_page(self, visit: Visit, most_reads: int) -> Workload:
         """How many of a visit's folders should form the next page. This never blocks."""
         raise NotImplementedError
 

@@ -58,7 +58,7 @@ class Changes:
         start = 0
         for stretch in added:
             for place, (name, record) in enumerate(stretch.items(), start):
-                if stretch.key + name not in difference.written and (old := gone.pop(likeness(record), -1)) >= 0:
+                if stretch.shown + name not in difference.written and (old := gone.pop(likeness(record), -1)) >= 0:
                     self._moved_from.append(old)
                     self._moved_to.append(place)
             start += len(stretch)

@@ -37,7 +37,7 @@ from aioglob._watch.files import (
     FileTable,
     FolderFiles,
     items_of,
-    origin_of,
+    match_folder_of,
     packed,
     records_of,
 )
@@ -54,11 +54,11 @@ class Resumed(NamedTuple):
 
     files: dict[str, FolderFiles]
     mount_points: Collection[str] = ()
-    """The keys of the folders that were mount points."""
+    """The shown paths of the folders that were mount points."""
 
 
 def _in_order(records: dict[str, dict[str, bytes]]) -> dict[str, FolderFiles]:
-    return {key: packed((name, files[name]) for name in sorted(files)) for key, files in records.items()}
+    return {shown: packed((name, files[name]) for name in sorted(files)) for shown, files in records.items()}
 
 
 # Checkpoints
@@ -84,14 +84,19 @@ def _digest(body: bytes) -> bytes:
     return hashlib.sha256(body).hexdigest().encode()
 
 
-def _lines(key: str, chunk: Chunk) -> Iterator[str]:
+def _lines(shown: str, chunk: Chunk) -> Iterator[str]:
     by_sort: dict[tuple[int, bool, bool], dict[str, Entry]] = {}
     for name, record in items_of(chunk):
         entry = Entry.of(record)
         by_sort.setdefault((entry.root_length, entry.is_folder, entry.is_link), {})[name] = entry
     for sort, entries in by_sort.items():
-        origin = origin_of(key, *sort)
-        place = {"root": origin.root, "folder": origin.relative, "kind": origin.kind, "is_symlink": origin.is_symlink}
+        match_folder = match_folder_of(shown, *sort)
+        place = {
+            "root": match_folder.root,
+            "folder": match_folder.relative,
+            "kind": match_folder.kind,
+            "is_symlink": match_folder.is_symlink,
+        }
         sizes, mtimes, identities, *_ = zip(*entries.values(), strict=True)
         columns = {"names": list(entries), "sizes": sizes, "mtimes": mtimes, "identities": identities}
         yield json.dumps(place | columns, separators=(",", ":"))
@@ -101,8 +106,8 @@ def encode(query: Query, reported: FileTable, mount_points: Collection[str]) -> 
     """Write a checkpoint."""
     folders = dict(reported.items())
     # A mount point without matches needs no protection, and may be one that is denied.
-    mounts = [to_native(point) for point in sorted(mount_points) if any(key.startswith(point) for key in folders)]
-    lines = [line for key in sorted(folders) for chunk in folders[key] for line in _lines(key, chunk)]
+    mounts = [to_native(point) for point in sorted(mount_points) if any(shown.startswith(point) for shown in folders)]
+    lines = [line for shown in sorted(folders) for chunk in folders[shown] for line in _lines(shown, chunk)]
     body = "\n".join([json.dumps(_identity(query) | {"mounts": mounts}), *lines, ""]).encode()
     return b"%s %d %s\n%s" % (_MAGIC, VERSION, _digest(body), body)
 
@@ -137,18 +142,18 @@ def decode(query: Query, checkpoint: bytes) -> Resumed:
 
 def _read_line(line: dict[str, Any], has_identities: bool, records: dict[str, dict[str, bytes]]) -> None:
     root, names = as_folder(inner(line["root"])), line["names"]
-    key = root + line["folder"]
+    shown = root + line["folder"]
     # The stamps of format 1 hold the ctime, which changes for reasons that are no modification.
     identities = line["identities"] if has_identities else [UNKNOWN_IDENTITY for _ in line["stamps"]]
     stats = StatColumns(array("q", line["sizes"]), array("d", line["mtimes"]), array("q", identities))
     is_consistent = names == names_in(section_of(names)) and len(names) == len(stats.sizes) == len(stats.mtimes) == len(
         identities
     )
-    is_a_key = key.startswith("/") and key.endswith("/") and "/../" not in key
-    if not (is_consistent and is_a_key and line["kind"] in ("file", "dir")):
+    is_a_folder = shown.startswith("/") and shown.endswith("/") and "/../" not in shown
+    if not (is_consistent and is_a_folder and line["kind"] in ("file", "dir")):
         raise ValueError
     packed_records = records_of(stats, len(root), line["kind"] == "dir", line["is_symlink"])
-    records.setdefault(key, {}).update(zip(names, packed_records, strict=True))
+    records.setdefault(shown, {}).update(zip(names, packed_records, strict=True))
 
 
 # The caller's own record

@@ -67,7 +67,7 @@ class PathChecks:
         self.remote: dict[Lane, dict[str, bytes]] = {}
         """The same for those that are not known to be on a local file system."""
         self._entries: dict[str, dict[str, EntryCheck]] = {}
-        """By the key of their folder, and their name."""
+        """By the shown path of their folder, and their name."""
         self._roots: list[str] = []
         self._mounts: Mounts | None = None
         self._noted: set[str] = set()
@@ -77,7 +77,7 @@ class PathChecks:
         roots = walk.tree.roots.all
         self.local, self.remote, self._noted = {}, {}, set()
         self._roots, self._mounts = [root.real for root in roots], walk.tree.mounts
-        identities = {key: status.identity(signature) for key, signature in starts.items()}
+        identities = {shown: status.identity(signature) for shown, signature in starts.items()}
         for path, identity in (identities | {root.shown: root.identity for root in roots if root.identity}).items():
             self._add(path, identity, walk)
 
@@ -96,14 +96,14 @@ class PathChecks:
         lane = walk.tree.mounts.lane_to(path, "/")
         (self.local if lane.is_local else self.remote.setdefault(lane, {}))[path] = expected
 
-    def replace_entries(self, key: str, names: Iterable[str] | None, new: Mapping[str, EntryCheck]) -> None:
+    def replace_entries(self, shown: str, names: Iterable[str] | None, new: Mapping[str, EntryCheck]) -> None:
         """Replace the checks of some of a folder's entries, or of all."""
-        checks = self._entries.pop(key, {})
+        checks = self._entries.pop(shown, {})
         for name in list(checks) if names is None else names:
             checks.pop(name, None)
         checks.update(new)
         if checks:
-            self._entries[key] = checks
+            self._entries[shown] = checks
 
     def all_entries(self) -> list[EntryCheck]:
         """The checks of entries."""

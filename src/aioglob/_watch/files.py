@@ -5,7 +5,7 @@ all the others, so it costs the same in a folder of any size. `FileTable` does t
 
 What it guarantees: a snapshot stays as it is whatever happens later, and any thread may read it.
 
-A folder's *key* is the inner path under which it is reported, with a last slash.
+A folder goes by its *shown* path: the inner path under which it is reported, with a last slash.
 """
 
 import heapq
@@ -21,7 +21,7 @@ from aioglob._fs.paths import native
 from aioglob._fs.reader import StatColumns
 from aioglob._fs.roots import to_native
 from aioglob._match.names import EMPTY, names_in, section_of
-from aioglob._model.match import Match, Origin, Stat, new_match
+from aioglob._model.match import Match, MatchFolder, Stat, new_match
 
 UNKNOWN_IDENTITY = 0
 FROM_A_RECORD = -1
@@ -43,7 +43,7 @@ class Entry(NamedTuple):
     identity: int
     """Its inode, where that can be trusted. For a link, it is a digest of the link and the file that it leads to."""
     root_length: int
-    """How much of its folder's key is its root."""
+    """How much of its folder's shown path is its root."""
     is_folder: bool = False
     is_link: bool = False
 
@@ -190,27 +190,27 @@ def changed(files: FolderFiles, changes: Mapping[str, bytes | None]) -> FolderFi
 
 
 class FileTable:
-    """The files of many folders, by key. The keys are spread over shelves, which snapshots share until one changes."""
+    """The files of many folders, by shown path. They lie on shelves, which snapshots share until one changes."""
 
     def __init__(self) -> None:
         self._shelves: dict[int, dict[str, FolderFiles]] = {}
         self._unshared: set[int] = set()
 
-    def get(self, key: str) -> FolderFiles:
+    def get(self, shown: str) -> FolderFiles:
         """A folder's files, if it has any."""
-        return self._shelves.get(hash(key) % _SHELVES, {}).get(key, ())
+        return self._shelves.get(hash(shown) % _SHELVES, {}).get(shown, ())
 
-    def put(self, key: str, files: FolderFiles) -> None:
+    def put(self, shown: str, files: FolderFiles) -> None:
         """Replace a folder's files."""
-        if files != self.get(key):
-            number = hash(key) % _SHELVES
+        if files != self.get(shown):
+            number = hash(shown) % _SHELVES
             if number not in self._unshared:
                 self._shelves[number] = self._shelves.get(number, {}).copy()
                 self._unshared.add(number)
             if files:
-                self._shelves[number][key] = files
+                self._shelves[number][shown] = files
             else:
-                del self._shelves[number][key]
+                del self._shelves[number][shown]
 
     def items(self) -> Iterator[tuple[str, FolderFiles]]:
         """Each folder that has files, in no particular order."""
@@ -224,18 +224,20 @@ class FileTable:
 
 
 @lru_cache(maxsize=64)
-def origin_of(key: str, root_length: int, is_folder: bool, is_link: bool) -> Origin:
+def match_folder_of(shown: str, root_length: int, is_folder: bool, is_link: bool) -> MatchFolder:
     """What the matches of one kind in a folder share."""
-    return Origin(native(key), key[root_length:], to_native(key[:root_length]), "dir" if is_folder else "file", is_link)
+    return MatchFolder(
+        native(shown), shown[root_length:], to_native(shown[:root_length]), "dir" if is_folder else "file", is_link
+    )
 
 
 class Stretch:
     """Consecutive files of one chunk. It is the form in which a batch holds its matches."""
 
-    __slots__ = ("_chunk", "_start", "_stop", "key")
+    __slots__ = ("_chunk", "_start", "_stop", "shown")
 
-    def __init__(self, key: str, chunk: Chunk, start: int, stop: int) -> None:
-        self.key = key
+    def __init__(self, shown: str, chunk: Chunk, start: int, stop: int) -> None:
+        self.shown = shown
         self._chunk = chunk
         self._start = start
         self._stop = stop
@@ -250,8 +252,8 @@ class Stretch:
     def __iter__(self) -> Iterator[Match]:
         for name, record in self.items():
             entry = Entry.of(record)
-            origin = origin_of(self.key, entry.root_length, entry.is_folder, entry.is_link)
-            yield new_match(origin, name, Stat(entry.size, entry.mtime, entry.identity))
+            match_folder = match_folder_of(self.shown, entry.root_length, entry.is_folder, entry.is_link)
+            yield new_match(match_folder, name, Stat(entry.size, entry.mtime, entry.identity))
 
     def paths(self) -> list[str]:
         """Their absolute paths."""
@@ -261,15 +263,15 @@ class Stretch:
 def in_path_order(folders: Mapping[str, FolderFiles]) -> Iterator[Stretch]:
     """The files of some folders, sorted by path. A chunk is cut only where a subfolder's files come between."""
     heap: list[tuple[str, str, Chunk, int]] = []
-    for key, files in folders.items():
+    for shown, files in folders.items():
         for chunk in files:
-            heapq.heappush(heap, (key + _first_name(chunk), key, chunk, 0))
+            heapq.heappush(heap, (shown + _first_name(chunk), shown, chunk, 0))
     while heap:
-        _, key, chunk, start = heapq.heappop(heap)
+        _, shown, chunk, start = heapq.heappop(heap)
         stop = _size(chunk)
-        if heap and heap[0][0].startswith(key):
+        if heap and heap[0][0].startswith(shown):
             names = [name for name, _ in items_of(chunk)]
-            stop = bisect_left(names, heap[0][0][len(key) :], start + 1)
+            stop = bisect_left(names, heap[0][0][len(shown) :], start + 1)
             if stop < len(names):
-                heapq.heappush(heap, (key + names[stop], key, chunk, stop))
-        yield Stretch(key, chunk, start, stop)
+                heapq.heappush(heap, (shown + names[stop], shown, chunk, stop))
+        yield Stretch(shown, chunk, start, stop)

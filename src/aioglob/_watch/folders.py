@@ -1,7 +1,7 @@
 """What a watch knows about the folders that its patterns enter, and so which changes matter to it.
 
 For each folder the watch keeps how the walk got there. One name in it can then be judged on its own, by the walk's
-own step. A folder's key differs from its real path behind a link, so one real folder can have several keys.
+own step. Behind a link a folder's shown path differs from its real one, so one real folder can have several.
 """
 
 from collections.abc import Collection, Iterable
@@ -12,7 +12,7 @@ from aioglob._fs.page import Page
 from aioglob._fs.paths import name_of, names_of, parent_of
 from aioglob._ignore.deny import denying_rule
 from aioglob._ignore.scope import Scope, has_manifest
-from aioglob._match.automaton import Move
+from aioglob._match.automaton import Transition
 from aioglob._match.names import EMPTY, fold, names_in, section_of
 from aioglob._walk.found import Route
 from aioglob._walk.policy import Query
@@ -27,11 +27,11 @@ from aioglob._watch.inbox import Reach
 _ABOUT_CONTENT = (Happening.WRITTEN, Happening.CLOSED, Happening.TOUCHED)
 
 
-def is_at_or_below(key: str, tops: Collection[str]) -> bool:
-    """Whether a key is one of some others, or lies below one."""
-    while tops and key and key not in tops:
-        key = parent_of(key)
-    return key in tops
+def is_at_or_below(shown: str, tops: Collection[str]) -> bool:
+    """Whether a shown path is one of some others, or lies below one."""
+    while tops and shown and shown not in tops:
+        shown = parent_of(shown)
+    return shown in tops
 
 
 class Names(NamedTuple):
@@ -47,21 +47,21 @@ class Entrance(NamedTuple):
 
     scope: Scope
     """The folder's own scope, with the rules of its ignore files and deny files."""
-    move: Move
+    transition: Transition
     route: Route
 
     def matches(self, name: str) -> bool:
         """Whether the patterns match an entry of this name that is not denied."""
-        state = self.move.state
+        state = self.transition.state
         assert state
-        is_match = bool(state.files.select({0: f"/{name}/"})) or state.move(name).matches
+        is_match = bool(state.files.select({0: f"/{name}/"})) or state.transition(name).matches
         return is_match and not denying_rule(self.scope.denials, name, is_folder=False)
 
     def may_enter(self, name: str, is_folder: bool) -> bool:
         """Whether the patterns could enter an entry that is a folder, or else one that is a link."""
-        assert self.move.state
-        move = self.move.state.move(name)
-        return bool(move.through_link or (is_folder and (move.state or move.matches)))
+        assert self.transition.state
+        transition = self.transition.state.transition(name)
+        return bool(transition.through_link or (is_folder and (transition.state or transition.matches)))
 
     def judge(self, walk: Walk, folder: str, names: Names) -> Outcome:
         """What the walk would make of a real folder that held just these names."""
@@ -69,8 +69,8 @@ class Entrance(NamedTuple):
         view = View(page, [self.scope], {})
         view.has_sparse_checkout = False  # The page has no ignore file, but no sparse checkout is to blame for that.
         step = Step(walk.tree, walk.query.options)
-        step.visit(Visit([folder], [self.scope], [self.move], self.route), view)
-        step.outcome.results.entered = []
+        step.visit(Visit([folder], [self.scope], [self.transition], self.route), view)
+        step.outcome.visited = []
         return step.outcome
 
 
@@ -89,14 +89,14 @@ class Folder(NamedTuple):
         """Whether its files' times and inodes can be trusted."""
         return self.route.lane.is_local
 
-    def real_path(self, key: str) -> str:
-        """The real path of the folder with a key."""
+    def real_path(self, shown: str) -> str:
+        """The real path of the folder with a shown path."""
         route = self.route
-        return key if route.shown == route.real else route.real + key[len(route.shown) :]
+        return shown if route.shown == route.real else route.real + shown[len(route.shown) :]
 
 
 class Folders:
-    """The folders of one watch, by key. They change only during a rescan, when no event is being sorted.
+    """The folders of one watch, by shown path. They change only in a rescan, when no event is being sorted.
 
     `ignored` holds the matches that ignore rules hide.
     """
@@ -106,102 +106,113 @@ class Folders:
         self._typed = fold("/".join([*query.patterns, *query.options.exclude, *(query.options.path or ())]))
         self._options = query.options
         self._ignored = ignored
-        self.by_key: dict[str, Folder] = {}
+        self.by_shown: dict[str, Folder] = {}
         self.unwatched: set[str] = set()
         self.on_the_way: set[str] = set()
         """The real folders that were read to reach a start or the target of a link."""
         self.names_on_the_way: set[str] = set()
         """The names that lead to the starts, folded."""
-        self._other_keys: dict[str, tuple[str, ...]] = {}
-        """For each real folder, those of its keys that are not its real path."""
+        self._other_shown_paths: dict[str, tuple[str, ...]] = {}
+        """For each real folder, those of its shown paths that are not its real path."""
         self._children: dict[str, set[str]] = {}
 
-    def keys_of(self, real: str) -> tuple[str, ...]:
-        """The keys of a real folder."""
-        folder, others = self.by_key.get(real), self._other_keys.get(real, ())
+    def shown_paths_of(self, real: str) -> tuple[str, ...]:
+        """The shown paths of a real folder."""
+        folder, others = self.by_shown.get(real), self._other_shown_paths.get(real, ())
         return (real, *others) if folder and folder.real_path(real) == real else others
 
-    def link(self, key: str) -> None:
-        """Make a key a part of the subtrees above it."""
-        while key != "/" and key not in self._children.get(parent := parent_of(key), ()):
-            self._children.setdefault(parent, set()).add(key)
-            key = parent
+    def link(self, shown: str) -> None:
+        """Make a shown path a part of the subtrees above it."""
+        while shown != "/" and shown not in self._children.get(parent := parent_of(shown), ()):
+            self._children.setdefault(parent, set()).add(shown)
+            shown = parent
 
     def subtree(self, top: str) -> list[str]:
-        """A key and all below it, parents first."""
-        keys = [top]
-        for key in keys:
-            keys += self._children.get(key, ())
-        return keys
+        """A shown path and all below it, parents first."""
+        shown_paths = [top]
+        for shown in shown_paths:
+            shown_paths += self._children.get(shown, ())
+        return shown_paths
 
-    def spelled_like(self, key: str) -> list[str]:
-        """The known keys that a pattern or `path` could mean by this one."""
-        keys = ["/"]
-        for name in map(fold, names_of(key)):
-            keys = [child for each in keys for child in self._children.get(each, ()) if fold(name_of(child)) == name]
-        return keys
+    def spelled_like(self, shown: str) -> list[str]:
+        """The known shown paths that a pattern or `path` could mean by this one."""
+        shown_paths = ["/"]
+        for name in map(fold, names_of(shown)):
+            shown_paths = [
+                child for each in shown_paths for child in self._children.get(each, ()) if fold(name_of(child)) == name
+            ]
+        return shown_paths
 
-    def put(self, key: str, folder: Folder) -> None:
+    def put(self, shown: str, folder: Folder) -> None:
         """Record a folder that has been read."""
-        self._forget(key)
-        self.by_key[key] = folder
-        self.link(key)
-        if (real := folder.real_path(key)) != key:
-            self._other_keys[real] = (*self._other_keys.get(real, ()), key)
+        self._forget(shown)
+        self.by_shown[shown] = folder
+        self.link(shown)
+        if (real := folder.real_path(shown)) != shown:
+            self._other_shown_paths[real] = (*self._other_shown_paths.get(real, ()), shown)
         if not folder.is_watched:
-            self.unwatched.add(key)
+            self.unwatched.add(shown)
 
-    def remove(self, key: str) -> None:
+    def remove(self, shown: str) -> None:
         """Forget a folder. Remove those below it first."""
-        self._forget(key)
-        if not self._children.get(key):
-            self._children.pop(key, None)
-            self._children.get(parent_of(key), set()).discard(key)
+        self._forget(shown)
+        if not self._children.get(shown):
+            self._children.pop(shown, None)
+            self._children.get(parent_of(shown), set()).discard(shown)
 
-    def _forget(self, key: str) -> None:
-        folder = self.by_key.pop(key, None)
-        self.unwatched.discard(key)
-        if folder and (real := folder.real_path(key)) != key:
-            others = tuple(other for other in self._other_keys.pop(real) if other != key)
+    def _forget(self, shown: str) -> None:
+        folder = self.by_shown.pop(shown, None)
+        self.unwatched.discard(shown)
+        if folder and (real := folder.real_path(shown)) != shown:
+            others = tuple(other for other in self._other_shown_paths.pop(real) if other != shown)
             if others:
-                self._other_keys[real] = others
+                self._other_shown_paths[real] = others
 
     def reach_of(self, change: Change) -> Reach:
         """How much a change can bear on."""
-        name, keys, is_on_the_way = change.name, self.keys_of(change.folder), change.folder in self.on_the_way
+        name, shown_paths, is_on_the_way = (
+            change.name,
+            self.shown_paths_of(change.folder),
+            change.folder in self.on_the_way,
+        )
         is_about_content = change.happening in _ABOUT_CONTENT
-        may_mind_a_manifest = not is_about_content and any(self.by_key[key].minds_manifests for key in keys)
+        may_mind_a_manifest = not is_about_content and any(
+            self.by_shown[shown].minds_manifests for shown in shown_paths
+        )
         if not name or name in self._marked_names or (may_mind_a_manifest and has_manifest(f"/{name}/")):
-            return Reach.EVERYTHING if is_on_the_way else Reach.FOLDER if keys else Reach.NOTHING
+            return Reach.EVERYTHING if is_on_the_way else Reach.FOLDER if shown_paths else Reach.NOTHING
         if not is_about_content:
             # An entry named `~` or `(x)` changes how a pattern that spells it is read.
             bears_on_a_pattern = name[0] in "(~" and fold(name) in self._typed
             if bears_on_a_pattern or (is_on_the_way and fold(name) in self.names_on_the_way):
                 return Reach.EVERYTHING
-        for key in keys:
-            entrances = self.by_key[key].entrances
+        for shown in shown_paths:
+            entrances = self.by_shown[shown].entrances
             if not is_about_content and self.concerns(entrances, name, change.is_folder):
                 return Reach.ENTRY
             is_a_match = is_about_content and any(entrance.matches(name) for entrance in entrances)
-            if is_a_match and not holds(self._ignored.get(key, ()), name):
+            if is_a_match and not holds(self._ignored.get(shown, ()), name):
                 return Reach.ENTRY
         return Reach.NOTHING
 
-    def could_match(self, walk: Walk, key: str, names: list[str]) -> set[str]:
+    def could_match(self, walk: Walk, shown: str, names: list[str]) -> set[str]:
         """Those of some names that would be matches if they existed. Their folder need not exist either."""
-        known = key
-        while known and known not in self.by_key:
+        known = shown
+        while known and known not in self.by_shown:
             known = parent_of(known)
         if not known:  # A start that is missing would be lost, so the folder is off the way.
             return set()
-        real, entrances = self.by_key[known].real_path(known), list(self.by_key[known].entrances)
-        for name in names_of(key[len(known) :]):
+        real, entrances = self.by_shown[known].real_path(known), list(self.by_shown[known].entrances)
+        for name in names_of(shown[len(known) :]):
             outcomes = [entrance.judge(walk, real, Names(subfolders=f"/{name}/")) for entrance in entrances]
             visits = [work for outcome in outcomes for work in outcome.work if isinstance(work, Visit)]
-            real, entrances = f"{real}{name}/", [Entrance(each.scopes[0], each.moves[0], each.route) for each in visits]
+            real, entrances = (
+                f"{real}{name}/",
+                [Entrance(each.scopes[0], each.transitions[0], each.route) for each in visits],
+            )
         section = section_of(names)
         as_entries = Names(EMPTY if self._options.kind == "file" else section, section)
-        found = [each for entrance in entrances for each in entrance.judge(walk, real, as_entries).results.found]
+        found = [each for entrance in entrances for each in entrance.judge(walk, real, as_entries).found]
         return {name for each in found for name in names_in(each.sections[0])}
 
     def concerns(self, entrances: Iterable[Entrance], name: str, is_folder: bool) -> bool:

@@ -26,7 +26,7 @@ from aioglob._watch.files import (
     united,
 )
 from aioglob._watch.folders import is_at_or_below
-from aioglob._watch.notes import Notes, Reading
+from aioglob._watch.notes import FolderNotes, Notes
 from aioglob._watch.writers import NO_HINT, OPEN, Hint, Timing, finished_at
 
 _RECORD_TOLERANCE = 0.001001
@@ -71,7 +71,7 @@ class _File(NamedTuple):
 
 
 class Difference:
-    """What one rescan, which began at `looked_at`, has found to be changed. The files are by their folder's key."""
+    """What one rescan, which began at `looked_at`, has found to be changed. The files are by shown folder."""
 
     def __init__(self, looked_at: float, notes: Notes) -> None:
         self.looked_at = looked_at
@@ -86,7 +86,7 @@ class Difference:
         self.used_hints: dict[str, set[str]] = {}
         """The names whose hints have served their purpose, by real folder."""
         self.needed_hints: dict[str, set[str]] = {}
-        """Those that are still needed, perhaps only under another key of the folder."""
+        """Those that are still needed, perhaps only under another shown path of the folder."""
 
     def __bool__(self) -> bool:
         return bool(self.added or self.modified or self.removed)
@@ -128,105 +128,105 @@ class KnownFiles:
 
     def next_due(self, lost: Collection[str]) -> float:
         """When the first held file has to be looked at, of those that can be."""
-        reachable = (holds for key, holds in self.held.items() if not is_at_or_below(key, lost))
+        reachable = (holds for shown, holds in self.held.items() if not is_at_or_below(shown, lost))
         return min((hold.due for holds in reachable for hold in holds.values()), default=math.inf)
 
     def due_at(self, now: float) -> dict[str, set[str]]:
-        """The names of the held files whose time has come, by key."""
-        due = {key: {name for name, hold in holds.items() if hold.due <= now} for key, holds in self.held.items()}
-        return {key: names for key, names in due.items() if names}
+        """The names of the held files whose time has come, by shown path."""
+        due = {shown: {name for name, hold in holds.items() if hold.due <= now} for shown, holds in self.held.items()}
+        return {shown: names for shown, names in due.items() if names}
 
     def unfinished(self) -> dict[str, FolderFiles]:
         """The held files, as they were last seen."""
-        return {key: packed((name, held[name].record) for name in sorted(held)) for key, held in self.held.items()}
+        return {shown: packed((name, held[name].record) for name in sorted(held)) for shown, held in self.held.items()}
 
-    def accept(self, key: str, reading: Reading, files: FolderFiles) -> None:
+    def accept(self, shown: str, noted: FolderNotes, files: FolderFiles) -> None:
         """Take a folder's files as known without reporting them. Some may be arriving, if its times prove nothing."""
-        self.reported.put(key, files)
-        self._update_ignored(key, reading, files)
-        if files and self._timing.settle and not reading.folder.is_local:
+        self.reported.put(shown, files)
+        self._update_ignored(shown, noted, files)
+        if files and self._timing.settle and not noted.folder.is_local:
             now = time.monotonic()
             due = now + self._timing.settle
             held = {name: Hold(record, now, due, due, True) for name, record in items_in(files)}
             if held := {name: hold for name, hold in held.items() if not Entry.of(hold.record).is_folder}:
-                self.held[key] = held
+                self.held[shown] = held
 
-    def remove(self, key: str, difference: Difference) -> None:
+    def remove(self, shown: str, difference: Difference) -> None:
         """Report all of a folder's files as removed."""
-        self._report_removed(key, self.reported.get(key), difference)
-        self.reported.put(key, ())
-        self.held.pop(key, None)
-        self.ignored_count -= count_of(self.ignored.pop(key, ()))
+        self._report_removed(shown, self.reported.get(shown), difference)
+        self.reported.put(shown, ())
+        self.held.pop(shown, None)
+        self.ignored_count -= count_of(self.ignored.pop(shown, ()))
 
-    def _report_removed(self, key: str, files: FolderFiles, difference: Difference) -> None:
+    def _report_removed(self, shown: str, files: FolderFiles, difference: Difference) -> None:
         rows = names_with_identity(files, FROM_A_RECORD)
         if rows:  # The caller's record may hold files that this query has nothing to do with.
-            files = changed(files, dict.fromkeys(set(rows).difference(self._could_match(key, rows))))
+            files = changed(files, dict.fromkeys(set(rows).difference(self._could_match(shown, rows))))
         if files:
-            difference.removed[key] = files
+            difference.removed[shown] = files
 
-    def _update_ignored(self, key: str, reading: Reading, files: FolderFiles) -> None:
-        before, now = self.ignored.get(key, ()), united(list(reading.ignored))
-        if now and len(reading.folder.entrances) > 1:  # What one way into the folder hides, another may list.
+    def _update_ignored(self, shown: str, noted: FolderNotes, files: FolderFiles) -> None:
+        before, now = self.ignored.get(shown, ()), united(list(noted.ignored))
+        if now and len(noted.folder.entrances) > 1:  # What one way into the folder hides, another may list.
             now = packed(item for item in items_in(now) if not holds(files, item[0]))
-        if reading.names is not None:
-            now = changed(before, dict.fromkeys(look_up(before, reading.names)) | dict(items_in(now)))
+        if noted.names is not None:
+            now = changed(before, dict.fromkeys(look_up(before, noted.names)) | dict(items_in(now)))
         if now != before:
             self.ignored_count += count_of(now) - count_of(before)
-            self.ignored[key] = now
+            self.ignored[shown] = now
 
     def update(
         self,
-        key: str,
-        reading: Reading,
+        shown: str,
+        noted: FolderNotes,
         files: FolderFiles,
         hints: Mapping[str, Hint],
         unknown: Collection[str],
         difference: Difference,
     ) -> None:
         """Report what has changed in a folder and is finished. Of the `unknown` names, stat could tell nothing."""
-        self._update_ignored(key, reading, files)
-        known, held = self.reported.get(key), self.held.get(key, {})
-        if files and not (known or held or hints or unknown) and self._is_all_quiet(reading, difference):
-            difference.added[key] = files
-            self.reported.put(key, files)
+        self._update_ignored(shown, noted, files)
+        known, held = self.reported.get(shown), self.held.get(shown, {})
+        if files and not (known or held or hints or unknown) and self._is_all_quiet(noted, difference):
+            difference.added[shown] = files
+            self.reported.put(shown, files)
             return
-        names = {*_differing(known, files), *hints, *held} if reading.names is None else reading.names
+        names = {*_differing(known, files), *hints, *held} if noted.names is None else noted.names
         if not names:
             return
         records_before, records_now = look_up(known, names), look_up(files, names)
         by_verdict: dict[Verdict, dict[str, bytes]] = {verdict: {} for verdict in Verdict}
         for name in sorted(names):
-            file = _File(key + name, records_before.get(name), records_now.get(name), hints.get(name, NO_HINT))
+            file = _File(shown + name, records_before.get(name), records_now.get(name), hints.get(name, NO_HINT))
             if name in unknown and not (file.now and Entry.of(file.now).size >= 0):
                 if name in held:  # It is lost, so the polls will look at it.
                     held[name] = held[name]._replace(due=math.inf)
                 continue
-            verdict = self._judge(file, held.pop(name, None), reading, difference)
+            verdict = self._judge(file, held.pop(name, None), noted, difference)
             if isinstance(verdict, Hold):
                 held[name] = verdict
-                difference.needed_hints.setdefault(reading.real, set()).add(name)
+                difference.needed_hints.setdefault(noted.real, set()).add(name)
                 continue
             if record := file.now or file.before:
                 by_verdict[verdict][name] = record
             # A file that is open and no match may become one, by growing or because a rule changes.
             if file.hint is not NO_HINT and (file.now or file.hint.writer not in OPEN):
-                difference.used_hints.setdefault(reading.real, set()).add(name)
-        self._apply(key, by_verdict, held, difference)
+                difference.used_hints.setdefault(noted.real, set()).add(name)
+        self._apply(shown, by_verdict, held, difference)
 
-    def _is_all_quiet(self, reading: Reading, difference: Difference) -> bool:
+    def _is_all_quiet(self, noted: FolderNotes, difference: Difference) -> bool:
         """Whether the times alone show that all files are finished. It spares a first batch a look at each."""
-        quiet_for = difference.looked_at - (reading.newest - difference.clock_offset)
-        return not self._timing.settle or (reading.folder.is_local and quiet_for >= self._timing.settle)
+        quiet_for = difference.looked_at - (noted.newest - difference.clock_offset)
+        return not self._timing.settle or (noted.folder.is_local and quiet_for >= self._timing.settle)
 
-    def _judge(self, file: _File, earlier: Hold | None, reading: Reading, difference: Difference) -> Verdict | Hold:
+    def _judge(self, file: _File, earlier: Hold | None, noted: FolderNotes, difference: Difference) -> Verdict | Hold:
         if file.now is None:
             return Verdict.REMOVED
         before, hint = Entry.of(file.before) if file.before else None, file.hint
         is_changed = not before or _differ(before, Entry.of(file.now)) or hint.is_written or hint.is_replaced
         is_initial = earlier is not None and earlier.is_initial
         if is_changed or is_initial:
-            hold = self._hold(file.path, reading, before, file.now, hint, earlier, difference)
+            hold = self._hold(file.path, noted, before, file.now, hint, earlier, difference)
             if hold:
                 return hold
         if hint.is_written:
@@ -236,24 +236,24 @@ class KnownFiles:
         return Verdict.MODIFIED if before and not is_initial else Verdict.ADDED
 
     def _apply(
-        self, key: str, by_verdict: dict[Verdict, dict[str, bytes]], held: dict[str, Hold], difference: Difference
+        self, shown: str, by_verdict: dict[Verdict, dict[str, bytes]], held: dict[str, Hold], difference: Difference
     ) -> None:
         added, modified, removed = by_verdict[Verdict.ADDED], by_verdict[Verdict.MODIFIED], by_verdict[Verdict.REMOVED]
         # The record of an unchanged file is taken too, since it may have come from a checkpoint without an identity.
         changes = {**by_verdict[Verdict.UNCHANGED], **added, **modified, **dict.fromkeys(removed)}
-        self.reported.put(key, changed(self.reported.get(key), changes))
-        self.held[key] = held
+        self.reported.put(shown, changed(self.reported.get(shown), changes))
+        self.held[shown] = held
         if not held:
-            del self.held[key]
-        self._report_removed(key, packed(removed.items()), difference)
+            del self.held[shown]
+        self._report_removed(shown, packed(removed.items()), difference)
         for reported, records in ((difference.added, added), (difference.modified, modified)):
             if records:
-                reported[key] = packed(records.items())
+                reported[shown] = packed(records.items())
 
     def _hold(
         self,
         path: str,
-        reading: Reading,
+        noted: FolderNotes,
         before: Entry | None,
         record: bytes,
         hint: Hint,
@@ -264,7 +264,7 @@ class KnownFiles:
         entry, now = Entry.of(record), time.monotonic()
         quiet_since = seen_since = earlier.seen_since if earlier and earlier.record == record else now
         # Elsewhere a server's clock may be behind, or a copying program may backdate the file.
-        if reading.folder.is_local:
+        if noted.folder.is_local:
             mtime = max(entry.mtime, difference.notes.target_times.get(path, entry.mtime))
             quiet_since = min(seen_since, mtime - difference.clock_offset)
         if path in difference.notes.hard_linked and quiet_since + _LONGEST_WAY_OF_AN_EVENT < hint.first_at:

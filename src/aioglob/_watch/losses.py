@@ -1,7 +1,7 @@
 """What a watch cannot read at present, and so must not take for removed.
 
-A key is *lost* while its folder cannot be listed, while its root or `path` is missing, or while it looks like a
-share that has gone away. Nothing at or below a lost key changes, and each poll tries it again.
+A folder is *lost* while it cannot be listed, while its root or `path` is missing, or while it looks like a
+share that has gone away. Nothing at or below a lost folder changes, and each poll tries it again.
 """
 
 from collections.abc import Collection, Iterable, Mapping
@@ -11,7 +11,7 @@ from aioglob._fs.roots import to_native
 from aioglob._model.results import Problem
 from aioglob._watch.files import FileTable
 from aioglob._watch.folders import Folders, is_at_or_below
-from aioglob._watch.notes import Reading
+from aioglob._watch.notes import FolderNotes
 from aioglob._watch.rescan import EVERYTHING, Rescan
 
 _UNMOUNTED = "No longer a mount point, and empty, so its files are not taken as removed"
@@ -24,17 +24,17 @@ def problem_of(error: OSError, path: str) -> Problem:
 
 
 class Losses:
-    """The lost keys of one watch, and its problems."""
+    """The lost folders of one watch, and its problems."""
 
     def __init__(self, folders: Folders, reported: FileTable) -> None:
         self._folders = folders
         self._reported = reported
-        self.keys: set[str] = set()
+        self.lost: set[str] = set()
         self.problems: dict[str, Problem] = {}
         """The problems that still stand, by path."""
         self._mounted: set[str] = set()
         self._in_doubt: dict[str, str] = {}
-        """The keys that are lost if they turn out to be empty, each with the cause for its problem."""
+        """The shown paths that are lost if they turn out to be empty, each with the cause for its problem."""
 
     def resume(self, mount_points: Iterable[str], roots_of_a_record: Iterable[str]) -> None:
         """Take over from an earlier watch. A record knows no mounts, so any of its roots may have been one."""
@@ -42,10 +42,10 @@ class Losses:
         self._in_doubt.update(dict.fromkeys(roots_of_a_record, _EMPTY_ROOT))
 
     def mount_points(self) -> set[str]:
-        """The keys that are mount points, or have been and are empty now."""
+        """The shown paths that are mount points, or have been and are empty now."""
         return self._mounted.union(self._in_doubt)
 
-    def update(self, rescan: Rescan, readings: Mapping[str, Reading]) -> None:
+    def update(self, rescan: Rescan, by_folder: Mapping[str, FolderNotes]) -> None:
         """Replace what was known at and below the tops of a rescan."""
         walk, tops = rescan.request.walk, rescan.request.tops
         assert walk.plan
@@ -53,36 +53,36 @@ class Losses:
         for start, error in walk.lost_starts.copy().items():
             lost.update([start.shown, *self._folders.spelled_like(start.shown)])
             problems += [problem_of(error, to_native(start.shown))] if error else []
-        self._update_mounts(rescan, readings)
-        for key, cause in list(self._in_doubt.items()):
-            if not is_at_or_below(key, tops) or is_at_or_below(key, lost):
+        self._update_mounts(rescan, by_folder)
+        for shown, cause in list(self._in_doubt.items()):
+            if not is_at_or_below(shown, tops) or is_at_or_below(shown, lost):
                 continue
-            if self._looks_gone(key, readings, list(map(walk.plan.key_of, walk.plan.starts))):
-                lost.add(key)
-                problems.append(Problem(to_native(key), cause))
+            if self._looks_gone(shown, by_folder, list(map(walk.plan.shown_path_of, walk.plan.starts))):
+                lost.add(shown)
+                problems.append(Problem(to_native(shown), cause))
             else:
-                del self._in_doubt[key]
-        self.keys = lost.union(key for key in self.keys if not is_at_or_below(key, tops))
+                del self._in_doubt[shown]
+        self.lost = lost.union(shown for shown in self.lost if not is_at_or_below(shown, tops))
         standing = [each for each in self.problems.values() if not is_at_or_below(as_folder(inner(each.path)), tops)]
         self.problems = {problem.path: problem for problem in standing + problems}
 
-    def _update_mounts(self, rescan: Rescan, readings: Mapping[str, Reading]) -> None:
+    def _update_mounts(self, rescan: Rescan, by_folder: Mapping[str, FolderNotes]) -> None:
         tree = rescan.request.walk.tree
         if rescan.request.tops is EVERYTHING:
             points = {mount.point for mount in tree.mounts.around([root.real for root in tree.roots.all]) if mount}
-            mounted = {key for key, reading in readings.items() if reading.real in points}
+            mounted = {shown for shown, noted in by_folder.items() if noted.real in points}
             for root in tree.roots.all:
                 mounted.update(root.shown_path(each) for each in points if each.startswith(root.real))
-            back = [key for key in mounted if self._in_doubt.get(key) == _UNMOUNTED]
+            back = [shown for shown in mounted if self._in_doubt.get(shown) == _UNMOUNTED]
             self._in_doubt |= dict.fromkeys(self._mounted - mounted, _UNMOUNTED)
-            self._in_doubt = {key: cause for key, cause in self._in_doubt.items() if key not in back}
+            self._in_doubt = {shown: cause for shown, cause in self._in_doubt.items() if shown not in back}
             self._mounted = mounted
 
-    def _looks_gone(self, key: str, readings: Mapping[str, Reading], starts: Collection[str]) -> bool:
+    def _looks_gone(self, shown: str, by_folder: Mapping[str, FolderNotes], starts: Collection[str]) -> bool:
         """Whether a folder had files and is empty. One that is only on the way to a start shows by what is below."""
-        if not any(map(self._reported.get, self._folders.subtree(key))):
+        if not any(map(self._reported.get, self._folders.subtree(shown))):
             return False
-        if key in readings:
-            return readings[key].is_empty
-        is_on_the_way = parent_of(key) not in readings and any(start.startswith(key) for start in starts)
-        return is_on_the_way and not any(other.startswith(key) for other in readings)
+        if shown in by_folder:
+            return by_folder[shown].is_empty
+        is_on_the_way = parent_of(shown) not in by_folder and any(start.startswith(shown) for start in starts)
+        return is_on_the_way and not any(other.startswith(shown) for other in by_folder)

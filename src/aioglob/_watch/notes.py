@@ -17,9 +17,9 @@ from aioglob._ignore.scope import ENVIRONMENT_MARK
 from aioglob._match.names import EMPTY, names_in, section_of
 from aioglob._walk.found import Found
 from aioglob._walk.links import in_batches
-from aioglob._walk.tree import Obstacle
+from aioglob._walk.tree import StopReason
 from aioglob._walk.walk import Walk
-from aioglob._walk.work import Entered, Outcome, Task
+from aioglob._walk.work import Outcome, Task, VisitedPage
 from aioglob._watch.checks import EntryCheck, entry_checks
 from aioglob._watch.files import UNKNOWN_IDENTITY, Entry, FolderFiles, packed, records_of
 from aioglob._watch.folders import Entrance, Folder, Folders
@@ -27,7 +27,7 @@ from aioglob._watch.folders import Entrance, Folder, Folders
 _BLANK_RECORD = Entry(0, 0.0, UNKNOWN_IDENTITY, 0).record()
 
 
-class Reading:
+class FolderNotes:
     """What a rescan saw in one folder. With `names`, it looked only at those."""
 
     __slots__ = ("folder", "ignored", "is_empty", "names", "newest", "parts", "real", "signature")
@@ -47,62 +47,62 @@ class Reading:
 
 
 class Notes:
-    """What one rescan has seen. A file's *path* is here its folder's key and its name."""
+    """What one rescan has seen. A file's *path* is here its folder's shown path and its name."""
 
     def __init__(self, walk: Walk, folders: Folders) -> None:
         self._walk = walk
         self._folders = folders
         self._lock = new_lock()
-        self.readings: dict[str, Reading] = {}
+        self.by_folder: dict[str, FolderNotes] = {}
         self.checks: dict[str, dict[str, EntryCheck]] = {}
-        """The entries that can change without an event in their folder, by its key and their name."""
+        """The entries that can change without an event in their folder, by its shown path and their name."""
         self.target_times: dict[str, float] = {}
         """For the path of a link, the mtime of the file that it leads to."""
         self.hard_linked: set[str] = set()
         """The paths of the files that were looked at singly and have other names too."""
         self.lost: set[str] = set()
-        """The keys at and below which nothing could be read."""
+        """The shown paths at and below which nothing could be read."""
 
     def add(self, outcome: Outcome) -> Iterator[None]:
         """Record a slice. It yields wherever it can pause."""
-        for entered in outcome.results.entered:
-            self._note_page(entered)
+        for visited in outcome.visited:
+            self._note_page(visited)
             yield
-        for found in outcome.results.found:
+        for found in outcome.found:
             if found.are_links and found.kind == "file":
                 outcome.work += self._tasks_for_links(found)
             else:
                 yield from self._note_matches(found)
-        for found in outcome.results.ignored:
+        for found in outcome.ignored:
             for real, section in zip(found.folders, found.sections, strict=True):
                 files = packed(zip(sorted(names_in(section)), repeat(_BLANK_RECORD)))
                 with self._lock:
-                    self.readings[found.route.shown_path(real)].ignored += (files,)
+                    self.by_folder[found.route.shown_path(real)].ignored += (files,)
             yield
 
-    def _note_page(self, entered: Entered) -> None:
-        visit, view = entered
+    def _note_page(self, visited: VisitedPage) -> None:
+        visit, view = visited
         page, route = view.page, visit.route
         previous: Folder | None = None
-        for row, (real, scope, move) in enumerate(zip(page.folders, view.scopes, visit.moves, strict=True)):
-            key = route.shown_path(real)
+        for row, (real, scope, transition) in enumerate(zip(page.folders, view.scopes, visit.transitions, strict=True)):
+            shown = route.shown_path(real)
             if row in view.unreadable:
-                self.lost.add(key)
+                self.lost.add(shown)
             if page.errors[row] or row in view.unreadable:
                 continue
-            entrances = () if row in view.environments else (Entrance(scope, move, route),)
+            entrances = () if row in view.environments else (Entrance(scope, transition, route),)
             minds_manifests = bool(view.inherited[row].top_skips) or ENVIRONMENT_MARK in (page.marks[row] or ())
             folder = Folder(route, entrances, bool(page.watches[row]), minds_manifests)
             folder = previous = previous if previous and folder == previous else folder
-            reading = Reading(real, folder)
-            reading.signature = page.signatures[row]
-            reading.is_empty = page.subfolders[row] == page.files[row] == page.links[row] == page.others[row] == EMPTY
+            noted = FolderNotes(real, folder)
+            noted.signature = page.signatures[row]
+            noted.is_empty = page.subfolders[row] == page.files[row] == page.links[row] == page.others[row] == EMPTY
             with self._lock:
-                first = self.readings.setdefault(key, reading)
-                if first is not reading:
+                first = self.by_folder.setdefault(shown, noted)
+                if first is not noted:
                     first.folder = first.folder._replace(entrances=first.folder.entrances + folder.entrances)
             if view.links[row] != EMPTY:
-                self.check_links(key, reading, view.links[row])
+                self.check_links(shown, noted, view.links[row])
 
     def _note_matches(self, found: Found, newest_target: float = 0.0) -> Iterator[None]:
         route, stats, stop = found.route, found.stats, 0
@@ -113,28 +113,28 @@ class Notes:
             stats = stats._replace(inodes=array("q", [UNKNOWN_IDENTITY]) * found.count)
         records = list(records_of(stats, len(route.shown) - len(route.relative), is_folder, found.are_links))
         for real, section in zip(found.folders, found.sections, strict=True):
-            key, names = route.shown_path(real), names_in(section)
+            shown, names = route.shown_path(real), names_in(section)
             start, stop = stop, stop + len(names)
             files = packed(sorted(zip(names, records[start:stop], strict=True)))
-            reading = self.readings[key]
+            noted = self.by_folder[shown]
             with self._lock:
-                reading.parts += (files,)
-                reading.newest = max(reading.newest, newest_target, *stats.mtimes[start:stop])
+                noted.parts += (files,)
+                noted.newest = max(noted.newest, newest_target, *stats.mtimes[start:stop])
             if not found.are_links and (is_folder or mount_points):
                 # A folder has no event when a subfolder's mtime changes, or a file that is a mount point is written.
                 silent = [name for name in names if is_folder or f"{real}{name}/" in mount_points]
-                self._check(key, reading, silent, are_links=False)
+                self._check(shown, noted, silent, are_links=False)
             yield
 
-    def check_links(self, key: str, reading: Reading, links: str) -> None:
+    def check_links(self, shown: str, noted: FolderNotes, links: str) -> None:
         """Note what some links lead to. This comes before the walk follows them, so no change can fall between."""
-        entrances = reading.folder.entrances
+        entrances = noted.folder.entrances
         names = [name for name in names_in(links) if self._folders.concerns(entrances, name, is_folder=False)]
-        self._check(key, reading, names, are_links=True)
+        self._check(shown, noted, names, are_links=True)
 
-    def _check(self, key: str, reading: Reading, names: list[str], are_links: bool) -> None:
-        if names and reading.folder.is_watched:  # Otherwise each poll reads them anyway.
-            self.checks.setdefault(key, {}).update(entry_checks(self._walk, reading.real, names, are_links))
+    def _check(self, shown: str, noted: FolderNotes, names: list[str], are_links: bool) -> None:
+        if names and noted.folder.is_watched:  # Otherwise each poll reads them anyway.
+            self.checks.setdefault(shown, {}).update(entry_checks(self._walk, noted.real, names, are_links))
 
     def _tasks_for_links(self, found: Found) -> Iterator[Task]:
         """Leave it to tasks to see where matching links lead, each in the lane of its target."""
@@ -170,5 +170,5 @@ class Notes:
 
     def _visible_file(self, real: str | None) -> str | None:
         """A real path with a last slash, if it is that of a file inside the roots which is not denied."""
-        descent = self._walk.tree.descend_to(real) if real else None
-        return f"{real}/" if descent and descent.obstacle is Obstacle.FILE and len(descent.rest) == 1 else None
+        end = self._walk.tree.follow_real(real) if real else None
+        return f"{real}/" if end and end.stopped_by is StopReason.FILE and len(end.rest) == 1 else None

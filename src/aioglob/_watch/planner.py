@@ -25,7 +25,7 @@ from aioglob._watch.inbox import Backlog
 from aioglob._watch.known import KnownFiles
 from aioglob._watch.losses import Losses
 from aioglob._watch.monitor import WatchingSource
-from aioglob._watch.notes import Reading
+from aioglob._watch.notes import FolderNotes
 from aioglob._watch.rescan import EVERYTHING, Request
 
 _SHORTEST_REST = 0.01
@@ -78,31 +78,31 @@ class Planner:
     def _partial_request(self, walk: Walk, backlog: Backlog, polls: bool, mounts: Mounts) -> Request | None:
         """The request for just what may have changed, or None if the plan itself is in doubt."""
         assert walk.plan
-        folders, lost = self._folders, self._losses.keys
+        folders, lost = self._folders, self._losses.lost
         barred = {real for real in backlog.touched if not os.access(real, os.R_OK | os.X_OK, effective_ids=True)}
-        tops = {key for real in backlog.folders | barred for key in folders.keys_of(real)}
+        tops = {shown for real in backlog.folders | barred for shown in folders.shown_paths_of(real)}
         if polls:
             tops |= folders.unwatched | lost
             for check in self._polled_entries():
                 backlog.add(check.folder, check.name, is_deep=check.is_link)
-        if barred & folders.on_the_way or all(walk.plan.key_of(start) in tops for start in walk.plan.starts):
+        if barred & folders.on_the_way or all(walk.plan.shown_path_of(start) in tops for start in walk.plan.starts):
             return None
         names = self._known.due_at(self.looked_at)
         for real, entries in backlog.names.items():
-            for key in folders.keys_of(real):
-                names.setdefault(key, set()).update(entries)
-                below = {f"{key}{name}/": is_deep for name, is_deep in entries.items()}
-                tops.update(top for top, is_deep in below.items() if is_deep or top not in folders.by_key)
+            for shown in folders.shown_paths_of(real):
+                names.setdefault(shown, set()).update(entries)
+                below = {f"{shown}{name}/": is_deep for name, is_deep in entries.items()}
+                tops.update(top for top, is_deep in below.items() if is_deep or top not in folders.by_shown)
 
-        def is_open_to_a_look(key: str) -> bool:
-            return not (is_at_or_below(key, tops) or is_at_or_below(key, lost))
+        def is_open_to_a_look(shown: str) -> bool:
+            return not (is_at_or_below(shown, tops) or is_at_or_below(shown, lost))
 
         # The walk gets to a top by way of its name in the folder above, or else by way of a start.
         tops = {top for top in tops if is_open_to_a_look(parent_of(top))}
         for top in tops:
             names.setdefault(parent_of(top), set()).add(name_of(top))
-        names = {key: each for key, each in names.items() if key in folders.by_key and is_open_to_a_look(key)}
-        starts = [start for start in walk.plan.starts if is_at_or_below(walk.plan.key_of(start), tops)]
+        names = {shown: each for shown, each in names.items() if shown in folders.by_shown and is_open_to_a_look(shown)}
+        starts = [start for start in walk.plan.starts if is_at_or_below(walk.plan.shown_path_of(start), tops)]
         checks = self._source.checks.remote_tasks(self._source.reader) if polls else []
         return Request(walk.again(mounts, starts), tops, names, checks)
 
@@ -112,20 +112,20 @@ class Planner:
         is_way_watched = not checks or self._folders.on_the_way <= self._source.subscription.watches.keys()
         return [check for check in checks if check.expected is None or (check.is_link and not is_way_watched)]
 
-    def learn(self, request: Request, readings: Mapping[str, Reading], has_new_problems: bool) -> None:
+    def learn(self, request: Request, by_folder: Mapping[str, FolderNotes], has_new_problems: bool) -> None:
         """Keep from a rescan what later ones go by, and what shows that they no longer can."""
         walk, folders, checks = request.walk, self._folders, self._source.checks
         assert walk.plan
         if request.tops is EVERYTHING:
             self.walk, self._next_retry, folders.on_the_way = walk, math.inf, set()
             folders.names_on_the_way = {fold(name) for start in walk.plan.starts for name in start.names}
-            keys = map(walk.plan.key_of, walk.plan.starts)
-            checks.begin(walk, {key: readings[key].signature for key in keys if key in readings})
+            shown_paths = map(walk.plan.shown_path_of, walk.plan.starts)
+            checks.begin(walk, {shown: by_folder[shown].signature for shown in shown_paths if shown in by_folder})
         folders.on_the_way |= walk.tree.opened_folders()
         checks.add_files_read(walk)
-        if walk.tree.has_reported_faults and (has_new_problems or self._next_retry == math.inf):
+        if walk.tree.has_file_problems and (has_new_problems or self._next_retry == math.inf):
             # A rule file may have failed for want of a descriptor, and no event would tell when that is over.
-            # Other faults last, so the query is run again less and less often.
+            # Other problems last, so the query is run again less and less often.
             self._retry_interval = self._source.poll_interval if has_new_problems else 2 * self._retry_interval
             self._next_retry = time.monotonic() + self._retry_interval
 
@@ -138,8 +138,8 @@ class Planner:
         now = time.monotonic()
         # Resting for a part of the time that a rescan took lets events merge when changes never stop.
         self._rest_until = now + max(_SHORTEST_REST, min(_LONGEST_REST, (now - self.looked_at) / 2))
-        self._next_release = self._known.next_due(self._losses.keys) if self.walk else math.inf
-        needs_polls = self._folders.unwatched or self._losses.keys or self._source.checks.remote
+        self._next_release = self._known.next_due(self._losses.lost) if self.walk else math.inf
+        needs_polls = self._folders.unwatched or self._losses.lost or self._source.checks.remote
         if needs_polls or not self.walk or self._polled_entries():
             self._next_poll = min(self._next_poll, now + self._source.poll_interval)
 

@@ -5,7 +5,7 @@ single names in known folders. Such a name is judged under the scope and the sta
 If it is a folder that is to be rescanned, the walk goes on into it. When all has been read, a last task concludes.
 
 What it guarantees: it sees what `find` would, at and below each of its tops and for each name that it looks at,
-except at and below the keys that are lost.
+except at and below the shown paths that are lost.
 """
 
 import errno
@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from aioglob._cache.source import Cut
+from aioglob._cache.source import Workload
 from aioglob._fs.mounts import NO_LANE, Lane
 from aioglob._fs.page import VANISHED, EntryType
 from aioglob._fs.paths import as_folder, inner
@@ -25,7 +25,7 @@ from aioglob._walk.found import Found
 from aioglob._walk.walk import Walk
 from aioglob._walk.work import Outcome, Task, Visit, Walker, Work
 from aioglob._watch.folders import Folders, Names, is_at_or_below
-from aioglob._watch.notes import Notes, Reading
+from aioglob._watch.notes import FolderNotes, Notes
 
 EVERYTHING = frozenset("/")
 """The tops of a rescan that runs the whole query again."""
@@ -40,9 +40,9 @@ class Request(NamedTuple):
 
     walk: Walk
     tops: Collection[str]
-    """The keys at and below which everything is read."""
+    """The shown paths at and below which everything is read."""
     names: dict[str, set[str]]
-    """The single names to look at, by the key of their folder."""
+    """The single names to look at, by the shown path of their folder."""
     checks: Sequence[Task] = ()
     """Further work, which raises `OSError` if the walk's plan no longer holds."""
 
@@ -50,8 +50,8 @@ class Request(NamedTuple):
 class _Look(NamedTuple):
     """Some names of one folder."""
 
-    key: str
-    reading: Reading
+    shown: str
+    noted: FolderNotes
     names: list[str]
 
 
@@ -78,15 +78,15 @@ class Rescan(Walker, Sink):
         self.notes = Notes(request.walk, self._folders)
         outcome, mount_points = Outcome(request.checks), request.walk.tree.mount_points if request.names else ()
         by_lane: dict[Lane, list[_Look]] = {}
-        for key, names in request.names.items():
-            folder, ordered = self._folders.by_key[key], list(names)
-            reading = self.notes.readings[key] = Reading(folder.real_path(key), folder, names)
+        for shown, names in request.names.items():
+            folder, ordered = self._folders.by_shown[shown], list(names)
+            noted = self.notes.by_folder[shown] = FolderNotes(folder.real_path(shown), folder, names)
             # Stat would ask a mount about its own point, and on some systems would find a name in another case.
-            if not folder.is_watched or (mount_points and any(f"{reading.real}{n}/" in mount_points for n in names)):
-                outcome.work.append(_task(self._look_in_a_listing, [_Look(key, reading, ordered)]))
+            if not folder.is_watched or (mount_points and any(f"{noted.real}{n}/" in mount_points for n in names)):
+                outcome.work.append(_task(self._look_in_a_listing, [_Look(shown, noted, ordered)]))
                 continue
             for start in range(0, len(ordered), _NAMES_PER_TASK):
-                look = _Look(key, reading, ordered[start : start + _NAMES_PER_TASK])
+                look = _Look(shown, noted, ordered[start : start + _NAMES_PER_TASK])
                 by_lane.setdefault(folder.route.lane, []).append(look)
         outcome.work += [_task(self._look_by_stat, group) for looks in by_lane.values() for group in _in_groups(looks)]
         return outcome
@@ -98,9 +98,9 @@ class Rescan(Walker, Sink):
             tasks, self._last_round = self._last_round, []
         return tasks
 
-    def cut(self, visit: Visit, most_reads: int) -> Cut:
-        """See `Walker.cut`."""
-        return self.request.walk.cut(visit, most_reads)
+    def next_page(self, visit: Visit, most_reads: int) -> Workload:
+        """See `Walker.next_page`."""
+        return self.request.walk.next_page(visit, most_reads)
 
     def run_visits(self, visits: Sequence[Visit]) -> Outcome:
         """See `Walker.run_visits`."""
@@ -116,8 +116,8 @@ class Rescan(Walker, Sink):
         return outcome
 
     def _wanted_part(self, visit: Visit) -> Visit:
-        keys = map(visit.route.shown_path, visit.folders)
-        return visit.where([is_at_or_below(key, self.request.tops) for key in keys])
+        shown_paths = map(visit.route.shown_path, visit.folders)
+        return visit.where([is_at_or_below(shown, self.request.tops) for shown in shown_paths])
 
     def _unless_failed(self, run: Callable[[], Outcome]) -> Outcome:
         try:
@@ -142,7 +142,7 @@ class Rescan(Walker, Sink):
     # Single names
 
     def _look_by_stat(self, looks: list[_Look]) -> Outcome:
-        folders, sections = [look.reading.real for look in looks], [section_of(look.names) for look in looks]
+        folders, sections = [look.noted.real for look in looks], [section_of(look.names) for look in looks]
         examined = self.request.walk.tree.reader.stat_names(folders, sections)
         outcome, stop = Outcome(), 0
         for look in looks:
@@ -153,7 +153,7 @@ class Rescan(Walker, Sink):
             by_type: dict[int, list[str]] = {each: [] for each in EntryType}
             for name, entry_type in zip(look.names, examined.types[start:stop], strict=True):
                 by_type[entry_type].append(name)
-            self.notes.hard_linked.update(look.key + name for name in by_type[EntryType.HARD_LINKED])
+            self.notes.hard_linked.update(look.shown + name for name in by_type[EntryType.HARD_LINKED])
             files = by_type[EntryType.FILE] + by_type[EntryType.HARD_LINKED]
             judged = self._judge(look, (by_type[EntryType.FOLDER], files, by_type[EntryType.LINK]), outcome)
             stats = dict(zip(look.names, examined.stats.rows(start, stop), strict=True))
@@ -164,10 +164,10 @@ class Rescan(Walker, Sink):
     def _look_in_a_listing(self, looks: list[_Look]) -> Outcome:
         outcome = Outcome()
         for look in looks:
-            batch = self.request.walk.tree.read([[look.reading.real]], look.reading.folder.route.lane)
+            batch = self.request.walk.tree.read([[look.noted.real]], look.noted.folder.route.lane)
             page, wanted = batch.pages[0].page, set(look.names)
             if page.errors[0]:
-                raise os_error(page.errors[0], look.reading.real)
+                raise os_error(page.errors[0], look.noted.real)
             columns = (page.subfolders, page.files, page.links)
             self._judge(look, (list(wanted.intersection(names_in(each[0]))) for each in columns), outcome)
         return outcome
@@ -175,18 +175,18 @@ class Rescan(Walker, Sink):
     def _judge(self, look: _Look, names_by_type: Iterable[list[str]], outcome: Outcome) -> list[Found]:
         """Add what the walk makes of some names to an outcome, and give the matches among them."""
         names, matches = Names._make(map(section_of, names_by_type)), []
-        self.notes.check_links(look.key, look.reading, names.links)
-        for entrance in look.reading.folder.entrances:
-            judged = entrance.judge(self.request.walk, look.reading.real, names)
+        self.notes.check_links(look.shown, look.noted, names.links)
+        for entrance in look.noted.folder.entrances:
+            judged = entrance.judge(self.request.walk, look.noted.real, names)
             outcome.work += judged.work
-            outcome.results.ignored += judged.results.ignored
-            matches += judged.results.found
-        outcome.results.found += matches
+            outcome.ignored += judged.ignored
+            matches += judged.found
+        outcome.found += matches
         return matches
 
 
 def _task(look_at: Callable[[list[_Look]], Outcome], looks: list[_Look]) -> Task:
-    route = looks[0].reading.folder.route
+    route = looks[0].noted.folder.route
     return Task(partial(look_at, looks), route.lane, [route.way_into_lane()])
 
 

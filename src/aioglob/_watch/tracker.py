@@ -26,7 +26,7 @@ from aioglob._watch.inbox import Inbox
 from aioglob._watch.known import Difference, KnownFiles
 from aioglob._watch.losses import Losses, problem_of
 from aioglob._watch.monitor import WatchingSource
-from aioglob._watch.notes import Reading
+from aioglob._watch.notes import FolderNotes
 from aioglob._watch.planner import Planner
 from aioglob._watch.rescan import EVERYTHING, Request, Rescan
 from aioglob._watch.writers import Timing
@@ -83,9 +83,9 @@ class Tracker:
             resumed, roots = checkpoint.decode(self._query, since), []
         else:
             resumed, roots = checkpoint.from_record(self._query, since), list(self._query.policy.innermost_roots())
-        for key, files in resumed.files.items():
-            self._known.reported.put(key, files)
-            self._folders.link(key)
+        for shown, files in resumed.files.items():
+            self._known.reported.put(shown, files)
+            self._folders.link(shown)
         self._losses.resume(resumed.mount_points, map(as_folder, roots))
 
     def _conclude(self, rescan: Rescan) -> Iterator[None]:
@@ -124,72 +124,74 @@ class Tracker:
     def _merge(self, rescan: Rescan, difference: Difference) -> Iterator[None]:
         walk, tops, folders = rescan.request.walk, rescan.request.tops, self._folders
         # A slice on a mount that was given up may still come back, and add to the notes.
-        readings, lost_before = rescan.notes.readings.copy(), self._losses.keys
-        self._losses.update(rescan, readings)
-        lost = self._losses.keys
-        readings = {key: reading for key, reading in readings.items() if not is_at_or_below(key, lost)}
-        self._planner.learn(rescan.request, readings, self._has_new_problems())
+        by_folder, lost_before = rescan.notes.by_folder.copy(), self._losses.lost
+        self._losses.update(rescan, by_folder)
+        lost = self._losses.lost
+        by_folder = {shown: noted for shown, noted in by_folder.items() if not is_at_or_below(shown, lost)}
+        self._planner.learn(rescan.request, by_folder, self._has_new_problems())
         assert walk.plan
         if tops is not EVERYTHING and any(start.shown in lost_before - lost for start in walk.plan.starts):
             self._start_over()  # A start that is back may be another folder, or be spelled in another case.
-        for key, reading in readings.items():
-            if reading.names is None:
-                folders.put(key, reading.folder)
+        for shown, noted in by_folder.items():
+            if noted.names is None:
+                folders.put(shown, noted.folder)
             yield
         unused: set[str] = set()
-        for key in [key for top in tops for key in reversed(folders.subtree(top))]:
-            if key not in readings and not is_at_or_below(key, lost):
-                unused.update([folders.by_key[key].real_path(key)] if key in folders.by_key else ())
-                folders.remove(key)
-                self.source.checks.replace_entries(key, None, {})
-                self._known.remove(key, difference)
+        for shown in [shown for top in tops for shown in reversed(folders.subtree(top))]:
+            if shown not in by_folder and not is_at_or_below(shown, lost):
+                unused.update([folders.by_shown[shown].real_path(shown)] if shown in folders.by_shown else ())
+                folders.remove(shown)
+                self.source.checks.replace_entries(shown, None, {})
+                self._known.remove(shown, difference)
             yield
         unknown: dict[str, set[str]] = {}
-        for key in lost:
-            unknown.setdefault(parent_of(key), set()).add(name_of(key))
-        for key, reading in readings.items():
-            self._merge_folder(rescan, key, reading, unknown.get(key, ()), difference)
+        for shown in lost:
+            unknown.setdefault(parent_of(shown), set()).add(name_of(shown))
+        for shown, noted in by_folder.items():
+            self._merge_folder(rescan, shown, noted, unknown.get(shown, ()), difference)
             yield
         self._look_for_hard_links(rescan.notes.hard_linked, difference)
         self._stop_watching(unused, tops is EVERYTHING)
-        logger.debug("a watch looked into %d folders", len(readings))
+        logger.debug("a watch looked into %d folders", len(by_folder))
 
     def _merge_folder(
-        self, rescan: Rescan, key: str, reading: Reading, unknown: Collection[str], difference: Difference
+        self, rescan: Rescan, shown: str, noted: FolderNotes, unknown: Collection[str], difference: Difference
     ) -> None:
-        parts = list(reading.parts)
+        parts = list(noted.parts)
         if len(parts) > 1:  # Where roots overlap, a file is reported under the first.
-            lengths = [len(root.shown) for root in rescan.request.walk.tree.roots.all if key.startswith(root.shown)]
+            lengths = [len(root.shown) for root in rescan.request.walk.tree.roots.all if shown.startswith(root.shown)]
             parts.sort(key=lambda part: lengths.index(Entry.of(next(items_in(part))[1]).root_length))
         files = united(parts)
         if self._reports:
-            hints = self.inbox.hints_for(reading.real, reading.names)
-            self._known.update(key, reading, files, hints, unknown, difference)
+            hints = self.inbox.hints_for(noted.real, noted.names)
+            self._known.update(shown, noted, files, hints, unknown, difference)
         else:
-            self._known.accept(key, reading, files)
-        self.source.checks.replace_entries(key, reading.names, rescan.notes.checks.get(key, {}))
+            self._known.accept(shown, noted, files)
+        self.source.checks.replace_entries(shown, noted.names, rescan.notes.checks.get(shown, {}))
 
-    def _could_match(self, key: str, names: list[str]) -> Collection[str]:
+    def _could_match(self, shown: str, names: list[str]) -> Collection[str]:
         assert self._planner.walk
-        return self._folders.could_match(self._planner.walk, key, names)
+        return self._folders.could_match(self._planner.walk, shown, names)
 
     def _look_for_hard_links(self, hard_linked: set[str], difference: Difference) -> None:
         """Have the other names of modified files looked at, since a write is announced under one name only."""
         modified = difference.modified.items() if hard_linked else ()
-        records = [record for key, files in modified for name, record in items_in(files) if key + name in hard_linked]
+        records = [
+            record for shown, files in modified for name, record in items_in(files) if shown + name in hard_linked
+        ]
         if len(records) > _MOST_SEARCHES_FOR_HARD_LINKS:
             self._start_over()
             return
         for identity in {Entry.of(record).identity for record in records}:
-            for key, files in self._known.reported.items():
-                for name in names_with_identity(files, identity) if key in self._folders.by_key else ():
+            for shown, files in self._known.reported.items():
+                for name in names_with_identity(files, identity) if shown in self._folders.by_shown else ():
                     with self.source.feed.lock:
-                        self.inbox.look_at(self._folders.by_key[key].real_path(key), name, is_deep=False)
+                        self.inbox.look_at(self._folders.by_shown[shown].real_path(shown), name, is_deep=False)
 
     def _stop_watching(self, unused: set[str], is_whole: bool) -> None:
         subscription = self.source.subscription
         for real in unused.union(subscription.watches.copy() if is_whole else ()):
-            if real not in self._folders.on_the_way and not self._folders.keys_of(real):
+            if real not in self._folders.on_the_way and not self._folders.shown_paths_of(real):
                 with self.source.feed.lock:
                     subscription.end(real)
                     self.inbox.forget(real, None, math.inf)
