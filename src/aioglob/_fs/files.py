@@ -74,6 +74,6 @@ class Files:
         """Resolve every link anew from now on."""
         self._real = {}
 
-    def is_local(self, path: str) -> bool:
+    def shows_changes(self, path: str) -> bool:
         """Whether a file's signature is sure to show a change."""
-        return self._mounts.is_local(self.real_path(path) or path)
+        return self._mounts.lane(self.real_path(path) or path, "/").shows_changes

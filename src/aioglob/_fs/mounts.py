@@ -46,7 +46,22 @@ class Lane(NamedTuple):
     is_remote: bool = False
     """It is a mount that is not known to be local, such as NFS or FUSE, and so it may hang."""
     is_local: bool = False
-    """It is known to be local, so its folders may be cached. Without a mount table, a lane is neither."""
+    """It is known to be on a local disk. Without a mount table, a lane is neither."""
+
+    @property
+    def shows_changes(self) -> bool:
+        """Whether stat and inotify are sure to show every change, so that what was read may be kept."""
+        return self.is_local
+
+    @property
+    def has_stable_inodes(self) -> bool:
+        """Whether a file keeps its inode. FUSE, FAT and some shares give it another once they have forgotten it."""
+        return self.is_local
+
+    @property
+    def has_true_times(self) -> bool:
+        """Whether an mtime tells how long a file has been quiet. A server's clock may be behind this one."""
+        return self.is_local
 
 
 NO_LANE = Lane("")
@@ -95,8 +110,7 @@ class Mounts:
             folder = parent_of(folder)
         return self._by_point.get(folder)
 
-    def is_local(self, path: str) -> bool:
-        """Whether stat and inotify can be trusted to show every change to a real path."""
+    def _is_local(self, path: str) -> bool:
         mount = self.holding(path)
         return mount is not None and mount.is_local
 
@@ -117,11 +131,11 @@ class Mounts:
         folder, names, links = "/", list(reversed(names_of(path))), 0
         while names and links <= _MOST_LINKS:
             name = names.pop()
-            if name == ".." and not self.is_local(folder):
+            if name == ".." and not self._is_local(folder):
                 break
             if name in (".", ".."):
                 folder = folder if name == "." else parent_of(folder) or "/"
-            elif not self.is_local(folder + name):
+            elif not self._is_local(folder + name):
                 folder = f"{folder}{name}/"
             else:
                 try:

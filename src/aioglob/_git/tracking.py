@@ -111,7 +111,7 @@ class Tracking:
         def parse() -> Index:
             return Index(files.reader, path, start, repository.hash_name, repository.ignore_case)
 
-        if not (status.is_settled(status.unpack(start.signature).ctime, read_at) and files.is_local(path)):
+        if not (status.is_settled(status.unpack(start.signature).ctime, read_at) and files.shows_changes(path)):
             return parse()
         key = (path, repository.hash_name, repository.ignore_case)
         return files.memo(key, start.signature, parse, lambda index: index.weight)

@@ -95,7 +95,7 @@ class MoveDetector:
             for row, (folder, subfolders) in enumerate(zip(checks.folders, seen.subfolders.split("\0"), strict=True)):
                 before, now = checks.signatures[row], changed.get(folder)
                 if now and before != _NO_SIGNATURE:
-                    is_replaced = visit.lane.is_local and identity(before) != identity(now)
+                    is_replaced = visit.lane.has_stable_inodes and identity(before) != identity(now)
                     place = Place(folder, visit.scopes[row], visit.route)
                     for arrival in (
                         [folder] if is_replaced else self._arrivals(place, visit.transitions[row], subfolders)

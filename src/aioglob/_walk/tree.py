@@ -194,7 +194,7 @@ class Tree:
 
     def source_for(self, lane: Lane) -> Source:
         """Where the pages of a lane come from. Only local file systems can be trusted to show their changes."""
-        return self.source if lane.is_local else self._uncached
+        return self.source if lane.shows_changes else self._uncached
 
     def read(self, groups: Sequence[list[str]], lane: Lane) -> Batch:
         """Get a page for each list of folders."""

@@ -52,7 +52,7 @@ def signatures_of(paths: Iterable[str], reader: Reader, mounts: Mounts) -> dict[
 def entry_checks(walk: Walk, folder: str, names: list[str], are_links: bool) -> dict[str, EntryCheck]:
     """The checks for some entries of a real folder, as they are now."""
     mounts = walk.tree.mounts
-    local = [folder + name for name in names if mounts.lane_to(folder + name, folder).is_local]
+    local = [folder + name for name in names if mounts.lane_to(folder + name, folder).shows_changes]
     now = zip(local, walk.tree.reader.stat_paths(local), strict=True)
     expected = {path: _expected(signature, walk.began, are_links) for path, signature in now}
     return {name: EntryCheck(folder, name, expected.get(folder + name), are_links) for name in names}
@@ -94,7 +94,7 @@ class PathChecks:
 
     def _add(self, path: str, expected: bytes, walk: Walk) -> None:
         lane = walk.tree.mounts.lane_to(path, "/")
-        (self.local if lane.is_local else self.remote.setdefault(lane, {}))[path] = expected
+        (self.local if lane.shows_changes else self.remote.setdefault(lane, {}))[path] = expected
 
     def replace_entries(self, shown: str, names: Iterable[str] | None, new: Mapping[str, EntryCheck]) -> None:
         """Replace the checks of some of a folder's entries, or of all."""

@@ -84,11 +84,6 @@ class Folder(NamedTuple):
     minds_manifests: bool
     """A project's manifest here would change what is skipped."""
 
-    @property
-    def is_local(self) -> bool:
-        """Whether its files' times and inodes can be trusted."""
-        return self.route.lane.is_local
-
     def real_path(self, shown: str) -> str:
         """The real path of the folder with a shown path."""
         route = self.route

@@ -144,7 +144,7 @@ class KnownFiles:
         """Take a folder's files as known without reporting them. Some may be arriving, if its times prove nothing."""
         self.reported.put(shown, files)
         self._update_ignored(shown, noted, files)
-        if files and self._timing.settle and not noted.folder.is_local:
+        if files and self._timing.settle and not noted.folder.route.lane.has_true_times:
             now = time.monotonic()
             due = now + self._timing.settle
             held = {name: Hold(record, now, due, due, True) for name, record in items_in(files)}
@@ -217,7 +217,7 @@ class KnownFiles:
     def _is_all_quiet(self, noted: FolderNotes, difference: Difference) -> bool:
         """Whether the times alone show that all files are finished. It spares a first batch a look at each."""
         quiet_for = difference.looked_at - (noted.newest - difference.clock_offset)
-        return not self._timing.settle or (noted.folder.is_local and quiet_for >= self._timing.settle)
+        return not self._timing.settle or (noted.folder.route.lane.has_true_times and quiet_for >= self._timing.settle)
 
     def _judge(self, file: _File, earlier: Hold | None, noted: FolderNotes, difference: Difference) -> Verdict | Hold:
         if file.now is None:
@@ -264,7 +264,7 @@ class KnownFiles:
         entry, now = Entry.of(record), time.monotonic()
         quiet_since = seen_since = earlier.seen_since if earlier and earlier.record == record else now
         # Elsewhere a server's clock may be behind, or a copying program may backdate the file.
-        if noted.folder.is_local:
+        if noted.folder.route.lane.has_true_times:
             mtime = max(entry.mtime, difference.notes.target_times.get(path, entry.mtime))
             quiet_since = min(seen_since, mtime - difference.clock_offset)
         if path in difference.notes.hard_linked and quiet_since + _LONGEST_WAY_OF_AN_EVENT < hint.first_at:

@@ -108,8 +108,7 @@ class Notes:
         route, stats, stop = found.route, found.stats, 0
         assert stats
         is_folder, mount_points = found.kind == "dir", self._walk.tree.mount_points
-        if not route.lane.is_local and (is_folder or not found.are_links):
-            # FUSE, FAT and some shares give a file another inode whenever they have forgotten it.
+        if not route.lane.has_stable_inodes and (is_folder or not found.are_links):
             stats = stats._replace(inodes=array("q", [UNKNOWN_IDENTITY]) * found.count)
         records = list(records_of(stats, len(route.shown) - len(route.relative), is_folder, found.are_links))
         for real, section in zip(found.folders, found.sections, strict=True):
@@ -159,11 +158,12 @@ class Notes:
         examined = tree.reader.stat_names(list(map(parent_of, files)), [f"/{name_of(file)}/" for file in files])
         stats, newest = examined.stats.rows(), 0.0
         for number, (path, target) in enumerate(zip(paths, targets, strict=True)):
-            facts = str(identities[number] if route.lane.is_local else UNKNOWN_IDENTITY)
+            facts = str(identities[number] if route.lane.has_stable_inodes else UNKNOWN_IDENTITY)
             if target:
-                size, mtime, inode = next(stats)
-                facts += f" {size} {mtime} {tree.mounts.is_local(target) and inode} {tree.roots.shown(target)}"
-                self.target_times[route.shown_path(path)], newest = mtime, max(newest, mtime)
+                stat = next(stats)
+                inode = tree.lane(target).has_stable_inodes and stat.inode
+                facts += f" {stat.size} {stat.mtime} {inode} {tree.roots.shown(target)}"
+                self.target_times[route.shown_path(path)], newest = stat.mtime, max(newest, stat.mtime)
             identities[number] = 1 + int.from_bytes(hashlib.blake2b(os.fsencode(facts), digest_size=7).digest())
         list(self._note_matches(links, newest))
         return Outcome()
