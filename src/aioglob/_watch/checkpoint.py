@@ -97,8 +97,12 @@ def _lines(shown: str, chunk: Chunk) -> Iterator[str]:
             "kind": match_folder.kind,
             "is_symlink": match_folder.is_symlink,
         }
-        sizes, mtimes, identities, *_ = zip(*entries.values(), strict=True)
-        columns = {"names": list(entries), "sizes": sizes, "mtimes": mtimes, "identities": identities}
+        columns = {
+            "names": list(entries),
+            "sizes": [entry.size for entry in entries.values()],
+            "mtimes": [entry.mtime for entry in entries.values()],
+            "identities": [entry.identity for entry in entries.values()],
+        }
         yield json.dumps(place | columns, separators=(",", ":"))
 
 
@@ -145,10 +149,10 @@ def _read_line(line: dict[str, Any], has_identities: bool, records: dict[str, di
     shown = root + line["folder"]
     # The stamps of format 1 hold the ctime, which changes for reasons that are no modification.
     identities = line["identities"] if has_identities else [UNKNOWN_IDENTITY for _ in line["stamps"]]
-    stats = StatColumns(array("q", line["sizes"]), array("d", line["mtimes"]), array("q", identities))
-    is_consistent = names == names_in(section_of(names)) and len(names) == len(stats.sizes) == len(stats.mtimes) == len(
-        identities
+    stats = StatColumns(
+        sizes=array("q", line["sizes"]), mtimes=array("d", line["mtimes"]), inodes=array("q", identities)
     )
+    is_consistent = names == names_in(section_of(names)) and all(len(column) == len(names) for column in stats)
     is_a_folder = shown.startswith("/") and shown.endswith("/") and "/../" not in shown
     if not (is_consistent and is_a_folder and line["kind"] in ("file", "dir")):
         raise ValueError
@@ -178,6 +182,12 @@ def from_record(query: Query, rows: Iterable[Any]) -> Resumed:
         path = as_folder(posixpath.normpath(posixpath.join(roots[0], path)))
         root = next((root for root in roots if parent_of(path).startswith(root)), None)
         if root and is_within_bounds(size, float(mtime)):
-            entry = Entry(size, float(mtime), FROM_A_RECORD, len(root), query.options.kind == "dir")
+            entry = Entry(
+                size=size,
+                mtime=float(mtime),
+                identity=FROM_A_RECORD,
+                root_length=len(root),
+                is_folder=query.options.kind == "dir",
+            )
             records.setdefault(parent_of(path), {})[name_of(path)] = entry.record()
     return Resumed(_in_order(records))

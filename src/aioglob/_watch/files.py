@@ -65,7 +65,9 @@ def likeness(record: bytes) -> bytes | None:
 
 def records_of(stats: StatColumns, root_length: int, is_folder: bool, is_link: bool) -> Iterator[bytes]:
     """The records of many matches of one kind, whose identities stand in the column of inodes."""
-    return map(_LAYOUT.pack, *stats, repeat(root_length), repeat(is_folder), repeat(is_link))
+    # An `Entry` for each would double the time of a first batch, so its fields are packed directly, in their order.
+    shared = repeat(root_length), repeat(is_folder), repeat(is_link)
+    return map(_LAYOUT.pack, stats.sizes, stats.mtimes, stats.inodes, *shared)
 
 
 Chunk = tuple[str, bytes]
@@ -253,7 +255,7 @@ class Stretch:
         for name, record in self.items():
             entry = Entry.of(record)
             match_folder = match_folder_of(self.shown, entry.root_length, entry.is_folder, entry.is_link)
-            yield new_match(match_folder, name, Stat(entry.size, entry.mtime, entry.identity))
+            yield new_match(match_folder, name, Stat(size=entry.size, mtime=entry.mtime))
 
     def paths(self) -> list[str]:
         """Their absolute paths."""

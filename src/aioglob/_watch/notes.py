@@ -24,7 +24,7 @@ from aioglob._watch.checks import EntryCheck, entry_checks
 from aioglob._watch.files import UNKNOWN_IDENTITY, Entry, FolderFiles, packed, records_of
 from aioglob._watch.folders import Entrance, Folder, Folders
 
-_BLANK_RECORD = Entry(0, 0.0, UNKNOWN_IDENTITY, 0).record()
+_BLANK_RECORD = Entry(size=0, mtime=0.0, identity=UNKNOWN_IDENTITY, root_length=0).record()
 
 
 class FolderNotes:
