@@ -14,8 +14,9 @@ from aioglob._fs.mounts import NO_LANE
 from aioglob._fs.reader import IMPLEMENTATIONS, has_gil
 from aioglob._fs.threads import block_for
 from aioglob._runtime import pool, waiting
-from aioglob._runtime.job import Job, Owner, Slice
-from aioglob._runtime.pool import THROTTLE_WINDOW, Throttle
+from aioglob._runtime.owner import Owner
+from aioglob._runtime.pool import Job, Slice
+from aioglob._runtime.throttle import THROTTLE_WINDOW, Throttle
 
 pytestmark = pytest.mark.anyio
 

@@ -15,7 +15,8 @@ from aioglob._match.strings import join_paths
 from aioglob._model import checks
 from aioglob._model.options import StrPath
 from aioglob._runtime import waiting
-from aioglob._runtime.job import CallJob, Owner
+from aioglob._runtime.call_job import CallJob
+from aioglob._runtime.owner import Owner
 from aioglob._runtime.stream import WalkStream
 from aioglob._runtime.walk_job import Sink, WalkJob
 from aioglob._walk.found import Found
