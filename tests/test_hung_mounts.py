@@ -14,8 +14,8 @@ from helpers import eventually, found, in_time, linux_only, make, make_wide, nam
 from watching import Consumer
 
 import aioglob
-from aioglob._walk.plan import Startup
-from aioglob._walk.walk import Walk
+from aioglob._walk.starts import Starts
+from aioglob._walk.startup import _Resolver
 
 pytestmark = linux_only
 
@@ -152,7 +152,7 @@ def test_a_link_to_a_denied_path_on_a_hung_mount_names_only_the_link(root, mount
 def test_a_probe_that_ends_just_after_the_plan_gives_no_total(root, spy, pretend_mount, monkeypatch, options):
     near, far = make(root / "near", "a", "stuck/b"), make(root / "far", "c", "d")
     pretend_mount(far)
-    has_plan, real_probe, real_plan = threading.Event(), Startup._probe, Walk._make_plan
+    has_plan, real_probe, real_plan = threading.Event(), _Resolver.probe, Starts.visit
 
     def slow_probe(*arguments):
         outcome = real_probe(*arguments)
@@ -165,8 +165,8 @@ def test_a_probe_that_ends_just_after_the_plan_gives_no_total(root, spy, pretend
         time.sleep(0.05)
         return outcome
 
-    monkeypatch.setattr(Startup, "_probe", slow_probe)
-    monkeypatch.setattr(Walk, "_make_plan", slow_plan)
+    monkeypatch.setattr(_Resolver, "probe", slow_probe)
+    monkeypatch.setattr(Starts, "visit", slow_plan)
     spy.hang_on("stuck")
     result = aioglob.find_sync("**", [near, far], **options)
     assert (result.total, result.truncated) == (None, True)

@@ -2,19 +2,21 @@
 
 import os
 from functools import partial
+from itertools import takewhile
 
 from aioglob._cache.source import Source
-from aioglob._fs.mounts import NO_LANE, Lane
 from aioglob._fs.paths import expand_home, inner, starts_at_home
 from aioglob._fs.roots import Location, to_native
 from aioglob._ignore.rules import Rule
 from aioglob._ignore.scope import Scope, is_skip, skip_rule
 from aioglob._match.names import compose
 from aioglob._model.results import Explanation, Reason
-from aioglob._walk.plan import Startup
+from aioglob._walk.listing import StopReason
 from aioglob._walk.policy import Query
-from aioglob._walk.tree import Links, PathEnd, StopReason, Tree
-from aioglob._walk.work import Outcome, Task, Walker
+from aioglob._walk.routine import Routine, task_of
+from aioglob._walk.startup import open_tree
+from aioglob._walk.tree import Links, PathEnd, Tree
+from aioglob._walk.work import Outcome, Walker
 
 OUTSIDE_SPARSE_CHECKOUT = "git tracks it, but it is outside the sparse checkout"
 
@@ -26,15 +28,12 @@ class Explainer(Walker):
     _explanation: Explanation | None = None
 
     def __init__(self, query: Query, source: Source, typed: str) -> None:
-        super().__init__(Task(self._begin, NO_LANE))
-        self._query, self._source, self._typed = query, source, typed
+        super().__init__(task_of(self._answer(query, source, typed)))
 
-    def _begin(self) -> Outcome:
-        target = inner(os.path.join(to_native(self._query.policy.innermost_roots()[0]), self._typed))
-        return Startup(self._query, self._source, self.problems, [target], self._answer).begin()
-
-    def _answer(self, tree: Tree, lane: Lane) -> Outcome:
-        self._explanation = _explain(tree, self._typed)
+    def _answer(self, query: Query, source: Source, typed: str) -> Routine[Outcome]:
+        target = inner(os.path.join(to_native(query.policy.innermost_roots()[0]), typed))
+        opened = yield from open_tree(query, source, self.problems, [target])
+        self._explanation = _explain(opened.tree, typed)
         outcome = Outcome()
         outcome.counts.matches = 1
         return outcome
@@ -80,10 +79,17 @@ def _explain_location(tree: Tree, location: Location) -> Explanation:
         else:  # Only a look inside shows that a folder is a virtual environment.
             rule = scope.ignored_by or (tree.open(end.place).scope.ignored_by if location.names else None)
         reason = _reason(tree, entry, scope, rule)
-        at = (end.ignored_at or at) if rule and rule == scope.ignored_by else at
+        if rule and rule == scope.ignored_by:
+            at = _first_folder_hidden_by(rule, end) or at
     if rule is None or (tree.is_for_a_tenant and rule.file and not tree.roots.around(rule.file)):
         return Explanation(path, reason, at)
     return Explanation(path, reason, at, rule.file and tree.roots.shown(rule.file), rule.line or None, rule.text)
+
+
+def _first_folder_hidden_by(rule: Rule, end: PathEnd) -> str | None:
+    """The folder on the way from which on a rule hides everything, as results report it."""
+    hidden = list(takewhile(lambda place: place.scope.ignored_by == rule, reversed(end.way)))
+    return hidden[-1].route.reported(hidden[-1].folder) if hidden else None
 
 
 def _reason(tree: Tree, real: str, scope: Scope, rule: Rule | None) -> Reason:

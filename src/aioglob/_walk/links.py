@@ -16,7 +16,8 @@ from aioglob._match.automaton import NO_TRANSITION, State, Transition
 from aioglob._model.match import UNKNOWN, Stat
 from aioglob._model.options import Options
 from aioglob._walk.found import Route
-from aioglob._walk.tree import StopReason, Tree
+from aioglob._walk.listing import StopReason
+from aioglob._walk.tree import Tree
 from aioglob._walk.work import Place
 
 _LINKS_PER_TASK = 64

@@ -9,30 +9,32 @@ What it guarantees: slices may run at once on several threads, and the matches d
 A folder that could not be read is a problem, and a root or `path` that is lost is an error.
 """
 
-import copy
 import errno
 import os
 import time
+from collections import deque
 from collections.abc import Sequence
 from functools import partial
 
 from aioglob._cache.source import Source, Workload
 from aioglob._fs import status
-from aioglob._fs.mounts import NO_LANE, Lane, Mounts
+from aioglob._fs.mounts import Lane, Mounts
 from aioglob._fs.page import VANISHED
-from aioglob._fs.paths import as_folder, inner, inner_pattern
+from aioglob._fs.paths import as_folder, inner
 from aioglob._fs.roots import Location, Root, os_error, resolve_roots, to_native
 from aioglob._fs.status import identity, is_folder
 from aioglob._fs.threads import Quota
-from aioglob._match import patterns
 from aioglob._match.patterns import Context, Glob
 from aioglob._walk.found import Duplicates, Found, Route, filtered, first_of, with_stats
 from aioglob._walk.moves import MoveDetector
-from aioglob._walk.plan import Plan, Startup
+from aioglob._walk.plan import Plan, parse_patterns
 from aioglob._walk.policy import Query
+from aioglob._walk.routine import Routine, task_of
+from aioglob._walk.starts import Starts
+from aioglob._walk.startup import open_tree
 from aioglob._walk.step import Step
 from aioglob._walk.tree import Tree
-from aioglob._walk.work import Counts, Outcome, Phase, Problems, Task, Visit, Walker
+from aioglob._walk.work import Counts, Outcome, Phase, Task, Visit, Walker
 
 
 class Walk(Walker):
@@ -42,15 +44,13 @@ class Walk(Walker):
     that move or vanish, since the watch will hear of those by itself.
     """
 
+    # Starting up makes these two.
     tree: Tree
-    plan: Plan | None = None
-    _move_detector: MoveDetector | None = None
-    _duplicates: Duplicates | None = None
+    starts: Starts
 
     def __init__(self, query: Query, source: Source, halt_at: int | None = None, is_lenient: bool = False) -> None:
-        super().__init__(Task(self._begin, NO_LANE))
-        options = query.options._replace(exclude=tuple(map(inner_pattern, query.options.exclude)))
-        self.query = Query(query.policy, tuple(map(inner_pattern, query.patterns)), options)
+        super().__init__(task_of(self._start_up()))
+        self.query, options = query, query.options
         self.source = source
         self.halt_at = halt_at
         self.began = status.clock()
@@ -61,27 +61,30 @@ class Walk(Walker):
         self._stats_before_names = Quota(options.limit if may_put_off_stats else None)
         self._start_identities: dict[str, bytes] = {}
         self._is_lenient = is_lenient
+        self._has_begun = False
+        self._move_detector: MoveDetector | None = None
+        self._duplicates: Duplicates | None = None
         self.unread: set[str] = set()
         """The inner paths, as they are reported and with a last slash, below which matches may be missing."""
         self.lost_starts: dict[Location, OSError | None] = {}
         """The starts that a lenient walk could not reach, each with the error that another would have raised."""
 
     def again(self, mounts: Mounts, starts: Sequence[Location]) -> "Walk":
-        """A later walk under the same plan. It begins at some of the starts, and runs any other work that it is given.
+        """A watch's later walk under the same setup and plan, which are all that it shares with this one.
 
-        It does not drop duplicates, and is right only while the roots and `tree.files.seen` have not changed.
+        It begins at some of the starts, and runs any other work that it is given. It does not drop duplicates.
         """
-        assert self.plan
-        walk = copy.copy(self)
-        walk.problems, walk.began, walk.unread, walk.lost_starts = Problems(), status.clock(), set(), {}
-        walk.tree = self.tree.renewed(mounts, walk.problems)
-        walk.plan = self.plan.renewed(walk.tree, starts)
-        walk._rounds, walk._duplicates, walk._start_identities = walk._start_tasks(walk.plan, starts), None, {}
-        return walk
+        later = Walk(self.query, self.source, is_lenient=True)
+        self.tree.files.forget_links()
+        later.tree = Tree(self.tree.setup, mounts, later.problems)
+        later.starts = Starts(self.starts.plan, later.tree, self.starts.known_but_for(starts))
+        later._rounds = deque(map(later._task_for, starts))
+        later._has_begun = True
+        return later
 
     def has_begun(self) -> bool:
-        """It has once it has got as far as the roots. Even with a limit of 0, a missing root is an error."""
-        return self.plan is not None
+        """It has once it has started up. Even with a limit of 0, a missing root is an error."""
+        return self._has_begun
 
     def next_round(self) -> list[Task]:
         """The next of several starts that overlap, and after the last, the check for folders that moved."""
@@ -93,48 +96,51 @@ class Walk(Walker):
 
     # Getting started
 
-    def _begin(self) -> Outcome:
+    def _start_up(self) -> Routine[Outcome]:
+        """Everything that comes before the first visit, in the order in which it happens."""
         query = self.query
-        globs = patterns.parse(query.patterns, query.options.exclude, Context(query.policy.innermost_roots()))
-        absolute = ["/" + "/".join(glob.segments) for glob in globs if glob.is_absolute]
-        absolute += [path for path in map(inner, query.options.path or ()) if path.startswith("/")]
-        roots = tuple(map(as_folder, query.policy.innermost_roots()))
-        # One that is not spelled as inside a root may still lead there, through a link that the plan must resolve.
-        aliases = [path for path in absolute if not as_folder(path).startswith(roots)]
-        make_plan = partial(self._make_plan, globs)
-        return Startup(query, self.source, self.problems, aliases, make_plan, self._is_lenient).begin()
+        globs = parse_patterns(query, Context(query.policy.innermost_roots()))
+        aliases = _absolute_paths_elsewhere(query, globs)
+        self.tree, pause = yield from open_tree(query, self.source, self.problems, aliases, self._is_lenient)
+        plan = Plan(self.tree, query, globs)
+        self.starts = Starts(plan, self.tree, known={})
+        if not self._is_lenient:
+            self._move_detector = MoveDetector(self.tree, self.began)
 
-    def _make_plan(self, globs: list[Glob], tree: Tree, lane: Lane) -> Outcome:
-        self.tree = tree
-        self._move_detector = None if self._is_lenient else MoveDetector(tree, self.began)
-        plan, outcome = Plan(tree, self.query, globs), Outcome()
-        starts = self._start_tasks(plan, plan.starts)
+        def may_read_now(start: Location) -> bool:
+            lane = self.starts.lane(start)
+            return lane == pause.lane or not lane.is_remote
+
+        outcome = Outcome()
         if plan.has_overlaps():
-            self._duplicates = Duplicates(tree.roots.all)
-            if not self._is_lenient:
-                plan.reach_bases(lane)
-            self._rounds += starts
+            # The starts take turns, so that the first to hold a file reports it. But a `path` that is missing has
+            # to raise its error before any match is delivered.
+            self._duplicates = Duplicates(self.tree.roots.all)
+            for base in () if self._is_lenient else filter(may_read_now, plan.bases):
+                self.starts.reach(base)
+            self._rounds += map(self._task_for, plan.starts)
         else:
-            for task in starts:
-                started = Outcome([task]) if task.lane.is_remote and task.lane != lane else task.run()
+            for start in plan.starts:
+                started = self._start(start) if may_read_now(start) else Outcome([self._task_for(start)])
                 outcome.work += started.work
                 outcome.counts.add(started.counts)
-        self.plan = plan
+        self._has_begun = True
         return outcome
 
-    def _start_tasks(self, plan: Plan, starts: Sequence[Location]) -> list[Task]:
-        return [Task(partial(self._start, plan, start), plan.lane(start), [to_native(start.shown)]) for start in starts]
+    def _task_for(self, start: Location) -> Task:
+        return Task(partial(self._start, start), self.starts.lane(start), [to_native(start.shown)])
 
-    def _start(self, plan: Plan, start: Location) -> Outcome:
+    def _start(self, start: Location) -> Outcome:
+        """Read the way to a start, which leads to its first visit."""
         outcome = Outcome()
         try:
-            visit = plan.visit(start) if self._is_still_there(start.root) else None
+            visit = self.starts.visit(start) if self._is_still_there(start.root) else None
         except OSError as error:
             if not self._is_lenient:
                 raise
             self.lost_starts[start] = error
             return outcome
-        if plan.is_unreadable(start):
+        if self.starts.is_unreadable(start):
             self.lost_starts[start] = None
         if visit:
             self._start_identities.setdefault(visit.folders[0], b"")
@@ -157,7 +163,7 @@ class Walk(Walker):
     def run_task(self, task: Task) -> Outcome:
         """See `Walker.run_task`."""
         outcome = task.run()
-        if self.plan:
+        if self._has_begun:
             if task.phase is Phase.NAMES:
                 self._finish_matches(outcome, task.lane)
             self.tree.report_file_problems()
@@ -188,11 +194,10 @@ class Walk(Walker):
 
     def _finish_matches(self, outcome: Outcome, lane: Lane) -> None:
         """Drop a slice's duplicates, add sizes and times, apply the limit, and count what is left."""
-        assert self.plan
         counts = outcome.counts
         if self._duplicates:
             outcome.found, counts.ignored_files = self._duplicates.drop(outcome.found, outcome.ignored)
-            searched = {place.route.reported(place.folder) for place in self.plan.searched()}
+            searched = {place.route.reported(place.folder) for place in self.starts.searched()}
             outcome.ignored_dirs = [path for path in outcome.ignored_dirs if path not in searched]
         else:
             counts.ignored_files = sum(map(len, outcome.ignored))
@@ -234,13 +239,20 @@ class Walk(Walker):
 
     def _check_starts_above(self, vanished: str) -> None:
         """Raise if a folder vanished because a whole root or `path` did."""
-        assert self.plan
         identities = {root.real: root.identity for root in self.tree.roots.all}
         shown = {root.real: to_native(root.shown) for root in self.tree.roots.all}
-        for place in self.plan.searched():
+        for place in self.starts.searched():
             identities.setdefault(place.folder, self._start_identities.get(place.folder, b""))
             shown.setdefault(place.folder, place.route.reported(place.folder))
         folders = [folder for folder in identities if vanished.startswith(folder)]
         for folder, signature in zip(folders, self.tree.reader.stat_paths(folders), strict=True):
             if not is_folder(signature) or identities[folder] not in (b"", identity(signature)):
                 raise os_error(errno.ENOENT, shown[folder])
+
+
+def _absolute_paths_elsewhere(query: Query, globs: Sequence[Glob]) -> list[str]:
+    """The patterns and paths that are not spelled as inside a root. They may still lead there, through a link."""
+    absolute = ["/" + "/".join(glob.segments) for glob in globs if glob.is_absolute]
+    absolute += [path for path in map(inner, query.options.path or ()) if path.startswith("/")]
+    roots = tuple(map(as_folder, query.policy.innermost_roots()))
+    return [path for path in absolute if not as_folder(path).startswith(roots)]

@@ -1,5 +1,6 @@
 """What goes into a slice of a walk, and what comes out."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from enum import IntEnum, auto
 from itertools import compress
@@ -160,11 +161,11 @@ class Walker:
 
     def __init__(self, first: Task) -> None:
         self.problems = Problems()
-        self._rounds = [first]
+        self._rounds = deque([first])
 
     def next_round(self) -> list[Task]:
         """The work that has to wait until all that may find a match is done."""
-        return [self._rounds.pop(0)] if self._rounds else []
+        return [self._rounds.popleft()] if self._rounds else []
 
     def has_begun(self) -> bool:
         """Whether it has got far enough to have raised the errors that a caller must hear of."""

@@ -48,7 +48,6 @@ class Losses:
     def update(self, rescan: Rescan, by_folder: Mapping[str, FolderNotes]) -> None:
         """Replace what was known at and below the tops of a rescan."""
         walk, tops = rescan.request.walk, rescan.request.tops
-        assert walk.plan
         lost, problems = rescan.notes.lost | walk.unread, walk.problems.in_order_found()
         for start, error in walk.lost_starts.copy().items():
             lost.update([start.shown, *self._folders.spelled_like(start.shown)])
@@ -57,7 +56,7 @@ class Losses:
         for shown, cause in list(self._in_doubt.items()):
             if not is_at_or_below(shown, tops) or is_at_or_below(shown, lost):
                 continue
-            if self._looks_gone(shown, by_folder, list(map(walk.plan.shown_path_of, walk.plan.starts))):
+            if self._looks_gone(shown, by_folder, list(map(walk.starts.shown_path_of, walk.starts.all))):
                 lost.add(shown)
                 problems.append(Problem(to_native(shown), cause))
             else:

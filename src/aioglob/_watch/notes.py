@@ -17,7 +17,7 @@ from aioglob._ignore.scope import ENVIRONMENT_MARK
 from aioglob._match.names import EMPTY, names_in, section_of
 from aioglob._walk.found import Found
 from aioglob._walk.links import in_batches
-from aioglob._walk.tree import StopReason
+from aioglob._walk.listing import StopReason
 from aioglob._walk.walk import Walk
 from aioglob._walk.work import Outcome, Task, VisitedPage
 from aioglob._watch.checks import EntryCheck, entry_checks

@@ -77,7 +77,6 @@ class Planner:
 
     def _partial_request(self, walk: Walk, backlog: Backlog, polls: bool, mounts: Mounts) -> Request | None:
         """The request for just what may have changed, or None if the plan itself is in doubt."""
-        assert walk.plan
         folders, lost = self._folders, self._losses.lost
         barred = {real for real in backlog.touched if not os.access(real, os.R_OK | os.X_OK, effective_ids=True)}
         tops = {shown for real in backlog.folders | barred for shown in folders.shown_paths_of(real)}
@@ -85,7 +84,7 @@ class Planner:
             tops |= folders.unwatched | lost
             for check in self._polled_entries():
                 backlog.add(check.folder, check.name, is_deep=check.is_link)
-        if barred & folders.on_the_way or all(walk.plan.shown_path_of(start) in tops for start in walk.plan.starts):
+        if barred & folders.on_the_way or all(walk.starts.shown_path_of(start) in tops for start in walk.starts.all):
             return None
         names = self._known.due_at(self.looked_at)
         for real, entries in backlog.names.items():
@@ -102,7 +101,7 @@ class Planner:
         for top in tops:
             names.setdefault(parent_of(top), set()).add(name_of(top))
         names = {shown: each for shown, each in names.items() if shown in folders.by_shown and is_open_to_a_look(shown)}
-        starts = [start for start in walk.plan.starts if is_at_or_below(walk.plan.shown_path_of(start), tops)]
+        starts = [start for start in walk.starts.all if is_at_or_below(walk.starts.shown_path_of(start), tops)]
         checks = self._source.checks.remote_tasks(self._source.reader) if polls else []
         return Request(walk.again(mounts, starts), tops, names, checks)
 
@@ -115,11 +114,10 @@ class Planner:
     def learn(self, request: Request, by_folder: Mapping[str, FolderNotes], has_new_problems: bool) -> None:
         """Keep from a rescan what later ones go by, and what shows that they no longer can."""
         walk, folders, checks = request.walk, self._folders, self._source.checks
-        assert walk.plan
         if request.tops is EVERYTHING:
             self.walk, self._next_retry, folders.on_the_way = walk, math.inf, set()
-            folders.names_on_the_way = {fold(name) for start in walk.plan.starts for name in start.names}
-            shown_paths = map(walk.plan.shown_path_of, walk.plan.starts)
+            folders.names_on_the_way = {fold(name) for start in walk.starts.all for name in start.names}
+            shown_paths = map(walk.starts.shown_path_of, walk.starts.all)
             checks.begin(walk, {shown: by_folder[shown].signature for shown in shown_paths if shown in by_folder})
         folders.on_the_way |= walk.tree.opened_folders()
         checks.add_files_read(walk)

@@ -129,8 +129,7 @@ class Tracker:
         lost = self._losses.lost
         by_folder = {shown: noted for shown, noted in by_folder.items() if not is_at_or_below(shown, lost)}
         self._planner.learn(rescan.request, by_folder, self._has_new_problems())
-        assert walk.plan
-        if tops is not EVERYTHING and any(start.shown in lost_before - lost for start in walk.plan.starts):
+        if tops is not EVERYTHING and any(start.shown in lost_before - lost for start in walk.starts.all):
             self._start_over()  # A start that is back may be another folder, or be spelled in another case.
         for shown, noted in by_folder.items():
             if noted.names is None:

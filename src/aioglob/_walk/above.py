@@ -1,0 +1,71 @@
+"""What a root inherits: the `deny` options, and the rules of the work tree around it.
+
+The folders above a root are never listed. Only their rule files are read.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from aioglob._fs.paths import names_of
+from aioglob._fs.roots import Root, Roots
+from aioglob._git.repositories import GIT_IGNORE_FILE, SEARCH_IGNORE_FILE
+from aioglob._ignore.deny import Denial, RuleFolder, deny_rules, numbered
+from aioglob._ignore.rules import Rules
+from aioglob._ignore.scope import Layers, Naming, Scope
+from aioglob._walk.policy import DenyList
+from aioglob._walk.setup import Setup
+from aioglob._walk.viewer import rule_folder_at
+
+
+def _way_down(top: str, root: str) -> Iterator[tuple[str, str]]:
+    """Each folder from `top` to just above `root`, with the name that comes next."""
+    for name in names_of(root[len(top) :]):
+        yield top, name
+        top = f"{top}{name}/"
+
+
+def scope_from_above(setup: Setup, root: Root) -> Scope:
+    """The scope that a root inherits, but for its deny rules."""
+    layers = setup.layers
+    own_rules = () if layers.search else None
+    alone = Scope(layers, own_rules, own_rules, naming=Naming.NAMED, top_skips=layers.skips.in_a_project)
+    # Git's rules are followed even if they are off, since they decide whether the top skips apply.
+    at_the_top = setup.repositories.around(root.real, Scope(Layers(True, layers.search, (), layers.skips)))
+    if not (at_the_top and at_the_top.repository):
+        return alone
+    inside = _with_ignore_files_above(setup, at_the_top, at_the_top.repository.top, root)
+    scope = alone._replace(repository=at_the_top.repository, git_rules=() if layers.git else None)
+    if inside.git_rules is None:  # Git ignores the root, so it counts as a tree of its own.
+        return scope
+    git_rules = inside.git_rules if layers.git else None
+    return scope._replace(git_rules=git_rules, search_rules=inside.search_rules or own_rules, top_skips=frozenset())
+
+
+def _with_ignore_files_above(setup: Setup, scope: Scope, top: str, root: Root) -> Scope:
+    """Take the scope at the top of a work tree down to a root, as if each folder on the way were named."""
+    files, repositories, way = setup.files, setup.repositories, list(_way_down(top, root.real))
+    file_names = [GIT_IGNORE_FILE, SEARCH_IGNORE_FILE] if setup.layers.search else [GIT_IGNORE_FILE]
+    files.prefetch([folder + name for folder, _ in way for name in file_names], follows_links=False)
+    for folder, next_name in way:
+        marks = {name: files.get(folder + name, follows_links=False) for name in file_names}
+        if setup.layers.git and not marks[GIT_IGNORE_FILE].signature:
+            repositories.report_absent_rules(folder, scope)
+        scope = repositories.with_ignore_files(folder, scope, marks).below(folder, next_name).named
+    return scope
+
+
+def denials_from_above(setup: Setup, root: Root) -> tuple[Denial, ...]:
+    """The deny rules in a root that no other root holds. The `deny` options apply again from each root inside it."""
+    inherited = setup.tenancy.denials if setup.tenancy else ()
+    if not setup.deny:
+        return inherited
+    all_roots = Roots([*setup.roots.all, *setup.outermost_roots.all], setup.source.reader)
+    inside = [other.real for other in setup.roots.all if other.real.startswith(root.real)]
+    folders = [rule_folder_at(folder, all_roots, below=folder[len(root.real) :]) for folder in inside]
+    return (*inherited, *(Denial(None, _option_rules(lines, folder)) for lines in setup.deny for folder in folders))
+
+
+@lru_cache(maxsize=1024)
+def _option_rules(lines: DenyList, folder: RuleFolder) -> Rules:
+    """Getting the same objects for each query keeps the cached views valid."""
+    return deny_rules(numbered(lines, None), 0, folder)
