@@ -2,14 +2,6 @@
 
 A folder's listing and its scope together decide what can be seen in it, whatever the pattern. Most
 subfolders have a name that no rule mentions, and all of those share the scope that `usual_below` gives.
-
-This is also where it is laid down what *naming* a folder does, as a root, as `path` or in a pattern:
-
-| The folder is                      | For wildcards                     | Once it is named                        |
-|------------------------------------|-----------------------------------|-----------------------------------------|
-| ignored                            | only tracked files are visible    | that kind of rule is off below it       |
-| skipped, or a virtual environment  | the same                          | it is entered, and the rules go on      |
-| under a blanket rule, as `data/*`  | nothing in it can be named        | the rule is lifted for its wildcards    |
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,8 +12,7 @@ from typing import NamedTuple
 from aioglob._ignore import rules as ignore
 from aioglob._ignore.deny import Denial, denials_inside
 from aioglob._ignore.rules import Rule, Rules
-from aioglob._match.names import fold, has_name
-from aioglob._match.segments import spelling
+from aioglob._match.names import has_name
 
 ENVIRONMENT_MARK = "pyvenv.cfg"
 """The file by which a Python virtual environment is known, whatever its folder is called."""
@@ -98,7 +89,7 @@ class Layers(NamedTuple):
 
 
 class Naming(Enum):
-    """Whether the query names this very folder. Subfolders do not inherit it."""
+    """Whether the query names this very folder. Subfolders do not inherit it. `naming.py` says what it does."""
 
     NONE = auto()
     NAMED = auto()
@@ -156,7 +147,7 @@ class Scope(NamedTuple):
         return self if below == self else below  # Lists of the very same object are compared fastest.
 
     def below(self, folder: str, name: str) -> "Subfolder":
-        """The scopes inside any subfolder of `folder`, which is the folder that this scope belongs to."""
+        """What the rules say about any subfolder of `folder`, which is the folder that this scope belongs to."""
         by_git, by_search = ignore.enter(self.git_rules or (), name), ignore.enter(self.search_rules or (), name)
         inside = Scope(
             self.layers,
@@ -165,63 +156,34 @@ class Scope(NamedTuple):
             denials_inside(self.denials, name),
             self.repository,
         )
-        rule = by_search.rule or by_git.rule
-        hidden_by = rule if rule and rule.hides else None
         own_folders = self.repository.own_folders if self.repository else ()
         is_git_folder = (name == ".git" or f"{folder}{name}/" in own_folders) and self.hides_dot_git()
-
-        named = inside
-        if is_git_folder or (hidden_by and by_git.rule and by_git.rule.hides):
-            named = named._replace(git_rules=None)
-        if hidden_by and hidden_by.is_search_rule:
-            named = named._replace(search_rules=None)
-        if is_git_folder or (not hidden_by and (name in self.layers.skips.anywhere or name in self.top_skips)):
-            hidden_by = skip_rule(name)
-        hidden_by = _deciding(hidden_by, self.ignored_by)
-        unnamed = inside.ignored(hidden_by) if hidden_by else inside
-        return Subfolder(unnamed, unnamed if self.ignored_by else named._replace(naming=Naming.NAMED))
+        rule = by_search.rule or by_git.rule
+        hiding_rule = rule if rule and rule.hides else None
+        is_skipped = is_git_folder or (
+            not hiding_rule and (name in self.layers.skips.anywhere or name in self.top_skips)
+        )
+        return Subfolder(
+            inside,
+            hidden_by=_deciding(skip_rule(name) if is_skipped else hiding_rule, self.ignored_by),
+            is_hidden_by_git=is_git_folder or bool(hiding_rule and by_git.rule and by_git.rule.hides),
+            is_hidden_by_a_search_rule=bool(hiding_rule and hiding_rule.is_search_rule),
+        )
 
     def ignored(self, rule: Rule) -> "Scope":
         """The scope that wildcards have in this folder once a rule hides it."""
         return self._replace(git_rules=None, ignored_by=rule)
 
-    def is_under_a_blanket_rule(self) -> bool:
-        """Whether a rule hides all that the folder holds: `data/*`, `data/**`, or `*` in a `.gitignore`.
-
-        A lone `*` that applies from a repository's top is none. It starts a list of what is to be shown.
-        """
-        top_level = len(self.repository.top) if self.repository else 0
-        return any(rule.level > top_level or rule.text.strip("/*") for node in self.rules for rule in node.star_rules())
-
-    def allows_naming(self) -> bool:
-        """Whether a pattern can name an entry here. It cannot where wildcards came only for the tracked files."""
-        return not self.ignored_by and (self.naming is not Naming.NONE or not self.is_under_a_blanket_rule())
-
-    def without_blanket_rules(self, folder: str) -> "Scope":
-        """Lift the blanket rules that are about `folder` itself. This never applies at a repository's top."""
-        if not self.is_under_a_blanket_rule() or (self.repository and folder == self.repository.top):
-            return self
-        name = fold(folder.split("/")[-2])
-
-        def is_anchored_here(rule: Rule) -> bool:
-            segments = rule.text.split("/")
-            while segments and not segments[-1].strip("*"):
-                segments.pop()
-            return fold(spelling(segments[-1])) == name if segments else rule.level == len(folder)
-
-        def lifted(rules: Rules | None) -> Rules | None:
-            return rules and tuple(node.without(is_anchored_here) for node in rules)
-
-        return self._replace(git_rules=lifted(self.git_rules), search_rules=lifted(self.search_rules))
-
 
 class Subfolder(NamedTuple):
-    """The two ways into a subfolder."""
+    """What the rules say about a subfolder."""
 
-    unnamed: Scope
-    """The scope for wildcards."""
-    named: Scope
-    """The scope for a pattern or `path` that names it."""
+    scope: Scope
+    """The scope inside it, as if nothing hid it."""
+    hidden_by: Rule | None
+    """The rule that ignores or skips it, or a folder above it."""
+    is_hidden_by_git: bool
+    is_hidden_by_a_search_rule: bool
 
 
 class RowsInScope(NamedTuple):

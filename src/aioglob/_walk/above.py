@@ -9,9 +9,10 @@ from functools import lru_cache
 from aioglob._fs.paths import names_of
 from aioglob._fs.roots import Root, Roots
 from aioglob._git.repositories import GIT_IGNORE_FILE, SEARCH_IGNORE_FILE
+from aioglob._ignore import naming
 from aioglob._ignore.deny import Denial, RuleFolder, deny_rules, numbered
 from aioglob._ignore.rules import Rules
-from aioglob._ignore.scope import Layers, Naming, Scope
+from aioglob._ignore.scope import Layers, Scope
 from aioglob._walk.policy import DenyList
 from aioglob._walk.setup import Setup
 from aioglob._walk.viewer import rule_folder_at
@@ -28,7 +29,7 @@ def scope_from_above(setup: Setup, root: Root) -> Scope:
     """The scope that a root inherits, but for its deny rules."""
     layers = setup.layers
     own_rules = () if layers.search else None
-    alone = Scope(layers, own_rules, own_rules, naming=Naming.NAMED, top_skips=layers.skips.in_a_project)
+    alone = naming.as_named(Scope(layers, own_rules, own_rules, top_skips=layers.skips.in_a_project))
     # Git's rules are followed even if they are off, since they decide whether the top skips apply.
     at_the_top = setup.repositories.around(root.real, Scope(Layers(True, layers.search, (), layers.skips)))
     if not (at_the_top and at_the_top.repository):
@@ -50,7 +51,9 @@ def _with_ignore_files_above(setup: Setup, scope: Scope, top: str, root: Root) -
         marks = {name: files.get(folder + name, follows_links=False) for name in file_names}
         if setup.layers.git and not marks[GIT_IGNORE_FILE].signature:
             repositories.report_absent_rules(folder, scope)
-        scope = repositories.with_ignore_files(folder, scope, marks).below(folder, next_name).named
+        scope = naming.scopes_in_subfolder(
+            repositories.with_ignore_files(folder, scope, marks), folder, next_name
+        ).named
     return scope
 
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from aioglob._fs.mounts import Lane, Mounts
 from aioglob._fs.paths import as_folder, name_of, parent_of
 from aioglob._fs.roots import outside
+from aioglob._ignore import naming
 from aioglob._ignore.deny import denying_rule
-from aioglob._ignore.scope import Subfolder
+from aioglob._ignore.naming import Scopes
 from aioglob._match.automaton import NO_TRANSITION, State, Transition
 from aioglob._model.match import UNKNOWN, Stat
 from aioglob._model.options import Options
@@ -57,7 +58,7 @@ class WayIn(NamedTuple):
     """How the patterns enter the folder that a link leads to."""
 
     folder: str
-    scopes: Subfolder
+    scopes: Scopes
     transition: Transition
     route: Route
     is_followed: bool
@@ -66,12 +67,12 @@ class WayIn(NamedTuple):
 
 def link_to_resolve(tree: Tree, options: Options, holder: Place, name: str, state: State) -> Link | None:
     """The record for a link, unless the answer is the same wherever it leads."""
-    transition = state.transition(name, holder.scope.allows_naming())
+    transition = naming.transition_for(state, name, holder.scope)
     if not (transition.through_link or options.follow_symlinks) or denying_rule(
         holder.scope.denials, name, is_folder=True
     ):
         return None
-    scope = holder.scope.below(holder.folder, name).unnamed
+    scope = naming.scopes_in_subfolder(holder.scope, holder.folder, name).unnamed
     is_ignored = bool(scope.ignored_by) and not tree.is_shown_as_tracked(holder.folder + name, scope)
     link = Link(holder, name, state, transition, is_ignored)
     entry = _entry(link, options, is_loop=False)
@@ -82,7 +83,7 @@ def _entry(link: Link, options: Options, is_loop: bool) -> Transition:
     """The transition of the patterns that may enter a link."""
     by_segments = link.transition.through_link or NO_TRANSITION
     if link.is_ignored or is_loop:
-        return by_segments.named_part()
+        return naming.naming_patterns(by_segments)
     return link.transition if options.follow_symlinks else by_segments
 
 
@@ -113,7 +114,7 @@ def resolve(tree: Tree, options: Options, link: Link, real: str | None) -> WayIn
     if not (transition.state or transition.matches or is_followed) or not _may_pass(tree, link):
         return None  # It leads to a folder that is not entered, and so it stands for itself.
     place = tree.beyond_link(holder, link.name, named.place)
-    scopes = Subfolder(place.scope, place.scope)
+    scopes = Scopes(place.scope, place.scope)
     if not is_followed:
         unnamed = tree.follow_real(target, named_up_to="" if holder.scope.ignored_by else holder.folder) or named
         scopes = scopes._replace(unnamed=tree.beyond_link(holder, link.name, unnamed.place).scope)

@@ -14,7 +14,9 @@ from itertools import compress
 from aioglob._fs.mounts import Lane
 from aioglob._fs.paths import name_of, parent_of
 from aioglob._fs.reader import StatColumns
-from aioglob._ignore.scope import ENVIRONMENT_MARK, Naming, Scope, Subfolder, is_skip, skip_rule
+from aioglob._ignore import naming
+from aioglob._ignore.naming import Access, Scopes, Way
+from aioglob._ignore.scope import ENVIRONMENT_MARK, Scope, is_skip
 from aioglob._match.automaton import State, Transition
 from aioglob._match.names import EMPTY, Rows, names_in, only, rows_of, section_of, without_names
 from aioglob._model import logger
@@ -47,7 +49,12 @@ class Step:
         """Find the matches in a page, and the subfolders that are worth entering."""
         transitions = visit.transitions
         is_uniform = transitions.count(transitions[0]) == len(transitions)
-        if (transitions[0].named_state or not is_uniform) and self._parts_named_from_unnamed(visit, view):
+        may_be_named = not is_uniform or naming.naming_patterns(transitions[0]).state
+        if may_be_named and (other_ways := _ways_under_blanket_rules(visit, view)):
+            # Their scopes change, so the page is visited again without those folders.
+            for row, ways in other_ways.items():
+                self._enter(visit.folders[row], Access(ways, is_match=False), visit.route)
+            self._go_on(visit.where([row not in other_ways for row in range(len(transitions))]))
             return
         self.outcome.visited.append(VisitedPage(visit, view))
         self.outcome.counts.directories += view.listed
@@ -61,34 +68,16 @@ class Step:
         if view.children:
             self._subfolders(visit, view, by_state)
         for row, path, scopes in view.ignored_folders:
-            transition = _state_of(visit.transitions[row]).transition(name_of(path), view.scopes[row].allows_naming())
-            if self._enter_ignored(view, path, scopes, transition, visit.route):
+            transition = naming.transition_for(_state_of(transitions[row]), name_of(path), view.scopes[row])
+            access = self._access_to(path, scopes, transition, view)
+            self._enter(path, access, visit.route)
+            if access.is_match:
                 self._report_folder(path, visit.route)
         for row in view.environments:
-            scope = visit.scopes[row]
-            scopes = Subfolder(scope.ignored(skip_rule(ENVIRONMENT_MARK)), scope._replace(naming=Naming.NAMED))
-            self._enter_ignored(view, visit.folders[row], scopes, visit.transitions[row], visit.route)
+            folder, scopes = visit.folders[row], naming.scopes_in_environment(visit.scopes[row])
+            self._enter(folder, self._access_to(folder, scopes, transitions[row], view), visit.route)
         if view.has_sparse_checkout:
             self._tree.viewer.report_absent_rules(view)
-
-    def _parts_named_from_unnamed(self, visit: Visit, view: View) -> bool:
-        """Visit a folder twice if it turns out to be under a blanket rule, and only some patterns name it."""
-        pairs = zip(visit.transitions, view.scopes, strict=True)
-        is_parted = [
-            transition.named_state is not None and scope.is_under_a_blanket_rule() for transition, scope in pairs
-        ]
-        if not any(is_parted):
-            return False
-        for folder, scope, transition in compress(
-            zip(visit.folders, visit.scopes, visit.transitions, strict=True), is_parted
-        ):
-            naming = (
-                Naming.SEARCHED if transition.named_state and transition.named_state.has_wildcards else Naming.NAMED
-            )
-            self._go(folder, scope._replace(naming=naming), Transition(transition.named_state), visit.route)
-            self._go(folder, scope, Transition(transition.unnamed_state), visit.route)
-        self._go_on(visit.where([not each for each in is_parted]))
-        return True
 
     def _later(self, part: Callable[["Step"], None], lane: Lane, blamed_paths: list[str]) -> None:
         """Leave a part of this step to a task, which runs it as a step of its own."""
@@ -159,14 +148,11 @@ class Step:
             folder, scope, route = link.holder
             way = resolve(self._tree, self._options, link, real)
             if isinstance(way, WayIn):
-                is_match = way.transition.matches
-                if way.scopes.unnamed.ignored_by:
-                    is_match = self._enter_ignored(None, way.folder, way.scopes, way.transition, way.route)
-                else:
-                    self._go(way.folder, way.scopes.unnamed, way.transition, way.route)
-                if is_match:
+                access = self._access_to(way.folder, way.scopes, way.transition)
+                self._enter(way.folder, access, way.route)
+                if access.is_match:
                     self.outcome.found.append(Found([folder], [f"/{link.name}/"], route, "dir", are_links=True))
-                if is_match or way.is_followed:
+                if access.is_match or way.is_followed:
                     continue
             alone = FileGroup([folder], [scope], {0: f"/{link.name}/"}, are_links=True)
             for found in self._visible(alone, link.state.files.select(alone.rows), link.state, route):
@@ -179,7 +165,7 @@ class Step:
         own_transitions: dict[str, Transition] = {}
         for state, rows in by_state.items():
             for row, section in state.folders.select(_among(view.subfolder_rows, rows)).items():
-                folder, may_name = visit.folders[row], view.scopes[row].allows_naming()
+                folder, may_name = visit.folders[row], naming.allows_naming(view.scopes[row])
                 own_transitions.update(
                     (f"{folder}{name}/", state.transition(name, may_name)) for name in names_in(section)
                 )
@@ -204,7 +190,9 @@ class Step:
         tree, route = self._tree, matched.route
         doubtful = matched.where(
             [
-                scope.layers.skips.environments and not transition.is_named_match and folder not in tree.mount_points
+                scope.layers.skips.environments
+                and not naming.naming_patterns(transition).matches
+                and folder not in tree.mount_points
                 for folder, scope, transition in zip(matched.folders, matched.scopes, matched.transitions, strict=True)
             ]
         )
@@ -223,20 +211,17 @@ class Step:
         if names:
             self.outcome.found.append(Found(list(names), list(map(section_of, names.values())), route, "dir"))
 
-    def _enter_ignored(
-        self, view: View | None, folder: str, scopes: Subfolder, transition: Transition, route: Route
-    ) -> bool:
-        """Enter an ignored or skipped folder where it is named or holds tracked files. True if it is a match."""
-        self._go(folder, scopes.named, Transition(transition.named_state, named_state=transition.named_state), route)
-        if not transition.unnamed_state and (transition.is_named_match or not transition.matches):
-            return transition.is_named_match
-        is_tracked = self._tree.is_shown_as_tracked(folder, scopes.unnamed, view)
-        if is_tracked:
-            self._go(folder, scopes.unnamed, Transition(transition.unnamed_state), route)
-        elif rule := scopes.unnamed.ignored_by:
+    def _access_to(self, folder: str, scopes: Scopes, transition: Transition, view: View | None = None) -> Access:
+        is_tracked = partial(self._tree.is_shown_as_tracked, folder, scopes.unnamed, view)
+        return naming.access_to(scopes, transition, is_tracked)
+
+    def _enter(self, folder: str, access: Access, route: Route) -> None:
+        """Queue a visit for each way into a folder, and note if a rule keeps some pattern out."""
+        for way in access.ways:
+            self._go(folder, way.scope, way.transition, route)
+        if rule := access.kept_out_by:
             logger.debug("%s is not entered, because of %r in %s", folder, rule.text, rule.file or "skip_dirs")
             self.outcome.ignored_dirs.append(route.reported(folder))
-        return transition.is_named_match or (transition.matches and is_tracked)
 
     def _go(self, folder: str, scope: Scope, transition: Transition, route: Route) -> None:
         if transition.state:
@@ -263,6 +248,12 @@ def _run_step(tree: Tree, options: Options, part: Callable[[Step], None]) -> Out
     step = Step(tree, options)
     part(step)
     return step.outcome
+
+
+def _ways_under_blanket_rules(visit: Visit, view: View) -> dict[int, list[Way]]:
+    """The ways that replace this visit, for each row that has any."""
+    ways = map(naming.ways_under_a_blanket_rule, visit.scopes, view.scopes, visit.transitions)
+    return {row: each for row, each in enumerate(ways) if each}
 
 
 def _as_found(group: FileGroup, rows: Rows, route: Route) -> list[Found]:

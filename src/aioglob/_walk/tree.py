@@ -21,9 +21,10 @@ from aioglob._fs.mounts import Lane, Mounts
 from aioglob._fs.page import VANISHED, EntryType
 from aioglob._fs.paths import as_folder, names_of, parent_of
 from aioglob._fs.roots import Location, Root, outside, to_native
+from aioglob._ignore import naming
 from aioglob._ignore.deny import denials_inside, denying_rule
 from aioglob._ignore.rules import Rule
-from aioglob._ignore.scope import ENVIRONMENT_MARK, Naming, Scope, skip_rule
+from aioglob._ignore.scope import Scope
 from aioglob._walk.above import denials_from_above, scope_from_above
 from aioglob._walk.found import Route
 from aioglob._walk.listing import Key, Listing, StopReason
@@ -110,7 +111,7 @@ class Tree:
             batch = self.read([[folder]], route.lane)
             view = self.viewer.view(batch.pages[0], [scope])
             if view.environments:
-                view = self.viewer.view(batch.pages[0], [scope.ignored(skip_rule(ENVIRONMENT_MARK))])
+                view = self.viewer.view(batch.pages[0], [naming.scopes_in_environment(scope).unnamed])
             error = view.page.errors[0]
             if error and error not in VANISHED:
                 self.files.report(folder, os.strerror(error))
@@ -155,7 +156,7 @@ class Tree:
             return end
         place = end.place
         if named_up_to is not None:  # Wildcards search the root, which lifts its blanket rule.
-            place = place._replace(scope=place.scope._replace(naming=Naming.SEARCHED))
+            place = place._replace(scope=naming.as_searched(place.scope))
         way: list[Place] = []
         for depth, typed in enumerate(names, 1):
             listing = self.open(place)
@@ -202,7 +203,7 @@ class Tree:
 
     def _inside(self, holder: Place, name: str, named_up_to: str | None) -> Place:
         """The place in a subfolder."""
-        folder, scopes = f"{holder.folder}{name}/", holder.scope.below(holder.folder, name)
+        folder, scopes = f"{holder.folder}{name}/", naming.scopes_in_subfolder(holder.scope, holder.folder, name)
         is_named = named_up_to is None or named_up_to.startswith(folder)
         return Place(
             folder, scopes.named if is_named else scopes.unnamed, holder.route._replace(lane=self.lane(folder))

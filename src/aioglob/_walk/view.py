@@ -18,10 +18,12 @@ from typing import Generic, NamedTuple, TypeVar
 from aioglob._fs.page import Page
 from aioglob._fs.paths import name_of
 from aioglob._git.tracking import Answer, Tracking
+from aioglob._ignore import naming
 from aioglob._ignore import rules as ignore
 from aioglob._ignore.deny import denying_rule
+from aioglob._ignore.naming import Scopes
 from aioglob._ignore.rules import RuledRows, matching_names
-from aioglob._ignore.scope import RowsInScope, Scope, Subfolder, rows_by_scope
+from aioglob._ignore.scope import RowsInScope, Scope, rows_by_scope
 from aioglob._match.automaton import State
 from aioglob._match.names import EMPTY, Rows, count_names, has_name, names_in, only, rows_of, section_of, without_names
 from aioglob._match.strings import Sieve, join_paths, make_sieve
@@ -85,7 +87,7 @@ class FileGroup:
         doubtful = state.files.select(only(self._ruled_out, filter(self._ruled_out.__contains__, matches)))
         if not doubtful:
             return Split(matches, {})
-        may_be_named = [row for row in doubtful if self.scopes[row].allows_naming()] if state.named_files else []
+        may_be_named = [row for row in doubtful if naming.allows_naming(self.scopes[row])] if state.named_files else []
         named = state.named_files.select(only(doubtful, may_be_named))
         splits = {row: self._split_row(row, tracking) for row in doubtful if named.get(row) != doubtful[row]}
         hidden = state.files.select(rows_of((row, split.hidden) for row, split in splits.items()))
@@ -147,7 +149,7 @@ class IgnoredFolder(NamedTuple):
     row: int
     """The row of the folder that holds it."""
     path: str
-    scopes: Subfolder
+    scopes: Scopes
 
 
 @lru_cache(maxsize=64)
@@ -223,7 +225,7 @@ class View:
         for row, names in mentioned.items():
             folder = self.page.folders[row]
             for name in sorted(names):
-                inside = self.scopes[row].below(folder, name)
+                inside = naming.scopes_in_subfolder(self.scopes[row], folder, name)
                 if inside.unnamed.ignored_by:
                     self.ignored_folders.append(IgnoredFolder(row, f"{folder}{name}/", inside))
                 else:

@@ -16,6 +16,7 @@ from aioglob._fs.paths import IS_WINDOWS, as_folder, home, inner
 from aioglob._fs.reader import SMALL_FILE_BYTES
 from aioglob._fs.roots import Roots
 from aioglob._git.repositories import GIT_IGNORE_FILE, SEARCH_IGNORE_FILE, WORKSPACE_MARKS, Repositories, misreading
+from aioglob._ignore import naming
 from aioglob._ignore.deny import Line, RuleFolder, deny_rules, numbered, with_deny_file
 from aioglob._ignore.rules import MAX_FILE_BYTES, Rules
 from aioglob._ignore.scope import ENVIRONMENT_MARK, Naming, Scope, has_manifest
@@ -95,7 +96,7 @@ class Viewer:
                 return OwnScope(scope, is_listed=False, is_volatile=True)
             scope = scope._replace(denials=with_deny_file(scope.denials, name, rules))
             is_volatile |= has_includes or not _is_in_the_page(marks[name])
-        if ENVIRONMENT_MARK in marks and _skips_environment(scope, page.files[row]):
+        if ENVIRONMENT_MARK in marks and naming.skips_environment(scope, page.files[row]):
             return OwnScope(scope, is_listed=False, is_environment=True, is_volatile=is_volatile)
         if scope.top_skips and not has_manifest(page.files[row] + page.links[row]):
             scope = scope._replace(top_skips=frozenset())
@@ -106,9 +107,7 @@ class Viewer:
         for name in _IGNORE_FILES:
             if name in marks and (not _is_in_the_page(marks[name]) or misreading(marks[name].content)):
                 is_volatile = True
-        if scope.naming is Naming.SEARCHED:
-            scope = scope.without_blanket_rules(folder)
-        return OwnScope(scope, True, False, is_volatile)
+        return OwnScope(naming.with_blanket_rules_lifted(scope, folder), is_volatile=is_volatile)
 
     def report_absent_rules(self, view: View) -> None:
         """Report the ignore files of a page's folders that a sparse checkout left out."""
@@ -167,12 +166,6 @@ class Viewer:
         if b"\0" in content:
             raise OSError(errno.EINVAL, "Not UTF-8 text (is it UTF-16?)")
         return content
-
-
-def _skips_environment(scope: Scope, files: str) -> bool:
-    """Whether a folder that holds `pyvenv.cfg` is skipped. One that is also a project's top is not."""
-    is_named = scope.naming is not Naming.NONE
-    return scope.layers.skips.environments and not (is_named or scope.ignored_by or has_manifest(files))
 
 
 def _lines_of(path: str, content: bytes) -> list[Line]:
