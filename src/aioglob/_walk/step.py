@@ -22,10 +22,11 @@ from aioglob._match.names import EMPTY, Rows, names_in, only, rows_of, section_o
 from aioglob._model import logger
 from aioglob._model.match import Stat
 from aioglob._model.options import Options
+from aioglob._walk.file_group import GROUP_CHARACTERS, FileGroup
 from aioglob._walk.found import Found, Route
 from aioglob._walk.links import Link, WayIn, in_batches, link_to_resolve, resolve
 from aioglob._walk.tree import Tree
-from aioglob._walk.view import GROUP_CHARACTERS, FileGroup, View
+from aioglob._walk.view import View
 from aioglob._walk.work import Outcome, Place, Task, Visit, VisitedPage
 
 _FOLDERS_PER_VISIT = 4096
