@@ -7,6 +7,7 @@ and `\\\\server\\share` is `/UNC/server/share`.
 
 import os
 import re
+from collections.abc import Iterator
 
 from aioglob._match import patterns
 
@@ -23,6 +24,14 @@ def as_folder(path: str) -> str:
 def parent_of(folder: str) -> str:
     """The folder above a folder. Above `/` it is empty."""
     return folder[: folder.rfind("/", 0, -1) + 1]
+
+
+def folders_at_and_above(path: str) -> Iterator[str]:
+    """The folders that a path starts with, innermost first. With a last slash, it is the first of them itself."""
+    folder = path if path.endswith("/") else parent_of(path)
+    while folder:
+        yield folder
+        folder = parent_of(folder)
 
 
 def name_of(folder: str) -> str:

@@ -3,6 +3,7 @@
 import errno
 import os
 import posixpath
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -80,21 +81,41 @@ class Roots:
 
     def __init__(self, roots: Sequence[Root], reader: Reader) -> None:
         self._reader = reader
-        self._spellings: dict[tuple[str, ...], Root] = {}
-        by_real: dict[str, Root] = {}
+        self._by_real: dict[str, Root] = {}
+        self._by_spelling: dict[tuple[str, ...], Root] = {}
+        self._spellings: list[str] = []
         for given in roots:
-            root = by_real.setdefault(given.real, given)
-            self._spellings = dict.fromkeys([names_of(given.shown), names_of(given.real)], root) | self._spellings
-        self.all = list(by_real.values())
+            root = self._by_real.setdefault(given.real, given)
+            for path in (given.shown, given.real):
+                self._by_spelling.setdefault(comparable(names_of(path)), root)
+                self._spellings.append(path.rstrip("/") or "/")
+        self.all = list(self._by_real.values())
+        self._in_order = sorted(self._by_real)
+        self._depths = sorted(set(map(len, self._by_spelling)))
+        self._lengths = sorted(set(map(len, self._by_real)), reverse=True)
 
     def spellings(self) -> list[str]:
         """Every known path of every root, without a last slash."""
-        return ["/" + "/".join(names) for names in self._spellings]
+        return list(dict.fromkeys(self._spellings))
+
+    def at(self, real: str) -> Root | None:
+        """The root that a real folder is."""
+        return self._by_real.get(real)
+
+    def holding(self, real: str) -> list[Root]:
+        """The roots at or above a real path, innermost first."""
+        tops = (real[:length] for length in self._lengths if length <= len(real))
+        return [self._by_real[top] for top in tops if top in self._by_real]
 
     def around(self, real: str) -> Root | None:
         """The innermost root at or above a real path."""
-        holders = (root for root in self.all if real.startswith(root.real))
-        return max(holders, key=lambda root: len(root.real), default=None)
+        return next(iter(self.holding(real)), None)
+
+    def inside(self, root: Root) -> list[Root]:
+        """A root, and those that lie inside it."""
+        # A slash sorts just before `0`, so these bounds hold all paths that start with the root's.
+        first, beyond = bisect_left(self._in_order, root.real), bisect_left(self._in_order, root.real[:-1] + "0")
+        return [self._by_real[real] for real in self._in_order[first:beyond]]
 
     def location_of(self, real: str) -> Location | None:
         """Where a real folder is in the innermost root around it."""
@@ -108,10 +129,11 @@ class Roots:
 
     def locate(self, names: tuple[str, ...], preferred: Root | None = None) -> Location | None:
         """Find the root that holds an absolute path."""
-        holders = [each for each in self._spellings if comparable(names[: len(each)]) == comparable(each)]
-        if holders:
-            best = max(holders, key=lambda holder: (self._spellings[holder] == preferred, len(holder)))
-            return Location(self._spellings[best], names[len(best) :])
+        spelled = comparable(names)
+        depths = [depth for depth in self._depths if depth <= len(names) and spelled[:depth] in self._by_spelling]
+        if depths:
+            best = max(depths, key=lambda depth: (self._by_spelling[spelled[:depth]] == preferred, depth))
+            return Location(self._by_spelling[spelled[:best]], names[best:])
         # A link above the root gives it yet another spelling, as in a shell's $PWD.
         for depth in range(1, min(len(names), _MOST_ALIAS_DEPTH) + 1):
             (real,) = self._reader.real_paths(["/" + "/".join(names[:depth])])

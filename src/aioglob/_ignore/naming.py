@@ -13,7 +13,8 @@ A *blanket rule* hides all that a folder holds, but not the folder itself: `data
 folder's own `.gitignore`. Nothing can be named inside a hidden folder that wildcards entered for its tracked files.
 
 Each pattern names for itself. With `["out/*.js", "**/*.md"]` and `out/` ignored, the first pattern sees all of
-`out`, and the second only its tracked files. So the walk may have several *ways* into one folder.
+`out`, and the second only its tracked files. So the walk may have several *ways* into one folder, and each
+finds just what its patterns would find alone.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,7 +22,7 @@ from typing import NamedTuple
 
 from aioglob._ignore.rules import Rule, Rules
 from aioglob._ignore.scope import ENVIRONMENT_MARK, Naming, Scope, has_manifest, skip_rule
-from aioglob._match.automaton import State, Transition
+from aioglob._match.automaton import By, Hit, State, Transition
 from aioglob._match.names import Rows, fold, only
 from aioglob._match.segments import spelling
 
@@ -66,11 +67,19 @@ def transition_for(state: State, name: str, holder: Scope) -> Transition:
 
 def naming_patterns(transition: Transition) -> Transition:
     """The part of a transition that is made by the patterns which name the folder."""
-    return transition.named_part()
+    return transition.only(_is_by_name)
 
 
 def _other_patterns(transition: Transition) -> Transition:
-    return Transition(transition.unnamed_state)
+    return transition.only(_is_not_by_name)
+
+
+def _is_by_name(hit: Hit) -> bool:
+    return hit.by is By.NAME
+
+
+def _is_not_by_name(hit: Hit) -> bool:
+    return hit.by is not By.NAME
 
 
 # Ignored files
@@ -145,8 +154,12 @@ def ways_under_a_blanket_rule(inherited: Scope, own: Scope, transition: Transiti
     named = naming_patterns(transition).state
     if not (named and _is_under_a_blanket_rule(own)):
         return []
-    scope = as_searched(inherited) if named.has_wildcards else as_named(inherited)
-    return [Way(scope, Transition(named)), Way(inherited, _other_patterns(transition))]
+    with_wildcards, without = named.parted_by_wildcards()
+    return [
+        Way(as_searched(inherited), Transition.into(with_wildcards)),
+        Way(as_named(inherited), Transition.into(without)),
+        Way(inherited, _other_patterns(transition)),
+    ]
 
 
 def with_blanket_rules_lifted(scope: Scope, folder: str) -> Scope:

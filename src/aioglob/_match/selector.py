@@ -1,11 +1,10 @@
 """Selects a folder's names by a query's patterns and its excludes together."""
 
-import math
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
-from aioglob._match.matcher import Matcher, NamePattern
-from aioglob._match.names import Comparison, Rows, names_in, rows_of, section_of, without_names
+from aioglob._match.matchers import Matchers
+from aioglob._match.names import Rows, names_in, rows_of, section_of, without_names
 
 
 class Exclusion(NamedTuple):
@@ -16,26 +15,22 @@ class Exclusion(NamedTuple):
 
 
 NOT_EXCLUDED = Exclusion(-1, excludes=False)
-ALWAYS_EXCLUDED = Exclusion(math.inf, excludes=True)
 
 
 class Selector:
-    """Selects the names that a wanted pattern matches and that are not excluded.
+    """Selects the names that are `wanted` and not excluded.
 
-    `default` holds for the whole folder, and each of `exclusions` overrules it for the names that it matches.
+    `default` holds for the whole folder, unless one of `exclusions` matches a name and outranks it. `weakest` has
+    the lowest of them that excludes, and the lowest that brings back.
     """
 
     def __init__(
-        self,
-        wanted: Collection[NamePattern],
-        exclusions: Sequence[tuple[NamePattern, Exclusion]],
-        default: Exclusion,
-        comparison: Comparison,
+        self, wanted: Matchers[Any], exclusions: Matchers[Exclusion], weakest: Iterable[Exclusion], default: Exclusion
     ) -> None:
-        self._wanted = Matcher(((pattern, True) for pattern in wanted), comparison)
-        self._exclusions = Matcher(exclusions, comparison)
+        self._wanted = wanted
+        self._exclusions = exclusions
         self._default = default
-        self._exclusions_agree = all(exclusion.excludes != default.excludes for _, exclusion in exclusions)
+        self._all_overrule = all(each > default and each.excludes != default.excludes for each in weakest)
         self.wants_any = bool(wanted)
 
     def select(self, rows: Rows) -> Rows:
@@ -44,7 +39,7 @@ class Selector:
         if not selected or not (self._exclusions or self._default.excludes):
             return selected
         overruled = self._exclusions.select(selected)
-        for row, section in () if self._exclusions_agree else overruled.items():
+        for row, section in () if self._all_overrule else overruled.items():
             overruled[row] = section_of(list(filter(self._overrules_the_default, names_in(section))))
         if self._default.excludes:
             return rows_of(overruled.items())
@@ -53,4 +48,4 @@ class Selector:
         return rows_of(selected.items()) if overruled else selected
 
     def _overrules_the_default(self, name: str) -> bool:
-        return max(self._exclusions.lookup(name)).excludes != self._default.excludes
+        return max([self._default, *self._exclusions.lookup(name)]).excludes != self._default.excludes

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from aioglob._fs.paths import names_of
-from aioglob._fs.roots import Root, Roots
+from aioglob._fs.roots import Root
 from aioglob._git.repositories import GIT_IGNORE_FILE, SEARCH_IGNORE_FILE
 from aioglob._ignore import naming
 from aioglob._ignore.deny import Denial, RuleFolder, deny_rules, numbered
@@ -60,11 +60,10 @@ def _with_ignore_files_above(setup: Setup, scope: Scope, top: str, root: Root) -
 def denials_from_above(setup: Setup, root: Root) -> tuple[Denial, ...]:
     """The deny rules in a root that no other root holds. The `deny` options apply again from each root inside it."""
     inherited = setup.tenancy.denials if setup.tenancy else ()
-    if not setup.deny:
-        return inherited
-    all_roots = Roots([*setup.roots.all, *setup.outermost_roots.all], setup.source.reader)
-    inside = [other.real for other in setup.roots.all if other.real.startswith(root.real)]
-    folders = [rule_folder_at(folder, all_roots, below=folder[len(root.real) :]) for folder in inside]
+    inside = [other.real for other in setup.roots.inside(root)] if setup.deny else []
+    folders = [
+        rule_folder_at(folder, setup.roots, setup.outermost_roots, below=folder[len(root.real) :]) for folder in inside
+    ]
     return (*inherited, *(Denial(None, _option_rules(lines, folder)) for lines in setup.deny for folder in folders))
 
 

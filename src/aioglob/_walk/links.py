@@ -13,7 +13,7 @@ from aioglob._fs.roots import outside
 from aioglob._ignore import naming
 from aioglob._ignore.deny import denying_rule
 from aioglob._ignore.naming import Scopes
-from aioglob._match.automaton import NO_TRANSITION, State, Transition
+from aioglob._match.automaton import By, Hit, State, Transition
 from aioglob._model.match import UNKNOWN, Stat
 from aioglob._model.options import Options
 from aioglob._walk.found import Route
@@ -65,10 +65,19 @@ class WayIn(NamedTuple):
     """`follow_symlinks` applies, so the link counts as a folder even if it is no match."""
 
 
+def through_a_link(transition: Transition) -> Transition:
+    """The part of a transition that may pass a link. `**` may not, and a last segment only if it asks for a folder."""
+    return transition.only(_passes_links)
+
+
+def _passes_links(hit: Hit) -> bool:
+    return hit.by is not By.GLOBSTAR and hit.asks_for_a_folder
+
+
 def link_to_resolve(tree: Tree, options: Options, holder: Place, name: str, state: State) -> Link | None:
     """The record for a link, unless the answer is the same wherever it leads."""
     transition = naming.transition_for(state, name, holder.scope)
-    if not (transition.through_link or options.follow_symlinks) or denying_rule(
+    if not (through_a_link(transition).leads_anywhere() or options.follow_symlinks) or denying_rule(
         holder.scope.denials, name, is_folder=True
     ):
         return None
@@ -76,12 +85,12 @@ def link_to_resolve(tree: Tree, options: Options, holder: Place, name: str, stat
     is_ignored = bool(scope.ignored_by) and not tree.is_shown_as_tracked(holder.folder + name, scope)
     link = Link(holder, name, state, transition, is_ignored)
     entry = _entry(link, options, is_loop=False)
-    return link if entry.state or entry.matches or options.follow_symlinks else None
+    return link if entry.leads_anywhere() or options.follow_symlinks else None
 
 
 def _entry(link: Link, options: Options, is_loop: bool) -> Transition:
     """The transition of the patterns that may enter a link."""
-    by_segments = link.transition.through_link or NO_TRANSITION
+    by_segments = through_a_link(link.transition)
     if link.is_ignored or is_loop:
         return naming.naming_patterns(by_segments)
     return link.transition if options.follow_symlinks else by_segments
@@ -111,7 +120,7 @@ def resolve(tree: Tree, options: Options, link: Link, real: str | None) -> WayIn
     is_loop = any(path.startswith(target) for path in (link.path, *holder.route.link_folders))
     transition = _entry(link, options, is_loop)
     is_followed = options.follow_symlinks and not (link.is_ignored or is_loop)
-    if not (transition.state or transition.matches or is_followed) or not _may_pass(tree, link):
+    if not (transition.leads_anywhere() or is_followed) or not _may_pass(tree, link):
         return None  # It leads to a folder that is not entered, and so it stands for itself.
     place = tree.beyond_link(holder, link.name, named.place)
     scopes = Scopes(place.scope, place.scope)
@@ -123,10 +132,10 @@ def resolve(tree: Tree, options: Options, link: Link, real: str | None) -> WayIn
 
 def _report_outside(tree: Tree, options: Options, link: Link) -> None:
     shown = link.holder.route.reported(link.path)
-    entry = _entry(link, options, is_loop=False)
-    if link.transition.is_literal and (entry.named_state or entry.is_named_match):
+    named = naming.naming_patterns(through_a_link(link.transition))
+    if named.leads_anywhere() and any(hit.is_literal for hit in named.hits):
         raise outside(shown)
-    if entry.state or (link.transition.through_link or NO_TRANSITION).is_named_match:
+    if _entry(link, options, is_loop=False).state or named.matches:
         tree.problems.report(shown, "Not followed: the link leads outside the roots")
 
 

@@ -16,8 +16,9 @@ from aioglob._fs.page import PAGE_FOLDERS, Page
 from aioglob._fs.paths import IS_WINDOWS, as_folder, inner
 from aioglob._fs.reader import Reader, WatchRequest
 from aioglob._fs.status import is_folder
+from aioglob._match.matchers import Matchers, PatternList
 from aioglob._match.names import EMPTY, Comparison, Rows, names_in, rows_of
-from aioglob._match.selector import ALWAYS_EXCLUDED, NOT_EXCLUDED, Selector
+from aioglob._match.selector import NOT_EXCLUDED, Exclusion, Selector
 from aioglob._match.wildcard import Wildcard
 from aioglob._walk.found import Found, Route
 from aioglob._walk.work import Outcome, Task, Walker
@@ -41,9 +42,13 @@ def _selector(segment: str, include_hidden: bool) -> Selector:
         wanted = Wildcard(["", key(segment.lstrip("*"))])
     else:
         wanted = Wildcard(["", ""], lambda: re.compile(fnmatch.translate(key(segment))).match)
-    hides_dots = not include_hidden and segment[0] != "."
+    comparison, exclusion = Comparison(key, IS_WINDOWS), Exclusion(rank=0, excludes=True)
+    hidden = [] if include_hidden or segment[0] == "." else [Wildcard([".", ""])]
     return Selector(
-        [wanted], [(Wildcard([".", ""]), ALWAYS_EXCLUDED)] * hides_dots, NOT_EXCLUDED, Comparison(key, IS_WINDOWS)
+        wanted=Matchers([PatternList[None](comparison).add([wanted], None)]),
+        exclusions=Matchers([PatternList[Exclusion](comparison).add(hidden, exclusion)]),
+        weakest=[exclusion],
+        default=NOT_EXCLUDED,
     )
 
 

@@ -18,7 +18,19 @@ class Starts:
         self.plan = plan
         self.all = plan.starts
         self._tree = tree
-        self._ends = dict(known)
+        self._ends: dict[Location, PathEnd] = {}
+        self.searched: dict[str, Place] = {}
+        """The bases that have been reached so far, by their real folder."""
+        self.searched_paths: set[str] = set()
+        """The same, as results report them."""
+        for start, end in known.items():
+            self._record(start, end)
+
+    def _record(self, start: Location, end: PathEnd) -> None:
+        if start in self.plan.bases and not end.stopped_by:
+            self.searched.setdefault(end.place.folder, end.place)
+            self.searched_paths.add(end.place.route.reported(end.place.folder))
+        self._ends[start] = end
 
     def known_but_for(self, starts: Collection[Location]) -> dict[Location, PathEnd]:
         """The ways that have been followed, less those that a later walk is to follow anew."""
@@ -32,10 +44,11 @@ class Starts:
     def reach(self, start: Location) -> Place | None:
         """The place at a start. It raises the system's error once a `path` has failed in every root."""
         if start not in self._ends:
-            self._ends[start] = self._tree.follow(start, Links.ALL, self.plan.key)
-        for typed, bases in self.plan.bases_by_path.items() if self._error_code(start) else ():
-            codes = list(map(self._error_code, bases))
-            if all(codes):
+            self._record(start, self._tree.follow(start, Links.ALL, self.plan.key))
+        for typed in self.plan.bases.get(start, ()) if self._error_code(start) else ():
+            bases = self.plan.bases_by_path[typed]
+            if all(map(self._error_code, reversed(bases))):  # The last to be reached settles it soonest.
+                codes = set(map(self._error_code, bases))
                 raise os_error(errno.ENOTDIR if errno.ENOTDIR in codes else errno.ENOENT, typed)
         return self._place(start)
 
@@ -45,11 +58,8 @@ class Starts:
         if place is None:
             return None
         transition = self.plan.transition_into(start, exists=self.reach)
-        return Visit([place.folder], [place.scope], [transition], place.route) if transition.state else None
-
-    def searched(self) -> list[Place]:
-        """The searched folders that have been reached so far."""
-        return list(filter(None, map(self._place, self.plan.bases)))
+        route = place.route._replace(may_repeat=self.plan.has_overlaps)
+        return Visit([place.folder], [place.scope], [transition], route) if transition.state else None
 
     def shown_path_of(self, start: Location) -> str:
         """The inner path under which a start's files are reported, as far as it is known."""

@@ -171,11 +171,11 @@ class Step:
                     (f"{folder}{name}/", state.transition(name, may_name)) for name in names_in(section)
                 )
         if len(by_state) == 1 and not own_transitions:
-            transition = next(iter(by_state)).plain_transition
+            transition = next(iter(by_state)).plain_transition()
             if transition.state:
                 self._go_on(Visit(view.children, view.child_scopes, [transition] * len(view.children), visit.route))
             return
-        plain_transitions = [_state_of(transition).plain_transition for transition in visit.transitions]
+        plain_transitions = [_state_of(transition).plain_transition() for transition in visit.transitions]
         transitions = list(map(own_transitions.get, view.children, map(plain_transitions.__getitem__, view.child_rows)))
         children = Visit(view.children, view.child_scopes, transitions, visit.route)
         matched = children.where([transition.matches for transition in transitions])
@@ -218,6 +218,8 @@ class Step:
 
     def _enter(self, folder: str, access: Access, route: Route) -> None:
         """Queue a visit for each way into a folder, and note if a rule keeps some pattern out."""
+        if sum(bool(way.transition.state) for way in access.ways) > 1:
+            route = route._replace(may_repeat=True)
         for way in access.ways:
             self._go(folder, way.scope, way.transition, route)
         if rule := access.kept_out_by:

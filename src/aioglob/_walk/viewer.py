@@ -36,9 +36,9 @@ def _is_in_the_page(file: FileRead) -> bool:
     return not file.error and len(file.content) < SMALL_FILE_BYTES
 
 
-def rule_folder_at(folder: str, roots: Roots, below: str = "") -> RuleFolder:
+def rule_folder_at(folder: str, *all_roots: Roots, below: str = "") -> RuleFolder:
     """The ways in which a deny rule could spell the absolute path of a real folder."""
-    spellings = {folder, *(root.shown_path(folder) for root in roots.all if folder.startswith(root.real))}
+    spellings = {folder, *(root.shown_path(folder) for roots in all_roots for root in roots.holding(folder))}
     user = as_folder(home())
     spellings |= {"~/" + spelling[len(user) :] for spelling in spellings if spelling.startswith(user)}
     return RuleFolder(tuple(sorted(spellings - {"/"})), below, IS_WINDOWS)

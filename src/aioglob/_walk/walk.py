@@ -20,12 +20,13 @@ from aioglob._cache.source import Source, Workload
 from aioglob._fs import status
 from aioglob._fs.mounts import Lane, Mounts
 from aioglob._fs.page import VANISHED
-from aioglob._fs.paths import as_folder, inner
+from aioglob._fs.paths import as_folder, folders_at_and_above, inner
 from aioglob._fs.roots import Location, Root, os_error, resolve_roots, to_native
 from aioglob._fs.status import identity, is_folder
 from aioglob._fs.threads import Quota
 from aioglob._match.patterns import Context, Glob
-from aioglob._walk.found import Duplicates, Found, Route, filtered, first_of, with_stats
+from aioglob._walk.duplicates import Duplicates
+from aioglob._walk.found import Found, Route, filtered, first_of, with_stats
 from aioglob._walk.moves import MoveDetector
 from aioglob._walk.plan import Plan, parse_patterns
 from aioglob._walk.policy import Query
@@ -35,6 +36,8 @@ from aioglob._walk.startup import open_tree
 from aioglob._walk.step import Step
 from aioglob._walk.tree import Tree
 from aioglob._walk.work import Counts, Outcome, Phase, Task, Visit, Walker
+
+_STARTS_PER_SLICE = 32
 
 
 class Walk(Walker):
@@ -104,6 +107,7 @@ class Walk(Walker):
         self.tree, pause = yield from open_tree(query, self.source, self.problems, aliases, self._is_lenient)
         plan = Plan(self.tree, query, globs)
         self.starts = Starts(plan, self.tree, known={})
+        self._duplicates = Duplicates(self.tree.roots.all)
         if not self._is_lenient:
             self._move_detector = MoveDetector(self.tree, self.began)
 
@@ -112,18 +116,21 @@ class Walk(Walker):
             return lane == pause.lane or not lane.is_remote
 
         outcome = Outcome()
-        if plan.has_overlaps():
+        if plan.has_overlaps:
             # The starts take turns, so that the first to hold a file reports it. But a `path` that is missing has
             # to raise its error before any match is delivered.
-            self._duplicates = Duplicates(self.tree.roots.all)
-            for base in () if self._is_lenient else filter(may_read_now, plan.bases):
+            for number, base in enumerate(() if self._is_lenient else filter(may_read_now, plan.bases), 1):
                 self.starts.reach(base)
+                if not number % _STARTS_PER_SLICE:
+                    yield pause
             self._rounds += map(self._task_for, plan.starts)
         else:
-            for start in plan.starts:
+            for number, start in enumerate(plan.starts, 1):
                 started = self._start(start) if may_read_now(start) else Outcome([self._task_for(start)])
                 outcome.work += started.work
                 outcome.counts.add(started.counts)
+                if not number % _STARTS_PER_SLICE:
+                    yield pause
         self._has_begun = True
         return outcome
 
@@ -196,11 +203,9 @@ class Walk(Walker):
         """Drop a slice's duplicates, add sizes and times, apply the limit, and count what is left."""
         counts = outcome.counts
         if self._duplicates:
-            outcome.found, counts.ignored_files = self._duplicates.drop(outcome.found, outcome.ignored)
-            searched = {place.route.reported(place.folder) for place in self.starts.searched()}
-            outcome.ignored_dirs = [path for path in outcome.ignored_dirs if path not in searched]
-        else:
-            counts.ignored_files = sum(map(len, outcome.ignored))
+            outcome.found, counts.ignored_files = self._duplicates.news(outcome.found, outcome.ignored)
+        if self.starts.plan.has_overlaps:  # One start may pass over a folder that another searches.
+            outcome.ignored_dirs = [path for path in outcome.ignored_dirs if path not in self.starts.searched_paths]
         matches = outcome.found
         is_put_off = self._needs_stat and bool(matches) and not self._stats_before_names.claim(sum(map(len, matches)))
         if is_put_off:
@@ -239,15 +244,17 @@ class Walk(Walker):
 
     def _check_starts_above(self, vanished: str) -> None:
         """Raise if a folder vanished because a whole root or `path` did."""
-        identities = {root.real: root.identity for root in self.tree.roots.all}
-        shown = {root.real: to_native(root.shown) for root in self.tree.roots.all}
-        for place in self.starts.searched():
-            identities.setdefault(place.folder, self._start_identities.get(place.folder, b""))
-            shown.setdefault(place.folder, place.route.reported(place.folder))
-        folders = [folder for folder in identities if vanished.startswith(folder)]
-        for folder, signature in zip(folders, self.tree.reader.stat_paths(folders), strict=True):
-            if not is_folder(signature) or identities[folder] not in (b"", identity(signature)):
-                raise os_error(errno.ENOENT, shown[folder])
+        for folder in reversed(list(folders_at_and_above(vanished))):
+            root, place = self.tree.roots.at(folder), self.starts.searched.get(folder)
+            if root:
+                expected, reported = root.identity, to_native(root.shown)
+            elif place:
+                expected, reported = self._start_identities.get(folder, b""), place.route.reported(folder)
+            else:
+                continue
+            (signature,) = self.tree.reader.stat_paths([folder])
+            if not is_folder(signature) or expected not in (b"", identity(signature)):
+                raise os_error(errno.ENOENT, reported)
 
 
 def _absolute_paths_elsewhere(query: Query, globs: Sequence[Glob]) -> list[str]:

@@ -15,6 +15,7 @@ from aioglob._ignore.scope import Scope, has_manifest
 from aioglob._match.automaton import Transition
 from aioglob._match.names import EMPTY, fold, names_in, section_of
 from aioglob._walk.found import Route
+from aioglob._walk.links import through_a_link
 from aioglob._walk.policy import Query
 from aioglob._walk.step import Step
 from aioglob._walk.view import View
@@ -61,7 +62,7 @@ class Entrance(NamedTuple):
         """Whether the patterns could enter an entry that is a folder, or else one that is a link."""
         assert self.transition.state
         transition = self.transition.state.transition(name)
-        return bool(transition.through_link or (is_folder and (transition.state or transition.matches)))
+        return (transition if is_folder else through_a_link(transition)).leads_anywhere()
 
     def judge(self, walk: Walk, folder: str, names: Names) -> Outcome:
         """What the walk would make of a real folder that held just these names."""
