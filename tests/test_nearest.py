@@ -1,6 +1,4 @@
 import random
-import subprocess
-import sys
 
 import anyio
 import pytest
@@ -8,6 +6,7 @@ from anyio.to_thread import run_sync
 from helpers import in_time, make, make_wide, repo, settled
 
 import aioglob
+from aioglob._match.nearness import Wanted
 
 pytestmark = pytest.mark.anyio
 
@@ -171,32 +170,8 @@ def test_bad_arguments(base, scanner):
             shared.nearest_sync(*arguments, **options)
 
 
-IMPORTS_ON_THE_LOOP = """
-import asyncio, sys, threading
-import aioglob
-assert "rapidfuzz" not in sys.modules
-class Watcher:
-    def find_spec(self, name, *rest):
-        if threading.get_ident() == threading.main_thread().ident:
-            print(name)
-async def main():
-    tool = aioglob.GlobTool(sys.argv[1], timeout=30)
-    sys.meta_path.insert(0, Watcher())
-    assert (await tool.call({"pattern": "mian.c"})).data["suggestions"]
-    assert (await tool.call({"pattern": "file:///m%61in.c:3"})).data["results"]
-    del sys.meta_path[0]
-asyncio.run(main())
-"""
-
-
-def test_rapidfuzz_is_imported_late_and_nothing_is_imported_on_the_loop(base):
-    assert subprocess.check_output([sys.executable, "-c", IMPORTS_ON_THE_LOOP, make(base, "main.c")], text=True) == ""
-
-
 def test_only_names_that_pass_the_rough_test_are_scored(base, scanner, monkeypatch):
     """The walk has more than one way to match files, and each must sift them. A warm query takes another."""
-    from aioglob._match.nearness import Wanted
-
     shared = scanner(make(make_wide(base, 40, 5), "d0007/main.c"))
     score, scored = Wanted.score, []
     monkeypatch.setattr(Wanted, "score", lambda self, folder, name: scored.append(name) or score(self, folder, name))

@@ -151,21 +151,70 @@ def test_a_sub_interpreter(root):
     assert run_script(script) == ["1"]
 
 
-def test_a_first_query_imports_nothing_on_the_loop(root):
+def test_no_query_imports_anything(root):
+    """An import would block the loop, and on a worker each of its file operations would wait for the GIL."""
     script = """
-        import aioglob, asyncio, sys, threading
+        import aioglob, asyncio, sys
         async def main():
-            loop = threading.get_ident()
-            sys.addaudithook(lambda event, args: event == "import" and threading.get_ident() == loop and print(args[0]))
+            sys.addaudithook(lambda event, args: event == "import" and print(args[0]))
             async with aioglob.Scanner(sys.argv[1]) as scanner:
                 print((await scanner.find("**/[a]*.o")).ignored_files, len([each async for each in scanner.scan("*")]))
-                print((await aioglob.GlobTool(scanner, timeout=30).call({"pattern": "nothing"})).is_error)
-                async with scanner.watch("*") as changes:
+                tool = aioglob.GlobTool(scanner, timeout=30)
+                print(len((await tool.call({"pattern": "mian.c"})).data["suggestions"]))
+                print(len((await tool.call({"pattern": "file:///m%61in.c:3"})).data["results"]))
+                async with scanner.watch("*", settle=0) as changes:
                     await (await anext(changes)).checkpoint()
-                await aioglob.glob("*")
+                await scanner.find(["{a,b}", "!(*.c)", "[é]?"])
+                await aioglob.glob("[a]*")
         asyncio.run(main())
     """
-    assert run_script(script, repo(root, {".gitignore": "?.o"}, "a.o")) == ["1", "1", "False"]
+    repo(root, {".gitignore": "?.o", ".mcpignore": "*.{key,pem}"}, "a.o", "b.o", "main.c", tracked=["b.o"])
+    make(root, links={"link": "main.c"})
+    assert run_script(script, root) == ["1", "5", "1", "1"]
+
+
+@linux_only
+@pytest.mark.parametrize("content", [None, "", "many"])
+def test_inotify_is_used_without_a_readable_limit(root, base, content):
+    if content is not None:
+        (base / "limit").write_text(content)
+    script = """
+        import aioglob, asyncio, sys
+        from aioglob._fs import inotify
+        inotify.ALLOWANCE_FILE = sys.argv[2]
+        async def main():
+            async with aioglob.watch("*", sys.argv[1], settle=0.05, poll_interval=0.01) as changes:
+                await anext(changes)
+                with open(f"{sys.argv[1]}/half", "w") as file:
+                    print("half", file=file, flush=True)
+                    batch = await anext(changes)
+                    print(len(batch.added), len(batch.unfinished))
+        asyncio.run(main())
+    """
+    assert run_script(script, root, base / "limit") == ["0", "1"]
+
+
+@posix_only
+def test_a_fork_while_another_thread_builds_a_transition(root):
+    script = """
+        import aioglob, os, sys, threading
+        from aioglob._match.automaton import State
+        build, inside, forked = State._build_transition, threading.Event(), threading.Event()
+        def pause_inside(*arguments, **options):
+            State._build_transition = build
+            inside.set()
+            forked.wait()
+            return build(*arguments, **options)
+        State._build_transition = pause_inside
+        threading.Thread(target=aioglob.find_sync, args=("**/a", sys.argv[1])).start()
+        inside.wait()
+        if not os.fork():
+            print(aioglob.find_sync("**/a", sys.argv[1], timeout=20).total, flush=True)
+            os._exit(0)
+        forked.set()
+        os.wait()
+    """
+    assert run_script(script, make(root, "d/a")) == ["1"]
 
 
 def test_a_view_explains_without_quoting_a_file_outside(root, scanner):

@@ -47,6 +47,8 @@ _BASIC_MASK = _ENTRY_EVENTS | kernel.ATTRIB | kernel.DELETE_SELF | kernel.MOVE_S
 _WRITE_EVENTS = kernel.MODIFY | kernel.CLOSE_WRITE
 _MOST_PENDING_EVENTS = 16384
 _REMOVALS_AT_ONCE = 256
+_ASSUMED_WATCH_LIMIT = 65536
+_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
 class Happening(Enum):
@@ -152,8 +154,12 @@ class Feed:
         """Find out how many watches the process may take. Call this without the lock."""
         if self._allowance is None and kernel.IS_AVAILABLE:
             (setting,) = reader.read_files([kernel.ALLOWANCE_FILE], 64)
+            if setting.error in _SHORTAGES:
+                return  # The next query asks again.
+            # A sandbox such as gVisor has inotify, but not this file. The kernel still refuses what it cannot give.
+            limit = int(setting.content) if setting.content.strip().isdigit() else _ASSUMED_WATCH_LIMIT
             # The user's editors need watches too, so a process takes a quarter at most.
-            self._allowance = None if setting.error else int(setting.content) // 4
+            self._allowance = limit // 4
 
     def room(self) -> int:
         """How many more watches may be added."""

@@ -6,8 +6,6 @@ and the better score counts: by its spelling, which forgives typos, and by its w
 order. The same extension and the right folders then add a little.
 
 What it guarantees: a score depends only on the text and the path, never on which names were tested together.
-
-rapidfuzz is slow to import, so this module is imported by the first worker that needs it.
 """
 
 import posixpath

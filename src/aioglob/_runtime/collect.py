@@ -3,9 +3,10 @@
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from aioglob._fs.threads import new_lock
+from aioglob._match.nearness import Wanted
 from aioglob._model.match import Match, Matches, new_match
 from aioglob._model.options import Options
 from aioglob._model.results import Result
@@ -13,9 +14,6 @@ from aioglob._runtime.walk_job import Sink, WalkJob
 from aioglob._walk.found import Found, first_of
 from aioglob._walk.ranking import Ranking
 from aioglob._walk.work import Outcome
-
-if TYPE_CHECKING:
-    from aioglob._match.nearness import Wanted
 
 _COST_OF_A_REPEAT = 0.025
 """What a file's score loses if a better file has the same name, so that one name does not crowd out its equals."""
@@ -129,11 +127,7 @@ class Nearest(Collector):
 
     def _score(self, found: Found, scored: list[_Scored]) -> Iterator[None]:
         """Add those of some matches to `scored` that are alike at all."""
-        if self._wanted is None:
-            # Only workers get here, which keeps rapidfuzz out of `import aioglob` and off the event loop.
-            from aioglob._match.nearness import Wanted
-
-            self._wanted = Wanted(self._text)
+        self._wanted = self._wanted or Wanted(self._text)  # A long text takes too long to prepare on the event loop.
         for row, name, number in self._wanted.worth_scoring(found.sections):
             if self._wanted.may_be_alike(name):
                 match_folder = found.match_folder(found.folders[row])

@@ -3,6 +3,7 @@
 Deny files fail closed: where the tool that a file was written for would hide more, so does this.
 """
 
+import codecs
 import errno
 import posixpath
 from collections.abc import Sequence
@@ -169,4 +170,6 @@ class Viewer:
 
 
 def _lines_of(path: str, content: bytes) -> list[Line]:
-    return numbered((line.decode("utf-8-sig", "replace") for line in content.splitlines()), path)
+    return numbered(
+        (line.removeprefix(codecs.BOM_UTF8).decode(errors="replace") for line in content.splitlines()), path
+    )

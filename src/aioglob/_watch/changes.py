@@ -2,7 +2,6 @@
 
 from array import array
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 from aioglob._model.match import Match, Matches
@@ -33,6 +32,7 @@ class Changes:
         self._encode = encode
         # These run in step. They hold the places of each moved file in `removed` and in `added`.
         self._moved_from, self._moved_to = array("q"), array("q")
+        self._moved: list[tuple[Match, Match]] | None = None
 
     def _fill(self, difference: Difference, unfinished: Mapping[str, FolderFiles]) -> Iterator[None]:
         """Sort the files, and pair those that were moved. It runs on a worker, and yields wherever it can pause."""
@@ -64,11 +64,13 @@ class Changes:
             start += len(stretch)
             yield
 
-    @cached_property
+    @property
     def moved(self) -> list[tuple[Match, Match]]:
         """The `(old, new)` pairs among `removed` and `added` that are the same file."""
-        places = zip(self._moved_from, self._moved_to, strict=True)
-        return [(self.removed[old], self.added[new]) for old, new in places]
+        if self._moved is None:
+            places = zip(self._moved_from, self._moved_to, strict=True)
+            self._moved = [(self.removed[old], self.added[new]) for old, new in places]
+        return self._moved
 
     async def checkpoint(self) -> bytes:
         """The state after this batch. Store it once the batch is handled, and pass it to a later watch as `since`."""

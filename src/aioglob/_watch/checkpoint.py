@@ -14,6 +14,7 @@ and -1 for a row of a record that has not been compared yet. A negative size mea
 Format 1 has no `mounts`, and has `stamps` in place of `identities`. Its files are compared by size and mtime.
 """
 
+import hashlib
 import json
 import math
 import os
@@ -79,8 +80,6 @@ def _lasting(options: dict[str, object]) -> dict[str, object]:
 
 
 def _digest(body: bytes) -> bytes:
-    import hashlib  # It is slow to import. Only workers get here, so the event loop never waits for it.
-
     return hashlib.sha256(body).hexdigest().encode()
 
 

@@ -3,6 +3,7 @@
 Locks: the lock guards the notes, and is never held together with another.
 """
 
+import hashlib
 import math
 import os
 from array import array
@@ -148,8 +149,6 @@ class Notes:
 
     def _note_links(self, links: Found) -> Outcome:
         """Note the links of one folder, each with an identity that changes when the file that it leads to does."""
-        import hashlib  # It is slow to import. Only workers get here, so the event loop never waits for it.
-
         assert links.stats
         tree, route, identities = self._walk.tree, links.route, links.stats.inodes
         paths = [links.folders[0] + name for name in names_in(links.sections[0])]
