@@ -65,6 +65,12 @@ def test_orders(root, options, expected):
     assert "".join(match.relative for match in aioglob.find_sync("*", root, **options)) == expected
 
 
+def test_a_file_that_is_dated_far_ahead_is_not_recent(root):
+    aged(root, a=90, b=-1, c=1, d=-1 / 60)
+    assert "".join(match.relative for match in aioglob.find_sync("*", root)) == "dcab"
+    assert "".join(match.relative for match in aioglob.find_sync("*", root, order="newest")) == "bdca"
+
+
 @pytest.mark.parametrize("order", ["recent", "newest", "path"])
 def test_a_limit_gives_the_true_first_matches(root, order):
     chance, now = random.Random(2), int(time.time())

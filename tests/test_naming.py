@@ -1,9 +1,11 @@
 """A name that a pattern spells is named wherever it stands."""
 
+import os
 import random
+import time
 
 import pytest
-from helpers import found, make, names, posix_only, repo, seeds
+from helpers import found, git, make, names, posix_only, repo, seeds
 
 import aioglob
 
@@ -29,7 +31,7 @@ def project(root):
         ("**/__pycache__/", "api/__pycache__"),
         ("**/node_modules/", "web/node_modules"),
         ("**/node_modules/express/*.js", "web/node_modules/express/e.js"),
-        ("**/node_modules/**/*.js", "web/node_modules/express/e.js"),
+        ("**/node_modules/**/*.js", "web/node_modules/express/e.js web/node_modules/x/node_modules/express/nested.js"),
         ("**/node_modules/*/node_modules/*/*", "web/node_modules/x/node_modules/express/nested.js"),
         ("**/express/*.js", ""),
         ("packages/*/out/*.js", "packages/a/out/a.js packages/b/out/b.js"),
@@ -83,17 +85,77 @@ def test_a_link_that_is_named_after_a_wildcard(root, base):
     assert found(["l/*", "?/.env"], root) == ["l/.env", "l/x"]
 
 
+def test_naming_a_skipped_folder_lifts_only_the_skip_of_its_name(root):
+    nested = "node_modules/.pnpm/a/node_modules/a/a.js"
+    make(root, nested, "node_modules/b/__pycache__/b.js", "src/node_modules/c.js")
+    assert found("node_modules/**/*.js", root) == found("**/*.js", root, path="node_modules") == [nested]
+    assert found("**/*.js", root / "node_modules") == [nested.removeprefix("node_modules/")]
+    assert found(["node_modules/*", "**/*.js"], root) == []
+
+
+def test_a_conda_environment_is_skipped_unless_it_is_named(root, scanner):
+    make(root, "env/conda-meta/history", "env/lib/dep.py", "notes/conda-meta", "notes/n.py")
+    result = aioglob.find_sync("**/*.py", root)
+    assert (names(result), result.ignored_dirs) == (["notes/n.py"], [str(root / "env")])
+    assert found("*/", root) == ["notes"]
+    assert found("env/**/*.py", root) == ["env/lib/dep.py"]
+    assert found("**/*.py", root / "env") == ["lib/dep.py"]
+    why = scanner(root).explain_sync("env/lib/dep.py")
+    assert (why.reason, why.rule) == ("skipped", "conda-meta")
+
+
+def test_fresh_build_output_comes_after_the_source(root):
+    repo(root, {".gitignore": "out/\n.env"}, "out/new.js", "out/kept.js", "src/old.js", ".env", tracked=["out/kept.js"])
+    for name, days in {"out/kept.js": 2, "src/old.js": 3}.items():
+        os.utime(root / name, (0, time.time() - days * 86400))
+    patterns = ["{out,src}/*.js", ".env"]
+    by_recency = [match.relative for match in aioglob.find_sync(patterns, root)]
+    assert by_recency == [".env", "out/kept.js", "src/old.js", "out/new.js"]
+    assert names(aioglob.find_sync(patterns, root, limit=3)) == by_recency[:3]
+    assert "out/new.js" in names(aioglob.find_sync(patterns, root, order="newest", limit=2))
+
+
+FOLDERS = ["a", "b", "out", "data", "keep", "node_modules", "env"]
+FILES = [".env", "x.js", "y.log"]
+RULES = ["out/", ".env", "*.log", "b/b/", "data/*", "!data/keep/", "**/data/**", "!keep/", "!*.js", "a/*\n!a/*/"]
+
+
+def random_project(root, chance):
+    """A repository with lists of what to show, a submodule, an environment, and tracked files that rules hide."""
+
+    def somewhere(name, depth):
+        return "/".join([*chance.choices(FOLDERS, k=chance.randint(0, depth)), name])
+
+    paths = sorted({somewhere(chance.choice(FILES), 4) for _ in range(150)})
+    rules = {".gitignore": "\n".join(chance.sample(RULES, 5)), somewhere("keep/.gitignore", 1): "*\n!*.js"}
+    submodule = somewhere("b", 1)
+    outside = [path for path in paths if not path.startswith(f"{submodule}/")]
+    repo(root, rules, *paths, somewhere("env/pyvenv.cfg", 1), tracked=chance.sample(outside, 8))
+    repo(root / submodule, {".gitignore": chance.choice(RULES)}, "y.log", "out/x.js", tracked=["y.log"])
+    git(root, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},{submodule}")
+
+
+def random_pattern(chance, last_segments):
+    folders = chance.choices([*FOLDERS, "*", "**", "**", "**"], k=chance.randint(0, 3))
+    return "/".join([*folders, chance.choice(last_segments)])
+
+
 @pytest.mark.parametrize("seed", seeds(20))
 def test_several_patterns_find_what_each_finds_alone(root, seed):
     chance = random.Random(seed)
-    folders, files = ["a", "b", "out", "node_modules"], [".env", "x.js", "y.log"]
-    paths = {"/".join([*chance.choices(folders, k=chance.randint(0, 4)), chance.choice(files)]) for _ in range(80)}
-    repo(root, {".gitignore": "out/\n.env\n*.log\nb/b/\n"}, *paths, tracked=chance.sample(sorted(paths), 6))
+    random_project(root, chance)
     for _ in range(30):
-        patterns = [
-            "/".join(
-                [*chance.choices([*folders, "*", "**", "**"], k=chance.randint(0, 3)), chance.choice([*files, "*"])]
-            )
-            for _ in range(3)
-        ]
+        patterns = [random_pattern(chance, [*FILES, "*", "**", "*/"]) for _ in range(3)]
         assert found(patterns, root) == sorted({path for each in patterns for path in found(each, root)}), patterns
+
+
+@pytest.mark.parametrize("seed", seeds(20))
+def test_what_only_a_named_folder_shows_comes_last(root, seed):
+    chance = random.Random(seed)
+    random_project(root, chance)
+    for_wildcards = set(found("**", root, kind="any"))
+    for _ in range(30):
+        patterns = [random_pattern(chance, ["*", "**", "*.js"]) for _ in range(2)]
+        result = aioglob.find_sync(patterns, root, kind="any")
+        is_revealed = [match.relative not in for_wildcards for match in result]
+        assert is_revealed == sorted(is_revealed), patterns

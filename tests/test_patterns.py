@@ -60,6 +60,8 @@ TREE = [
         ("**/*.py", {"path": "src", "exclude": "deep/*"}, "src/.cache/d.py src/a.py"),
         (["../*.md", "*.rs"], {"path": "src"}, "notes.md src/b.rs"),
         (["../**/a.py", "*.py"], {"path": "src"}, "a.py src/a.py"),
+        ("../**/a.*", {"path": "src", "exclude": "**/docs/**"}, "a.py src/a.py"),
+        ("../**/a.*", {"path": "src", "exclude": ["../docs", "./a.py"]}, "a.py"),
         ("*.py", {"path": "SRC/Deep"}, "src/deep/c.py"),
         ("*/", {}, "app docs empty src"),
         ("src/*", {"kind": "dir"}, "src/.cache src/deep"),

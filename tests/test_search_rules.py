@@ -1,7 +1,7 @@
 """`respect_search_rules`: `.ignore` files, and `.gitignore` files outside a repository."""
 
 import pytest
-from helpers import found, make, names, repo, searched
+from helpers import found, make, names, posix_only, repo, searched
 
 import aioglob
 
@@ -81,6 +81,50 @@ def test_the_roots_own_blanket_rule_is_lifted(root, scanner, file):
 @pytest.mark.parametrize("content", ["é.txt\nb", "\ufeffé.txt\r\nb\r\n", "é.txt  \nb \n"])
 def test_dot_ignore_as_people_save_it(root, content):
     assert searched("[!.]*", make(root, {".ignore": content}, "é.txt", "b", "c")) == ["c"]
+
+
+@pytest.mark.parametrize(
+    ("rules", "hidden"),
+    [
+        ("*.{js,map}", "a.js a.map d/a.js"),
+        ("\ufeff*.{js,map} \r\n!{d,e}/*.js\r\n", "a.js a.map"),
+        ("a.{m{ap,d},py}", "a.map a.py"),
+        ("{a.js,d/b}", "a.js"),
+        ("{d}/", "d/a.js"),
+        ("a{,.py}", "a.py"),
+        ("\\{x\\}", "{x}"),
+        ("{x", "{x"),
+    ],
+)
+def test_braces_in_dot_ignore_are_read_as_ripgrep_reads_them(root, rules, hidden):
+    files = ["a", "a.js", "a.map", "a.py", "d/a.js", "{x", "{x}"]
+    make(root, {".ignore": rules}, *files)
+    assert searched("**/[!.]*", root) == [name for name in files if name not in hidden.split()]
+
+
+def test_braces_mean_nothing_in_gitignore(root):
+    assert searched("[!.]*", make(root, {".gitignore": "a.{c,h}"}, "a.c", "a.{c,h}")) == ["a.c"]
+
+
+def test_braces_past_their_limit_are_a_problem_at_every_query(root, scanner):
+    shared = scanner(make(root, {".ignore": "{a,b}" * 40 + "\nc"}, "c", "d"))
+    for _ in range(2):
+        result = shared.find_sync("?", respect_search_rules=True)
+        assert (names(result), [problem.path for problem in result.problems]) == (["d"], [str(root / ".ignore")])
+
+
+@posix_only
+def test_dot_ignore_may_be_a_link_that_stays_inside_the_roots(root, base, scanner):
+    make(base, {"elsewhere": "b"})
+    links = {"in/.ignore": "../rules", "out/.ignore": "../../elsewhere", "shy/.ignore": "../secret"}
+    files = [f"{folder}/{name}" for folder in ("in", "out", "shy") for name in "ab"]
+    shared = scanner(make(root, {"rules": "b", "secret": "b"}, *files, links=links), deny="secret")
+    result = shared.find_sync("*/?", respect_search_rules=True)
+    assert names(result) == ["in/a", "out/a", "out/b", "shy/a", "shy/b"]
+    assert [problem.path for problem in result.problems] == [str(root / "out/.ignore")]
+    make(root, {"rules": "a"})
+    assert searched("in/?", shared) == ["in/b"]
+    assert searched("?", shared.within("in")) == ["a", "b"]
 
 
 @pytest.mark.anyio

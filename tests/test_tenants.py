@@ -79,7 +79,7 @@ def test_a_views_folder_must_lie_inside_and_be_spelled_exactly(root, base, scann
 def test_a_view_hints_at_nothing_outside(root, scanner):
     repo(root, {".gitignore": "x".encode("utf-16")}, "alice/a", "bob/node_modules/b", links={"alice/bob": "../bob"})
     result = scanner(root).within("alice").find_sync("**", follow_symlinks=True)
-    assert (names(result), result.ignored_dirs, result.stats.entries) == (["a", "bob"], [], 2)
+    assert (names(result), result.ignored_dirs, result.stats.entries) == (["a"], [], 2)
     assert [problem.path for problem in result.problems] == [str(root / "alice"), str(root / "alice/bob")]
     assert not re.search("gitignore|UTF", str(result.problems))
 

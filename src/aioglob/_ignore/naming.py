@@ -2,12 +2,13 @@
 
 Every such decision is made in this file, and the walk only consults it. These are all the cases:
 
-| The entry is                         | For wildcards                     | Once it is named                      |
-|--------------------------------------|-----------------------------------|---------------------------------------|
-| an ignored file                      | it is visible only if tracked     | it is visible                         |
-| an ignored folder                    | only tracked files are visible    | that kind of rule is off below it     |
-| a skipped folder, or an environment  | the same                          | it is entered, and the rules go on    |
-| a folder under a blanket rule        | nothing in it can be named        | the rule is lifted for its wildcards  |
+| The entry is                   | For wildcards                  | Once it is named                                  |
+|--------------------------------|--------------------------------|---------------------------------------------------|
+| an ignored file                | it is visible only if tracked  | it is visible                                     |
+| an ignored folder              | only tracked files are visible | that kind of rule is off below it                 |
+| a skipped folder               | the same                       | it is entered, and so are those of its name below |
+| an environment                 | the same                       | it is entered, and the rules go on                |
+| a folder under a blanket rule  | nothing in it can be named     | the rule is lifted for its wildcards              |
 
 A *blanket rule* hides all that a folder holds, but not the folder itself: `data/*`, `data/**`, or `*` in the
 folder's own `.gitignore`. Nothing can be named inside a hidden folder that wildcards entered for its tracked files.
@@ -15,13 +16,15 @@ folder's own `.gitignore`. Nothing can be named inside a hidden folder that wild
 Each pattern names for itself. With `["out/*.js", "**/*.md"]` and `out/` ignored, the first pattern sees all of
 `out`, and the second only its tracked files. So the walk may have several *ways* into one folder, and each
 finds just what its patterns would find alone.
+
+Where naming a folder other than the root shows more than wildcards see, the scope records that in `revealed_at`.
 """
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from aioglob._ignore.rules import Rule, Rules
-from aioglob._ignore.scope import ENVIRONMENT_MARK, Naming, Scope, has_manifest, skip_rule
+from aioglob._ignore.scope import Naming, Revealed, Scope, skip_rule
 from aioglob._match.automaton import By, Hit, State, Transition
 from aioglob._match.names import Rows, fold, only
 from aioglob._match.segments import spelling
@@ -57,7 +60,7 @@ class Access(NamedTuple):
 
 def allows_naming(scope: Scope) -> bool:
     """Whether a pattern can name an entry of the folder that has this scope."""
-    return not scope.ignored_by and (scope.naming is not Naming.NONE or not _is_under_a_blanket_rule(scope))
+    return not scope.ignored_by and (is_named(scope) or not _is_under_a_blanket_rule(scope))
 
 
 def transition_for(state: State, name: str, holder: Scope) -> Transition:
@@ -95,9 +98,21 @@ def named_files(state: State, names: Rows, scopes: Sequence[Scope]) -> Rows:
 # Ignored and skipped folders
 
 
-def as_named(scope: Scope) -> Scope:
-    """A folder's scope, marked to say that the query names the folder."""
-    return scope._replace(naming=Naming.NAMED)
+def as_root(scope: Scope, root: str) -> Scope:
+    """The scope in a root, which every query names."""
+    return _with_skip_lifted(scope, root.split("/")[-2])._replace(naming=Naming.NAMED, is_root=True)
+
+
+def _with_skip_lifted(scope: Scope, name: str) -> Scope:
+    """pnpm keeps every package in a nested `node_modules`, so whoever names the outer one wants those too."""
+    return scope._replace(lifted_skips=scope.lifted_skips | {name}) if name in scope.layers.skips.anywhere else scope
+
+
+def _revealed(named: Scope, folder: str, unnamed: Scope) -> Scope:
+    """Record that naming a folder shows more than wildcards see, unless that holds further up already."""
+    if named.is_root or named.revealed_at:
+        return named
+    return named._replace(revealed_at=Revealed(folder, unnamed._replace(naming=Naming.NONE)))
 
 
 def scopes_in_subfolder(holder: Scope, folder: str, name: str) -> Scopes:
@@ -106,23 +121,26 @@ def scopes_in_subfolder(holder: Scope, folder: str, name: str) -> Scopes:
     unnamed = subfolder.scope.ignored(subfolder.hidden_by) if subfolder.hidden_by else subfolder.scope
     if holder.ignored_by:
         return Scopes(unnamed, named=unnamed)
-    named = as_named(subfolder.scope)
+    named = subfolder.scope._replace(naming=Naming.NAMED)
     if subfolder.is_hidden_by_git:
         named = named._replace(git_rules=None)
     if subfolder.is_hidden_by_a_search_rule:
         named = named._replace(search_rules=None)
+    if subfolder.hidden_by:
+        named = _revealed(_with_skip_lifted(named, name), f"{folder}{name}/", unnamed)
     return Scopes(unnamed, named)
 
 
-def skips_environment(scope: Scope, files: str) -> bool:
-    """Whether a folder with the mark of an environment is skipped. One that is named, or a project's top, is not."""
-    is_named = scope.naming is not Naming.NONE
-    return scope.layers.skips.environments and not (is_named or scope.ignored_by or has_manifest(files))
+def is_named(scope: Scope) -> bool:
+    """Whether the query names the very folder that has this scope."""
+    return scope.naming is not Naming.NONE
 
 
-def scopes_in_environment(inherited: Scope) -> Scopes:
-    """The scopes in a folder that has turned out to be a skipped environment."""
-    return Scopes(inherited.ignored(skip_rule(ENVIRONMENT_MARK)), as_named(inherited))
+def scopes_in_environment(inherited: Scope, folder: str, mark: str) -> Scopes:
+    """The scopes in a folder that has turned out to be an environment, by an entry named `mark`."""
+    unnamed = inherited.ignored(skip_rule(mark))
+    named = inherited if is_named(inherited) else inherited._replace(naming=Naming.NAMED)
+    return Scopes(unnamed, _revealed(named, folder, unnamed))
 
 
 def access_to(scopes: Scopes, transition: Transition, is_tracked: Callable[[], bool]) -> Access:
@@ -146,7 +164,7 @@ def as_searched(scope: Scope) -> Scope:
     return scope._replace(naming=Naming.SEARCHED)
 
 
-def ways_under_a_blanket_rule(inherited: Scope, own: Scope, transition: Transition) -> list[Way]:
+def ways_under_a_blanket_rule(folder: str, inherited: Scope, own: Scope, transition: Transition) -> list[Way]:
     """The ways that replace a visit, if its folder has turned out to be under a blanket rule and is named.
 
     The rule may stand in the folder's own ignore file, so it shows only in the `own` scope, once that has been read.
@@ -155,9 +173,10 @@ def ways_under_a_blanket_rule(inherited: Scope, own: Scope, transition: Transiti
     if not (named and _is_under_a_blanket_rule(own)):
         return []
     with_wildcards, without = named.parted_by_wildcards()
+    revealed = _revealed(inherited, folder, inherited)
     return [
-        Way(as_searched(inherited), Transition.into(with_wildcards)),
-        Way(as_named(inherited), Transition.into(without)),
+        Way(as_searched(revealed), Transition.into(with_wildcards)),
+        Way(revealed._replace(naming=Naming.NAMED), Transition.into(without)),
         Way(inherited, _other_patterns(transition)),
     ]
 

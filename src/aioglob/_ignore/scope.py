@@ -14,8 +14,10 @@ from aioglob._ignore.deny import Denial, denials_inside
 from aioglob._ignore.rules import Rule, Rules
 from aioglob._match.names import has_name
 
-ENVIRONMENT_MARK = "pyvenv.cfg"
-"""The file by which a Python virtual environment is known, whatever its folder is called."""
+VENV_MARK = "pyvenv.cfg"
+CONDA_MARK = "conda-meta"
+ENVIRONMENT_MARKS = (VENV_MARK, CONDA_MARK)
+"""The file and the folder by which a Python or conda environment is known, whatever its own folder is called."""
 
 _ANYWHERE = ".git .hg .svn .jj .sl node_modules bower_components __pycache__"
 _IN_A_PROJECT = """
@@ -38,7 +40,7 @@ class Skips(NamedTuple):
     in_a_project: frozenset[str] = frozenset()
     """The search rules skip these directly under a root that is outside a repository and holds a manifest."""
     environments: bool = False
-    """Whether Python virtual environments are skipped."""
+    """Whether Python and conda environments are skipped."""
 
 
 DEFAULT_SKIPS = Skips(frozenset(_ANYWHERE.split()), frozenset(_IN_A_PROJECT.split()), environments=True)
@@ -112,6 +114,11 @@ class Scope(NamedTuple):
     naming: Naming = Naming.NONE
     top_skips: frozenset[str] = frozenset()
     """More names to skip, in this folder alone."""
+    is_root: bool = False
+    lifted_skips: frozenset[str] = frozenset()
+    """The names that are no longer skipped, because a folder of that name was named on the way here."""
+    revealed_at: "Revealed | None" = None
+    """The first folder on the way here in which naming showed more than wildcards see."""
 
     @property
     def rules(self) -> Rules:
@@ -143,26 +150,19 @@ class Scope(NamedTuple):
         search_rules = self.search_rules and ignore.lasting(self.search_rules)
         layers = [Denial(layer.file_name, ignore.lasting(layer.rules)) for layer in self.denials]
         denials = tuple([layer for layer in layers if layer.rules])
-        below = Scope(self.layers, git_rules, search_rules, denials, self.repository, self.ignored_by)
+        below = self._passed_on(git_rules, search_rules, denials, self.ignored_by)
         return self if below == self else below  # Lists of the very same object are compared fastest.
 
     def below(self, folder: str, name: str) -> "Subfolder":
         """What the rules say about any subfolder of `folder`, which is the folder that this scope belongs to."""
         by_git, by_search = ignore.enter(self.git_rules or (), name), ignore.enter(self.search_rules or (), name)
-        inside = Scope(
-            self.layers,
-            self.git_rules and by_git.rules,
-            self.search_rules and by_search.rules,
-            denials_inside(self.denials, name),
-            self.repository,
-        )
+        git_rules, search_rules = self.git_rules and by_git.rules, self.search_rules and by_search.rules
+        inside = self._passed_on(git_rules, search_rules, denials_inside(self.denials, name), ignored_by=None)
         own_folders = self.repository.own_folders if self.repository else ()
         is_git_folder = (name == ".git" or f"{folder}{name}/" in own_folders) and self.hides_dot_git()
         rule = by_search.rule or by_git.rule
         hiding_rule = rule if rule and rule.hides else None
-        is_skipped = is_git_folder or (
-            not hiding_rule and (name in self.layers.skips.anywhere or name in self.top_skips)
-        )
+        is_skipped = is_git_folder or (not hiding_rule and self.skips(name))
         return Subfolder(
             inside,
             hidden_by=_deciding(skip_rule(name) if is_skipped else hiding_rule, self.ignored_by),
@@ -170,9 +170,36 @@ class Scope(NamedTuple):
             is_hidden_by_a_search_rule=bool(hiding_rule and hiding_rule.is_search_rule),
         )
 
+    def _passed_on(
+        self, git_rules: Rules | None, search_rules: Rules | None, denials: tuple[Denial, ...], ignored_by: Rule | None
+    ) -> "Scope":
+        """The scope with these rules in a subfolder. What holds for this folder alone is left behind."""
+        return Scope(
+            self.layers,
+            git_rules,
+            search_rules,
+            denials,
+            self.repository,
+            ignored_by,
+            lifted_skips=self.lifted_skips,
+            revealed_at=self.revealed_at,
+        )
+
+    def skips(self, name: str) -> bool:
+        """Whether wildcards stay out of a subfolder for its name alone."""
+        return name in self.top_skips or (name in self.layers.skips.anywhere and name not in self.lifted_skips)
+
     def ignored(self, rule: Rule) -> "Scope":
         """The scope that wildcards have in this folder once a rule hides it."""
         return self._replace(git_rules=None, ignored_by=rule)
+
+
+class Revealed(NamedTuple):
+    """A folder in which naming shows more than wildcards see."""
+
+    folder: str
+    unnamed: Scope
+    """The scope that wildcards inherit there."""
 
 
 class Subfolder(NamedTuple):

@@ -1,9 +1,11 @@
 """Every query option, declared once with its type, its default and its check."""
 
 import os
+import time
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, Literal, NamedTuple, TypedDict, get_type_hints
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypedDict, get_type_hints
 
 from aioglob._model.checks import Check, choice, count, flag, moment, path_texts, seconds, strings
 
@@ -15,6 +17,27 @@ Order = Literal["recent", "newest", "oldest", "largest", "path", "natural", "non
 
 ORDERS_BY_STAT = ("recent", "newest", "oldest", "largest")
 FILTERS = ("min_size", "max_size", "modified_after", "modified_before")
+
+
+_CLOCK_SKEW = 300.0
+"""A time may be so many seconds ahead, and still be that of a recent change on a machine whose clock is fast."""
+
+
+@dataclass(frozen=True, slots=True)
+class RecentSpan:
+    """The times that count as recent. Ask with `mtime in span`."""
+
+    since: float
+    until: float
+
+    @classmethod
+    def of_the_last(cls, seconds: float) -> Self:
+        """The span that ends about now. A file from an archive or a camera may be dated years ahead."""
+        now = time.time()
+        return cls(now - seconds, now + _CLOCK_SKEW)
+
+    def __contains__(self, mtime: float) -> bool:
+        return self.since <= mtime <= self.until
 
 
 class _Option(NamedTuple):

@@ -1,6 +1,5 @@
 """The sinks behind `find` and `nearest`. They gather the matches, ranked or not, into a `Result`."""
 
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 from aioglob._fs.threads import new_lock
 from aioglob._match.nearness import Wanted
 from aioglob._model.match import Match, Matches, new_match
-from aioglob._model.options import Options
+from aioglob._model.options import Options, RecentSpan
 from aioglob._model.results import Result
 from aioglob._runtime.walk_job import Sink, WalkJob
 from aioglob._walk.found import Found, first_of
@@ -31,7 +30,9 @@ class Collector(Sink):
         self.halt_at = limit + 1 if order == "none" and limit is not None else None
         """Where its walk may stop. One match past the limit tells "exactly this many" from "more"."""
         self._limit = limit
-        self._ranking = None if order == "none" else Ranking(order, limit, time.time() - options.recent_within)
+        self._ranking = (
+            None if order == "none" else Ranking(order, limit, RecentSpan.of_the_last(options.recent_within))
+        )
         self._unranked: list[Found] = []
         self._tally: Counter[str] | None = Counter() if options.tally else None
         self._lock = new_lock()

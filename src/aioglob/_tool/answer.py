@@ -1,6 +1,5 @@
 """Puts a call's findings into words for the model, into words for the person, and into JSON."""
 
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from aioglob._model.match import Match
+from aioglob._model.options import RecentSpan
 from aioglob._model.results import Problem, Result
 from aioglob._model.text import printable, shortened
 from aioglob._tool import hints
@@ -111,8 +111,8 @@ def failure(workspace: Workspace, refusal: Refusal, notes: Sequence[str]) -> Too
 def success(workspace: Workspace, findings: Findings, announcements: Sequence[str]) -> ToolAnswer:
     """The answer to a call that was run. `announcements` say how its arguments were taken."""
     result, page = findings.result, findings.page
-    recent_since = time.time() - RECENT_SECONDS
-    order = _order_of(findings, recent_since)
+    recent = RecentSpan.of_the_last(RECENT_SECONDS)
+    order = _order_of(findings, recent)
     rows = [_row(workspace, match) for match in page]
     problems = [_problem(workspace, problem) for problem in result.problems[:_FEW]]
     not_entered = hints.not_entered(result)
@@ -147,20 +147,20 @@ def success(workspace: Workspace, findings: Findings, announcements: Sequence[st
         "suggestions": [workspace.shown(match.path) for match in findings.near],
         "notes": texts,
     }
-    lines = [_line(findings.call.order, recent_since, match, row) for match, row in zip(page, rows, strict=True)]
+    lines = [_line(findings.call.order, recent, match, row) for match, row in zip(page, rows, strict=True)]
     for_people = [summary, *(workspace.brief(match.path) + _slash(match) for match in page), *texts]
     return ToolAnswer("\n".join([heading, *lines, *texts]), "\n".join(for_people), summary, False, data)
 
 
-def _is_recent(match: Match, since: float) -> bool:
-    return match.mtime is not None and match.mtime >= since
+def _is_recent(match: Match, recent: RecentSpan) -> bool:
+    return match.mtime is not None and match.mtime in recent
 
 
-def _order_of(findings: Findings, recent_since: float) -> ListOrder:
+def _order_of(findings: Findings, recent: RecentSpan) -> ListOrder:
     asked, result = findings.call.order, findings.result
     if result.timed_out and (asked != "path" or result.total is None):
         return "partial"
-    if asked == "recent" and not any(_is_recent(match, recent_since) for match in findings.page):
+    if asked == "recent" and not any(_is_recent(match, recent) for match in findings.page):
         return "path"
     return asked
 
@@ -215,10 +215,10 @@ def _slash(match: Match) -> str:
     return "/" if match.kind == "dir" else ""
 
 
-def _line(order: ToolOrder, recent_since: float, match: Match, row: Json) -> str:
+def _line(order: ToolOrder, recent: RecentSpan, match: Match, row: Json) -> str:
     """A match's line has its time or size only if that is why it stands where it does."""
     facts = ["symlink"] if match.is_symlink else []
-    if order == "newest" or (order == "recent" and _is_recent(match, recent_since)):
+    if order == "newest" or (order == "recent" and _is_recent(match, recent)):
         facts.append(f"modified: {(row['modified'] or 'unknown')[:10]}")
     if order == "largest" and match.size is not None:
         facts.append(f"{match.size} bytes")

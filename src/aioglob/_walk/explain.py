@@ -6,11 +6,12 @@ from itertools import takewhile
 
 from aioglob._cache.source import Source
 from aioglob._fs.paths import expand_home, inner, starts_at_home
-from aioglob._fs.roots import Location, to_native
+from aioglob._fs.roots import Location, outside, to_native
 from aioglob._ignore.rules import Rule
 from aioglob._ignore.scope import Scope, is_skip, skip_rule
 from aioglob._match.names import compose
 from aioglob._model.results import Explanation, Reason
+from aioglob._walk.links import kept_from_a_tenant
 from aioglob._walk.listing import StopReason
 from aioglob._walk.policy import Query
 from aioglob._walk.routine import Routine, task_of
@@ -58,12 +59,14 @@ def _explain(tree: Tree, typed: str) -> Explanation:
 def _explain_location(tree: Tree, location: Location) -> Explanation:
     path = to_native(location.shown)
     end = tree.follow(location, Links.ALL_BUT_THE_LAST, compose, named_up_to="")
+    if tree.is_for_a_tenant and end.stopped_by is StopReason.FILE and len(end.rest) == 1:
+        end = _as_a_tenant_sees(tree, end)
     folder, scope, route = end.place
     entry = folder + "".join(end.rest[:1])
     at = route.reported(entry)
     rule: Rule | None = None
     reason: Reason
-    if end.stopped_by is StopReason.DENIED:
+    if end.is_denied:
         reason, rule = "denied", end.rule
     elif end.stopped_by is StopReason.UNREADABLE:
         return _unreadable(tree, path, at)
@@ -76,7 +79,7 @@ def _explain_location(tree: Tree, location: Location) -> Explanation:
     else:
         if end.stopped_by:
             rule = scope.rule_hiding_file(end.rest[0])
-        else:  # Only a look inside shows that a folder is a virtual environment.
+        else:  # Only a look inside shows that a folder is an environment.
             rule = scope.ignored_by or (tree.open(end.place).scope.ignored_by if location.names else None)
         reason = _reason(tree, entry, scope, rule)
         if rule and rule == scope.ignored_by:
@@ -84,6 +87,17 @@ def _explain_location(tree: Tree, location: Location) -> Explanation:
     if rule is None or (tree.is_for_a_tenant and rule.file and not tree.roots.around(rule.file)):
         return Explanation(path, reason, at)
     return Explanation(path, reason, at, rule.file and tree.roots.shown(rule.file), rule.line or None, rule.text)
+
+
+def _as_a_tenant_sees(tree: Tree, end: PathEnd) -> PathEnd:
+    """A file that is a link shares the fate of its target. It raises `OutsideRootError`."""
+    path = end.place.folder + end.rest[0]
+    reason = kept_from_a_tenant(tree, tree.files.real_path(path))
+    if isinstance(reason, PathEnd):
+        return end._replace(stopped_by=reason.stopped_by, rule=reason.rule)
+    if reason:
+        raise outside(end.place.route.reported(path))
+    return end
 
 
 def _first_folder_hidden_by(rule: Rule, end: PathEnd) -> str | None:
@@ -113,6 +127,4 @@ def _why_missing(tree: Tree, location: Location, end: PathEnd) -> str | None:
     if not tree.tracking.is_outside_sparse_checkout(scope.repository, folder + "/".join(end.rest)):
         return None
     # The index must not give away a name that would be denied if it were a folder on disk.
-    return (
-        None if tree.follow(location, Links.ALL, compose).stopped_by is StopReason.DENIED else OUTSIDE_SPARSE_CHECKOUT
-    )
+    return None if tree.follow(location, Links.ALL, compose).is_denied else OUTSIDE_SPARSE_CHECKOUT

@@ -2,10 +2,12 @@
 
 Resolving a link takes system calls and may touch another mount, so the step leaves it to tasks, many links at
 once. A link that is entered counts as a folder. Any other is matched as a file.
+
+A tenant opens what they are handed, so for them every link that matches is resolved, and must lead to what is theirs.
 """
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from aioglob._fs.mounts import Lane, Mounts
 from aioglob._fs.paths import as_folder, name_of, parent_of
@@ -14,11 +16,12 @@ from aioglob._ignore import naming
 from aioglob._ignore.deny import denying_rule
 from aioglob._ignore.naming import Scopes
 from aioglob._match.automaton import By, Hit, State, Transition
+from aioglob._match.names import Rows
 from aioglob._model.match import UNKNOWN, Stat
 from aioglob._model.options import Options
 from aioglob._walk.found import Route
 from aioglob._walk.listing import StopReason
-from aioglob._walk.tree import Tree
+from aioglob._walk.tree import PathEnd, Tree, denial_if_missing
 from aioglob._walk.work import Place
 
 _LINKS_PER_TASK = 64
@@ -47,6 +50,8 @@ class Link(NamedTuple):
     """What a folder of its name would lead to."""
     is_ignored: bool
     """Wildcards would not enter a folder of its name."""
+    may_be_a_folder: bool = True
+    """False if it is resolved only to see whether a tenant may have it."""
 
     @property
     def path(self) -> str:
@@ -74,18 +79,35 @@ def _passes_links(hit: Hit) -> bool:
     return hit.by is not By.GLOBSTAR and hit.asks_for_a_folder
 
 
+def worth_a_look(tree: Tree, options: Options, state: State, links: Rows) -> Rows:
+    """Those of some links that may have to be resolved. It only spares `link_to_resolve` a call for each."""
+    return links if options.follow_symlinks or tree.is_for_a_tenant else state.folders.select(links)
+
+
 def link_to_resolve(tree: Tree, options: Options, holder: Place, name: str, state: State) -> Link | None:
     """The record for a link, unless the answer is the same wherever it leads."""
     transition = naming.transition_for(state, name, holder.scope)
-    if not (through_a_link(transition).leads_anywhere() or options.follow_symlinks) or denying_rule(
-        holder.scope.denials, name, is_folder=True
-    ):
-        return None
-    scope = naming.scopes_in_subfolder(holder.scope, holder.folder, name).unnamed
-    is_ignored = bool(scope.ignored_by) and not tree.is_shown_as_tracked(holder.folder + name, scope)
-    link = Link(holder, name, state, transition, is_ignored)
-    entry = _entry(link, options, is_loop=False)
-    return link if entry.leads_anywhere() or options.follow_symlinks else None
+    may_be_a_folder = options.follow_symlinks or through_a_link(transition).leads_anywhere()
+    if may_be_a_folder and not denying_rule(holder.scope.denials, name, is_folder=True):
+        scope = naming.scopes_in_subfolder(holder.scope, holder.folder, name).unnamed
+        is_ignored = bool(scope.ignored_by) and not tree.is_shown_as_tracked(holder.folder + name, scope)
+        link = Link(holder, name, state, transition, is_ignored)
+        if options.follow_symlinks or _entry(link, options, is_loop=False).leads_anywhere():
+            return link
+    if tree.is_for_a_tenant and state.files.select({0: f"/{name}/"}):
+        return Link(holder, name, state, transition, is_ignored=False, may_be_a_folder=False)
+    return None
+
+
+def kept_from_a_tenant(tree: Tree, real: str | None) -> PathEnd | Literal["outside"] | None:
+    """Why a tenant is not handed a link, given its real path: it leads outside, or to a denied or unreadable place.
+
+    One that goes round in a loop counts as leading outside, since the loop may pass there.
+    """
+    end = tree.follow_real(real) if real else None
+    if end is None:
+        return "outside"
+    return end if end.is_denied or end.stopped_by is StopReason.UNREADABLE else denial_if_missing(end)
 
 
 def _entry(link: Link, options: Options, is_loop: bool) -> Transition:
@@ -101,6 +123,8 @@ def resolve(tree: Tree, options: Options, link: Link, real: str | None) -> WayIn
 
     One that is not entered is matched as a file, with the `Stat` that this gives or else with its own.
     """
+    if not link.may_be_a_folder:
+        return None
     unknown = UNKNOWN if options.follow_symlinks else None
     if real is None:
         return unknown
@@ -123,10 +147,12 @@ def resolve(tree: Tree, options: Options, link: Link, real: str | None) -> WayIn
     if not (transition.leads_anywhere() or is_followed) or not _may_pass(tree, link):
         return None  # It leads to a folder that is not entered, and so it stands for itself.
     place = tree.beyond_link(holder, link.name, named.place)
-    scopes = Scopes(place.scope, place.scope)
-    if not is_followed:
+    if is_followed:  # Wildcards get here too, so nothing is owed to naming.
+        scope = place.scope._replace(revealed_at=None)
+        scopes = Scopes(scope, scope)
+    else:
         unnamed = tree.follow_real(target, named_up_to="" if holder.scope.ignored_by else holder.folder) or named
-        scopes = scopes._replace(unnamed=tree.beyond_link(holder, link.name, unnamed.place).scope)
+        scopes = Scopes(tree.beyond_link(holder, link.name, unnamed.place).scope, place.scope)
     return WayIn(target, scopes, transition, place.route, is_followed)
 
 
@@ -134,7 +160,7 @@ def _report_outside(tree: Tree, options: Options, link: Link) -> None:
     shown = link.holder.route.reported(link.path)
     named = naming.naming_patterns(through_a_link(link.transition))
     if named.leads_anywhere() and any(hit.is_literal for hit in named.hits):
-        raise outside(shown)
+        tree.problems.refuse(outside(shown))
     if _entry(link, options, is_loop=False).state or named.matches:
         tree.problems.report(shown, "Not followed: the link leads outside the roots")
 

@@ -25,8 +25,15 @@ class StopReason(Enum):
     """It is a file, or a link that was not followed."""
     SPECIAL = auto()
     DENIED = auto()
+    ROOT_DENIED = auto()
+    """A deny file above the root denies the root itself. The query's problems say so."""
     UNREADABLE = auto()
     """A folder on the way could not be listed. The query's problems say why."""
+
+    @property
+    def is_a_problem(self) -> bool:
+        """Whether a query goes on with a problem, where it would raise an error for any other reason."""
+        return self in (StopReason.UNREADABLE, StopReason.ROOT_DENIED)
 
     @property
     def code(self) -> int:

@@ -16,6 +16,7 @@ from aioglob._git.tracking import Tracking
 from aioglob._ignore.deny import Denial
 from aioglob._ignore.scope import Layers
 from aioglob._model.results import Problem
+from aioglob._walk.listing import StopReason
 from aioglob._walk.policy import DenyList, Query
 from aioglob._walk.viewer import marked_names
 
@@ -26,8 +27,8 @@ class Tenancy(NamedTuple):
     denials: tuple[Denial, ...]
     way_in: frozenset[str]
     """The real folders that were read to reach it."""
-    is_reachable: bool = True
-    """False if one of them could not be read."""
+    stopped_by: StopReason | None = None
+    """Why it could not be reached, if that is a problem and no error."""
 
 
 class Setup(NamedTuple):

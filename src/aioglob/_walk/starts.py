@@ -77,4 +77,4 @@ class Starts:
     def _error_code(self, start: Location) -> int | None:
         """The errno for a start that has turned out to be no folder."""
         reason = self._ends[start].stopped_by if start in self._ends else None
-        return reason.code if reason and reason is not StopReason.UNREADABLE else None
+        return reason.code if reason and not reason.is_a_problem else None

@@ -18,7 +18,6 @@ from aioglob._fs.reader import Reader
 from aioglob._fs.roots import Root, Roots, os_error, resolve_roots, to_native
 from aioglob._fs.status import identity
 from aioglob._fs.threads import Signal
-from aioglob._walk.listing import StopReason
 from aioglob._walk.policy import Query, Within
 from aioglob._walk.routine import Pause, Routine
 from aioglob._walk.setup import Setup, Tenancy, outermost_setup
@@ -75,8 +74,6 @@ def open_tree(
     setup = outermost_setup(query, source, mounts, roots)
     for within in policy.withins:
         setup = _setup_within(setup, within, mounts)
-    if setup.tenancy and not setup.tenancy.is_reachable:
-        problems.report(to_native(setup.roots.all[0].shown), "The way to this folder could not be read")
     return Opened(Tree(setup, mounts, problems), pause)
 
 
@@ -113,8 +110,8 @@ def _setup_within(outer: Setup, within: Within, mounts: Mounts) -> Setup:
     for location in outer.roots.locate_typed(within.folder):
         end = tree.follow(location, Links.ALL)
         way_in = frozenset(tree.opened_folders())
-        if end.stopped_by is StopReason.UNREADABLE:
-            root, tenancy = Root(location.shown, location.shown), Tenancy((), way_in, is_reachable=False)
+        if end.stopped_by and end.stopped_by.is_a_problem:
+            root, tenancy = Root(location.shown, location.shown), Tenancy((), way_in, end.stopped_by)
         elif end.stopped_by:
             codes.add(end.stopped_by.code)
             continue

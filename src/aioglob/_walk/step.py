@@ -16,7 +16,7 @@ from aioglob._fs.paths import name_of, parent_of
 from aioglob._fs.reader import StatColumns
 from aioglob._ignore import naming
 from aioglob._ignore.naming import Access, Scopes, Way
-from aioglob._ignore.scope import ENVIRONMENT_MARK, Scope, is_skip
+from aioglob._ignore.scope import ENVIRONMENT_MARKS, Scope, is_skip
 from aioglob._match.automaton import State, Transition
 from aioglob._match.names import EMPTY, Rows, names_in, only, rows_of, section_of, without_names
 from aioglob._model import logger
@@ -24,7 +24,8 @@ from aioglob._model.match import Stat
 from aioglob._model.options import Options
 from aioglob._walk.file_group import GROUP_CHARACTERS, FileGroup
 from aioglob._walk.found import Found, Route
-from aioglob._walk.links import Link, WayIn, in_batches, link_to_resolve, resolve
+from aioglob._walk.links import Link, WayIn, in_batches, kept_from_a_tenant, link_to_resolve, resolve, worth_a_look
+from aioglob._walk.revealed import as_wildcards_see, scope_for_wildcards
 from aioglob._walk.tree import Tree
 from aioglob._walk.view import View
 from aioglob._walk.work import Outcome, Place, Task, Visit, VisitedPage
@@ -42,6 +43,7 @@ class Step:
     def __init__(self, tree: Tree, options: Options) -> None:
         self._tree = tree
         self._options = options
+        self._tells_revealed = options.order == "recent"
         self._slow_effort = 0
         """How much matching under slow patterns has been done, in characters of an ordinary one."""
         self.outcome = Outcome()
@@ -73,9 +75,10 @@ class Step:
             access = self._access_to(path, scopes, transition, view)
             self._enter(path, access, visit.route)
             if access.is_match:
-                self._report_folder(path, visit.route)
-        for row in view.environments:
-            folder, scopes = visit.folders[row], naming.scopes_in_environment(visit.scopes[row])
+                self._add_folders([path], scopes.named, visit.route)
+        for row, mark in view.environments.items():
+            folder = visit.folders[row]
+            scopes = naming.scopes_in_environment(visit.scopes[row], folder, mark)
             self._enter(folder, self._access_to(folder, scopes, transitions[row], view), visit.route)
         if view.has_sparse_checkout:
             self._tree.viewer.report_absent_rules(view)
@@ -127,13 +130,16 @@ class Step:
                 logger.debug("ignore rules hide matches in %s: %.200s", folder, section)
                 ignored[row] = section
         self.outcome.ignored += _as_found(group, ignored, route)
-        return _as_found(group, visible, route)
+        if not (self._tells_revealed and group.scopes[0].revealed_at):  # A named folder starts pages of its own.
+            return _as_found(group, visible, route)
+        seen, revealed = as_wildcards_see(self._tree, group, visible, state, route)
+        return _as_found(group, seen, route) + _as_found(group, revealed, route, is_revealed=True)
 
     def _set_links_aside(self, group: FileGroup, names: Rows, state: State, route: Route) -> Rows:
-        """Leave the links that may count as folders to tasks, and give the others."""
+        """Leave the links that have to be resolved to tasks, and give the others."""
         by_path: dict[str, Link] = {}
         others = dict(names)
-        for row, section in (names if self._options.follow_symlinks else state.folders.select(names)).items():
+        for row, section in worth_a_look(self._tree, self._options, state, names).items():
             holder = Place(group.folders[row], group.scopes[row], route)
             links = [link_to_resolve(self._tree, self._options, holder, name, state) for name in names_in(section)]
             by_path.update((link.path, link) for link in links if link)
@@ -146,19 +152,38 @@ class Step:
     def _follow(self, links: list[Link]) -> None:
         """Enter the links that lead to a folder which may be entered, and match the others as files."""
         for link, real in zip(links, self._tree.reader.real_paths([link.path for link in links]), strict=True):
-            folder, scope, route = link.holder
+            folder, route = link.holder.folder, link.holder.route
             way = resolve(self._tree, self._options, link, real)
             if isinstance(way, WayIn):
                 access = self._access_to(way.folder, way.scopes, way.transition)
                 self._enter(way.folder, access, way.route)
                 if access.is_match:
-                    self.outcome.found.append(Found([folder], [f"/{link.name}/"], route, "dir", are_links=True))
+                    self.outcome.found.append(
+                        Found(
+                            [folder],
+                            [f"/{link.name}/"],
+                            route,
+                            "dir",
+                            are_links=True,
+                            is_revealed=self._is_revealed(way.folder, way.scopes.named, route),
+                        )
+                    )
                 if access.is_match or way.is_followed:
                     continue
-            alone = FileGroup([folder], [scope], {0: f"/{link.name}/"}, are_links=True)
-            for found in self._visible(alone, link.state.files.select(alone.rows), link.state, route):
-                found.stats = StatColumns.of([way]) if isinstance(way, Stat) else None
-                self.outcome.found.append(found)
+            self._match_link(link, real, way if isinstance(way, Stat) else None)
+
+    def _match_link(self, link: Link, real: str | None, stat: Stat | None) -> None:
+        """Match a resolved link as a file. Without a `stat`, it has its own size and time."""
+        folder, scope, route = link.holder
+        alone = FileGroup([folder], [scope], {0: f"/{link.name}/"}, are_links=True)
+        matches = link.state.files.select(alone.rows)
+        if matches and self._tree.is_for_a_tenant and (reason := kept_from_a_tenant(self._tree, real)):
+            if reason == "outside" and alone.split(matches, link.state, self._tree.tracking).visible:
+                self._tree.problems.report(route.reported(link.path), "Not listed: the link leads outside the roots")
+            return
+        for found in self._visible(alone, matches, link.state, route):
+            found.stats = StatColumns.of([stat]) if stat else None
+            self.outcome.found.append(found)
 
     # Subfolders
 
@@ -183,11 +208,8 @@ class Step:
             self._report_folders(matched.part(start, start + _FOLDERS_PER_FOUND))
         self._go_on(children.where([transition.state for transition in transitions]))
 
-    def _report_folder(self, folder: str, route: Route) -> None:
-        self.outcome.found.append(Found([parent_of(folder)], [f"/{name_of(folder)}/"], route, "dir"))
-
     def _report_folders(self, matched: Visit) -> None:
-        """Report subfolders that match. A virtual environment does not, though only a look inside shows one."""
+        """Report subfolders that match. An environment does not, though only a look inside shows one."""
         tree, route = self._tree, matched.route
         doubtful = matched.where(
             [
@@ -197,20 +219,33 @@ class Step:
                 for folder, scope, transition in zip(matched.folders, matched.scopes, matched.transitions, strict=True)
             ]
         )
-        signatures = tree.reader.stat_paths([folder + ENVIRONMENT_MARK for folder in doubtful.folders])
-        suspects = compress(zip(doubtful.folders, doubtful.scopes, strict=True), signatures)
+        by_mark = [tree.reader.stat_paths([folder + mark for folder in doubtful.folders]) for mark in ENVIRONMENT_MARKS]
+        suspects = compress(zip(doubtful.folders, doubtful.scopes, strict=True), map(any, zip(*by_mark, strict=True)))
         skipped = {folder for folder, scope in suspects if tree.is_skipped_environment(Place(folder, scope, route))}
         self.outcome.ignored_dirs += map(route.reported, skipped)
-        names: dict[str, list[str]] = {}
+        folders, scope = [], matched.scopes[0]
         for folder in matched.folders:
             if folder in tree.mount_points and self._options.needs_stat:
                 own_route = route._replace(lane=tree.lane(folder))  # Its size and time have to come from the mount.
-                part = partial(Step._report_folder, folder=folder, route=own_route)
+                part = partial(Step._add_folders, folders=[folder], scope=scope, route=own_route)
                 self._later(part, own_route.lane, [route.reported(folder)])
             elif folder not in skipped:
-                names.setdefault(parent_of(folder), []).append(name_of(folder))
-        if names:
-            self.outcome.found.append(Found(list(names), list(map(section_of, names.values())), route, "dir"))
+                folders.append(folder)
+        self._add_folders(folders, scope, route)
+
+    def _add_folders(self, folders: list[str], scope: Scope, route: Route) -> None:
+        """Add folders to the matches. `scope` is that of any of them, and only says where naming showed more."""
+        names: dict[bool, dict[str, list[str]]] = {}
+        for folder in folders:
+            by_holder = names.setdefault(self._is_revealed(folder, scope, route), {})
+            by_holder.setdefault(parent_of(folder), []).append(name_of(folder))
+        for is_revealed, by_holder in names.items():
+            sections = list(map(section_of, by_holder.values()))
+            self.outcome.found.append(Found(list(by_holder), sections, route, "dir", is_revealed=is_revealed))
+
+    def _is_revealed(self, folder: str, scope: Scope, route: Route) -> bool:
+        revealed = scope.revealed_at if self._tells_revealed else None
+        return revealed is not None and scope_for_wildcards(self._tree, folder, revealed, route) is None
 
     def _access_to(self, folder: str, scopes: Scopes, transition: Transition, view: View | None = None) -> Access:
         is_tracked = partial(self._tree.is_shown_as_tracked, folder, scopes.unnamed, view)
@@ -255,14 +290,15 @@ def _run_step(tree: Tree, options: Options, part: Callable[[Step], None]) -> Out
 
 def _ways_under_blanket_rules(visit: Visit, view: View) -> dict[int, list[Way]]:
     """The ways that replace this visit, for each row that has any."""
-    ways = map(naming.ways_under_a_blanket_rule, visit.scopes, view.scopes, visit.transitions)
+    ways = map(naming.ways_under_a_blanket_rule, visit.folders, visit.scopes, view.scopes, visit.transitions)
     return {row: each for row, each in enumerate(ways) if each}
 
 
-def _as_found(group: FileGroup, rows: Rows, route: Route) -> list[Found]:
+def _as_found(group: FileGroup, rows: Rows, route: Route, is_revealed: bool = False) -> list[Found]:
     if not rows:
         return []
-    return [Found(list(map(group.folders.__getitem__, rows)), list(rows.values()), route, "file", group.are_links)]
+    folders = list(map(group.folders.__getitem__, rows))
+    return [Found(folders, list(rows.values()), route, "file", group.are_links, is_revealed=is_revealed)]
 
 
 def _among(names: Rows, rows: list[int] | None) -> Rows:

@@ -25,7 +25,7 @@ from aioglob._ignore import naming
 from aioglob._ignore.deny import denials_inside, denying_rule
 from aioglob._ignore.rules import Rule
 from aioglob._ignore.scope import Scope
-from aioglob._walk.above import denials_from_above, scope_from_above
+from aioglob._walk.above import DenialsAbove, denials_from_above, scope_from_above
 from aioglob._walk.found import Route
 from aioglob._walk.listing import Key, Listing, StopReason
 from aioglob._walk.setup import Setup
@@ -56,6 +56,11 @@ class PathEnd(NamedTuple):
     way: Sequence[Place] = ()
     """The folders that were listed on the way, each with its own rules."""
 
+    @property
+    def is_denied(self) -> bool:
+        """Whether a deny rule stopped it."""
+        return self.stopped_by in (StopReason.DENIED, StopReason.ROOT_DENIED)
+
 
 class Tree:
     """What one walk has read of single folders and paths. A later walk gets a new one, and so reads them anew."""
@@ -64,11 +69,14 @@ class Tree:
         self.setup, self.mounts, self.problems = setup, mounts, problems
         self.source, self.reader = setup.source, setup.source.reader
         self.roots, self.files, self.tracking = setup.roots, setup.files, setup.tracking
-        self.viewer = Viewer(setup.files, setup.repositories, setup.outermost_roots, setup.source)
+        self._target_of = partial(_target_of_an_ignore_file, setup, mounts)
+        self.viewer = Viewer(setup.files, setup.repositories, setup.outermost_roots, setup.source, self._target_of)
         self.mount_points = mounts.points_below(root.real for root in self.roots.all)
         self.opened = Counts()
         """Counts the folders that `follow` has read."""
         self.link_passes: Counter[str] = Counter()
+        self.scopes_for_wildcards: dict[str, Scope | None] = {}
+        """What `revealed.py` has worked out so far."""
         self.has_file_problems = False
         self._uncached = Source(self.reader)
         self._marked_names = marked_names(setup.layers.deny_files)
@@ -82,8 +90,8 @@ class Tree:
 
     @property
     def is_reachable(self) -> bool:
-        """False if the way to a `within` folder could not be read."""
-        return self.setup.tenancy is None or self.setup.tenancy.is_reachable
+        """False if the way to a `within` folder is unreadable, or lies in a root that is denied."""
+        return self.setup.tenancy is None or self.setup.tenancy.stopped_by is None
 
     # Reading
 
@@ -105,13 +113,14 @@ class Tree:
         return self.viewer.view(self.read([[place.folder]], place.route.lane).pages[0], [place.scope])
 
     def open(self, place: Place) -> Listing:
-        """List one folder, at most once for each scope. A virtual environment comes back as a skipped folder."""
+        """List one folder, at most once for each scope. An environment comes back as a skipped folder."""
         folder, scope, route = place
         if (folder, scope) not in self._listings:
             batch = self.read([[folder]], route.lane)
             view = self.viewer.view(batch.pages[0], [scope])
             if view.environments:
-                view = self.viewer.view(batch.pages[0], [naming.scopes_in_environment(scope).unnamed])
+                skipped = naming.scopes_in_environment(scope, folder, view.environments[0]).unnamed
+                view = self.viewer.view(batch.pages[0], [skipped])
             error = view.page.errors[0]
             if error and error not in VANISHED:
                 self.files.report(folder, os.strerror(error))
@@ -138,7 +147,7 @@ class Tree:
         return is_tracked
 
     def is_skipped_environment(self, place: Place) -> bool:
-        """Whether a folder is a virtual environment in which git tracks nothing."""
+        """Whether a folder is an environment in which git tracks nothing."""
         return bool(self.view_of(place).environments) and not self.is_shown_as_tracked(place.folder, place.scope)
 
     # Going down a path
@@ -190,16 +199,33 @@ class Tree:
 
     def _find_way_to(self, root: Root) -> PathEnd:
         route = Route(to_native(root.shown), root.real, root.shown, self.lane(root.real, root))
-        if not self.is_reachable:
-            return PathEnd(Place(root.real, Scope(self.setup.layers), route), StopReason.UNREADABLE)
-        if outer := self.roots.around(parent_of(root.real)):
-            end = self.follow(Location(outer, names_of(root.real[len(outer.real) :])), Links.NONE)
-            if end.stopped_by:
-                return end
-            denials = end.place.scope.denials
+        if self.setup.tenancy and self.setup.tenancy.stopped_by:
+            return self._barred(Place(root.real, Scope(self.setup.layers), route), self.setup.tenancy.stopped_by)
+        outer = self.roots.around(parent_of(root.real))
+        end = outer and self.follow(Location(outer, names_of(root.real[len(outer.real) :])), Links.NONE)
+        if end and end.stopped_by:
+            return end
+        place = Place(root.real, scope_from_above(self.setup, root, self._target_of), route)
+        try:
+            above = (
+                DenialsAbove(end.place.scope.denials)
+                if end
+                else denials_from_above(self.setup, root, place.scope.repository)
+            )
+        except OSError:  # Anything in the root might be denied.
+            self.files.report(root.real, "A deny file above this folder could not be read, so nothing in it is listed")
+            return PathEnd(place, StopReason.UNREADABLE)
+        if above.rule:
+            return self._barred(place, StopReason.ROOT_DENIED)._replace(rule=above.rule)
+        return PathEnd(place._replace(scope=place.scope._replace(denials=above.denials)))
+
+    def _barred(self, root: Place, reason: StopReason) -> PathEnd:
+        """Report that there is no way into a root, without naming anything above it."""
+        if reason is StopReason.ROOT_DENIED:
+            self.problems.report(root.route.root, "A deny file above this folder denies it, so nothing in it is listed")
         else:
-            denials = denials_from_above(self.setup, root)
-        return PathEnd(Place(root.real, scope_from_above(self.setup, root)._replace(denials=denials), route))
+            self.problems.report(root.route.root, "The way to this folder could not be read")
+        return PathEnd(root, reason)
 
     def _inside(self, holder: Place, name: str, named_up_to: str | None) -> Place:
         """The place in a subfolder."""
@@ -243,14 +269,43 @@ class Tree:
         real = as_folder(self.files.real_path(folder or "/") or folder) + name
         for spelling in dict.fromkeys([posixpath.normpath(path), real]):
             end = self.follow_real(spelling)
-            if end and end.stopped_by is StopReason.DENIED:
+            if end and end.is_denied:
                 return end.place.folder
         return self.roots.all[0].real if self.is_for_a_tenant and not self.roots.around(as_folder(real)) else path
 
 
+def _target_of_an_ignore_file(setup: Setup, mounts: Mounts, link: str) -> str | None:
+    """Where a `.ignore` that is a link leads, unless that is outside the roots or denied.
+
+    A tenant's link must stay in their own root. The lines of a denied file must not serve as rules, since `explain`
+    quotes those.
+    """
+    real = setup.files.real_path(link)
+    is_a_tenants = setup.roots.around(link) is not None
+    if not (real and (setup.roots if is_a_tenants else setup.outermost_roots).around(real)):
+        setup.files.report(link, "A link that leads outside the roots; the search went on without this file")
+        return None
+    # The way there is followed without ignore rules, or it would lead back to this very link.
+    layers = setup.layers._replace(git=False, search=False)
+    end = Tree(setup._replace(layers=layers), mounts, Problems()).follow_real(real)
+    return real if end is None or (end.stopped_by is StopReason.FILE and len(end.rest) == 1) else None
+
+
+def denial_if_missing(end: PathEnd) -> PathEnd | None:
+    """Where a path that is not there would be denied as a folder.
+
+    Were such a path treated better than one that is there and denied, that would tell whether the latter exists.
+    """
+    if end.stopped_by is StopReason.MISSING and (
+        rule := denying_rule(end.place.scope.denials, end.rest[0], is_folder=True)
+    ):
+        return end._replace(stopped_by=StopReason.DENIED, rule=rule)
+    return _denied_further_on(end, ends_in_a_folder=True)
+
+
 def _denied_further_on(end: PathEnd, ends_in_a_folder: bool) -> PathEnd | None:
     """Where a path that was stopped would be denied if it went on. That must not depend on what exists."""
-    if end.stopped_by is StopReason.DENIED:
+    if end.is_denied:
         return None
     folder, scope, route = end.place
     for depth, (passed, name) in enumerate(pairwise(end.rest), 1):

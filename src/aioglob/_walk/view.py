@@ -36,8 +36,8 @@ class OwnScope(NamedTuple):
     scope: Scope
     is_listed: bool = True
     """False if none of its entries may be shown."""
-    is_environment: bool = False
-    """It is a virtual environment, which is skipped unless it is named."""
+    environment_mark: str | None = None
+    """The entry for which it is skipped as a Python or conda environment."""
     is_volatile: bool = False
     """It rests on files outside the page, or has a problem to report, so each query must work it out anew."""
 
@@ -63,7 +63,8 @@ class View:
         self.page = page
         self.inherited = inherited
         self.volatile = {row: own for row, own in special.items() if own.is_volatile}
-        self.environments = [row for row, own in special.items() if own.is_environment]
+        self.environments = {row: own.environment_mark for row, own in special.items() if own.environment_mark}
+        """The rows that are skipped as environments, each with the entry that shows it to be one."""
         self.failed = list(compress(range(len(inherited)), page.errors))
         self.newest_change = max(page.ctimes)
         self.scopes = inherited.copy() if special else inherited

@@ -11,6 +11,7 @@ from aioglob._fs.mounts import Lane
 from aioglob._ignore.scope import Scope
 from aioglob._match.automaton import Transition
 from aioglob._model import logger
+from aioglob._model.errors import OutsideRootError
 from aioglob._model.results import Problem
 from aioglob._walk.found import Found, Route
 from aioglob._walk.view import View
@@ -27,6 +28,10 @@ class Problems:
         if path not in self._by_path:
             logger.debug("%s: %s", path, cause)
             self._by_path[path] = Problem(path, cause)
+
+    def refuse(self, error: OutsideRootError) -> None:
+        """End the query, because a pattern spells the way through a link that leads outside the roots."""
+        raise error
 
     def in_order_found(self) -> list[Problem]:
         """All problems so far."""

@@ -80,7 +80,7 @@ class Folder(NamedTuple):
 
     route: Route
     entrances: tuple[Entrance, ...]
-    """There may be none for a virtual environment."""
+    """There may be none for a skipped environment."""
     is_watched: bool
     minds_manifests: bool
     """A project's manifest here would change what is skipped."""

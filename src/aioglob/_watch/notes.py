@@ -14,7 +14,7 @@ from itertools import repeat
 from aioglob._fs.paths import name_of, parent_of
 from aioglob._fs.reader import StatColumns
 from aioglob._fs.threads import new_lock
-from aioglob._ignore.scope import ENVIRONMENT_MARK
+from aioglob._ignore.scope import ENVIRONMENT_MARKS
 from aioglob._match.names import EMPTY, names_in, section_of
 from aioglob._walk.found import Found
 from aioglob._walk.links import in_batches
@@ -92,7 +92,8 @@ class Notes:
             if page.errors[row] or row in view.unreadable:
                 continue
             entrances = () if row in view.environments else (Entrance(scope, transition, route),)
-            minds_manifests = bool(view.inherited[row].top_skips) or ENVIRONMENT_MARK in (page.marks[row] or ())
+            marks = page.marks[row]
+            minds_manifests = bool(view.inherited[row].top_skips or (marks and marks.keys() & ENVIRONMENT_MARKS))
             folder = Folder(route, entrances, bool(page.watches[row]), minds_manifests)
             folder = previous = previous if previous and folder == previous else folder
             noted = FolderNotes(real, folder)

@@ -1,0 +1,101 @@
+"""Reads deny files, with their links and includes.
+
+They fail closed: where the tool that a file was written for would hide more, so does this.
+"""
+
+import codecs
+import errno
+import posixpath
+from typing import NamedTuple
+
+from aioglob._fs.files import Files, text_weight
+from aioglob._fs.page import FileRead
+from aioglob._fs.paths import IS_WINDOWS, as_folder, home, inner
+from aioglob._fs.roots import Roots
+from aioglob._ignore.deny import Line, RuleFolder, deny_rules, numbered
+from aioglob._ignore.rules import MAX_FILE_BYTES, Rules
+
+_MOST_INCLUDES = 100
+
+
+def rule_folder_at(folder: str, *all_roots: Roots, below: str = "") -> RuleFolder:
+    """The ways in which a deny rule could spell the absolute path of a real folder."""
+    spellings = {folder, *(root.shown_path(folder) for roots in all_roots for root in roots.holding(folder))}
+    user = as_folder(home())
+    spellings |= {"~/" + spelling[len(user) :] for spelling in spellings if spelling.startswith(user)}
+    return RuleFolder(tuple(sorted(spellings - {"/"})), below, IS_WINDOWS)
+
+
+class DenyFile(NamedTuple):
+    """What one deny file says."""
+
+    rules: Rules
+    has_includes: bool
+
+
+class DenyFiles:
+    """Reads deny files whose links and includes may lead anywhere in `bounds`, which are the outermost roots.
+
+    For the files above a root, they may also lead anywhere below the top of its `repository`.
+    """
+
+    def __init__(self, files: Files, bounds: Roots, repository: str | None = None) -> None:
+        self._files = files
+        self._bounds = bounds
+        self._repository = repository
+
+    def read(self, folder: str, name: str, file: FileRead) -> DenyFile:
+        """Read a deny file whose start is in a page. It raises `OSError` if its rules cannot be known."""
+        path = folder + name
+        contents = {path: self._deny_text(path, None if file.error == errno.ELOOP else file)}
+        includes = self._read_includes(folder, contents[path], contents) if name == ".clineignore" else {}
+        rule_folder = rule_folder_at(folder, self._bounds)
+
+        def parse() -> Rules:
+            lines = _lines_of(path, contents[path])
+            if name == ".aiexclude" and not any(line.text.strip() for line in lines):
+                lines = [Line("**", path, 0)]  # To Gemini, an empty one hides all that its folder holds.
+            for line in reversed([line for line in lines if line.number in includes]):
+                lines[line.number - 1 : line.number] = _lines_of(includes[line.number], contents[includes[line.number]])
+            return deny_rules(lines, len(folder), rule_folder)
+
+        version = b"\0".join(contents.values())
+        return DenyFile(
+            self._files.memo((path, rule_folder), version, parse, lambda _: text_weight(version)), bool(includes)
+        )
+
+    def _read_includes(self, folder: str, content: bytes, contents: dict[str, bytes]) -> dict[int, str]:
+        """Add the files that `!include` lines name to `contents`, and give their paths by the line's number."""
+        includes, size = {}, len(content)
+        for line in _lines_of(folder, content) if b"!include" in content else ():
+            directive, *name = line.text.split(None, 1) or [""]
+            if directive == "!include" and name:
+                path = includes[line.number] = posixpath.normpath(posixpath.join(folder, inner(name[0].strip())))
+                try:
+                    contents[path] = self._deny_text(path, None)
+                    size += len(contents[path])
+                    if size > MAX_FILE_BYTES or len(includes) > _MOST_INCLUDES:
+                        raise OSError(errno.EFBIG, f"Past the limit of {_MOST_INCLUDES} files or 10 MiB in all")
+                except OSError as error:
+                    # The file may be denied, so the cause tells neither its name nor whether it exists.
+                    cause = error.strerror if error.errno == errno.EFBIG else "Not a UTF-8 file inside the roots"
+                    raise OSError(error.errno, f"{cause} (the !include in line {line.number})") from None
+        return includes
+
+    def _deny_text(self, path: str, start: FileRead | None) -> bytes:
+        """All of a file of deny rules. Without its `start`, the path may lead anywhere inside the bounds."""
+        if start is None:
+            path = self._files.real_path(path) or ""
+            if not (self._bounds.around(path) or (self._repository and path.startswith(self._repository))):
+                raise OSError(errno.EINVAL, "A link that leads outside the roots")
+            start = self._files.get(path, follows_links=False)
+        content = self._files.whole(path, start, MAX_FILE_BYTES, follows_links=False)
+        if b"\0" in content:
+            raise OSError(errno.EINVAL, "Not UTF-8 text (is it UTF-16?)")
+        return content
+
+
+def _lines_of(path: str, content: bytes) -> list[Line]:
+    return numbered(
+        (line.removeprefix(codecs.BOM_UTF8).decode(errors="replace") for line in content.splitlines()), path
+    )
