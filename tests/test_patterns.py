@@ -337,3 +337,9 @@ def test_a_sieve_keeps_just_the_names_that_hold_a_needle(reader, seed):
         kept = [[name for name in names if any(needle in key(f"/{name}/") for needle in needles)] for names in folders]
         sieve = strings.make_sieve(needles, ignore_case)
         assert sieve(rows_of(enumerate(map(section_of, folders)))) == rows_of(enumerate(map(section_of, kept))), needles
+
+
+def test_names_are_counted(reader):
+    folders = [[], ["a"], ["é", "\udcff", "\n"], ["a"] * 1000, ["x" * 239, "y" * 255]]
+    assert strings.count_names([]) == 0
+    assert strings.count_names(list(map(section_of, folders))) == sum(map(len, folders))
