@@ -265,7 +265,7 @@ def test_a_pruned_walk_equals_listing_everything_and_then_matching(root, scanner
 
 @pytest.mark.parametrize("seed", seeds(40))
 def test_the_searches_that_rule_out_names_never_change_an_answer(root, scanner, monkeypatch, seed):
-    """The sieve, the regex for a whole page and what a cached view remembers, against testing each name."""
+    """The sieve, matching a whole page at once and what a cached view remembers, against testing each name."""
     chance = random.Random(seed)
     stems, endings = (
         ["a", "ab", "B", "é", "e\u0301", ".h", "x" * 20, "İ", "[a]"],
@@ -343,3 +343,48 @@ def test_names_are_counted(reader):
     folders = [[], ["a"], ["é", "\udcff", "\n"], ["a"] * 1000, ["x" * 239, "y" * 255]]
     assert strings.count_names([]) == 0
     assert strings.count_names(list(map(section_of, folders))) == sum(map(len, folders))
+
+
+@pytest.mark.parametrize("seed", seeds(50))
+def test_a_bitmap_has_the_bits_of_just_its_members(reader, seed):
+    chance = random.Random(seed)
+    for length in [*range(20), 1000]:
+        text, members = chance.randbytes(length), chance.randbytes(chance.choice([0, 1, 100]))
+        assert strings.bitmap_of(text, members) == sum(1 << at for at, byte in enumerate(text) if byte in members)
+
+
+@pytest.mark.parametrize("seed", seeds(50))
+def test_just_the_marked_names_are_kept(reader, seed):
+    chance = random.Random(seed)
+    for _ in range(100):
+        share = chance.choice([0, 0.05, 0.5, 1])
+        rows, expected, marks, position = {}, {}, 0, 0
+        for row in chance.sample(range(100), chance.randint(0, 5)):
+            alphabet = chance.choice(["ab?", "a?é中😀\udcff"])
+            names = ["".join(chance.choices(alphabet, k=chance.randint(1, 20))) for _ in range(chance.randint(1, 9))]
+            kept = []
+            for name in names:
+                position += 1 + len(name)
+                if chance.random() < share:
+                    marks |= 1 << position
+                    kept.append(name)
+            position += 1
+            rows[row], expected[row] = section_of(names), section_of(kept)
+        assert strings.keep_marked(rows, marks) == rows_of(expected.items())
+
+
+@pytest.mark.parametrize("seed", seeds(50))
+def test_selecting_agrees_with_looking_up_for_any_number_of_patterns_and_names(reader, seed):
+    """The sizes lie on both sides of those at which the matcher changes its way."""
+    chance = random.Random(seed)
+    tokens = [*"abK.é*??", "[ab]", "[!é]", "[r-t]", "[h-j]", "[[:upper:]]", "[![:ascii:]]", "[[:no:]]", "[b-a]", "["]
+    for patterns, count in itertools.product([1, 1, 1, 10, 20, 150], [3, 1000]):
+        least = 1 if patterns == 1 else 4
+        globs = ["".join(chance.choices(tokens, k=chance.randint(least, 5))) for _ in range(patterns)]
+        globs += chance.choice([[], ["+(a|bk)"]])
+        segments = [compile_segment(glob, chance.random() < 0.5, False) for glob in globs]
+        matcher = Matcher([(form, True) for each in segments for form in (*each.spelled, *each.wildcards)], ANY_CASE)
+        alphabet = chance.choice(["aAbk.[]n", "abk.?éÉ\u0301İıſ\N{KELVIN SIGN}\udcff"])
+        names = ["".join(chance.choices(alphabet, k=chance.randint(1, 5))) for _ in range(count)]
+        selected = matcher.select({0: section_of(names)})
+        assert names_in(selected.get(0, "/")) == list(filter(matcher.lookup, names)), globs

@@ -1,21 +1,17 @@
-"""Bash's extended globs: `?(a|b)`, `*(a|b)`, `+(a|b)`, `@(a|b)` and `!(a|b)`.
+"""Reads bash's extended globs: `?(a|b)`, `*(a|b)`, `+(a|b)`, `@(a|b)` and `!(a|b)`.
 
-wcmatch turns these into regexes that can backtrack for hours, so they are matched here instead.
-
-How it works: the places in a name that the pattern could have reached so far are the bits of one integer.
-Each part of the pattern turns such a set of places into the next. A group remembers where it leads from
-each place, so it is worked out at most once for each place in the name, however deeply it is nested.
-
-What it guarantees: the time for a name is at most its length squared, times the length of the pattern.
+wcmatch turns these into regexes that can backtrack for hours, so they are parsed here and matched by
+`parallel.py`. The parts of `*.!(c|h)` are `*`, `.` and a group with the operator `!` and the choices `c` and `h`.
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from aioglob._match.wildcard import Test
-
-_TOKEN = re.compile(r"\\.|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]])*+\]|[?*+@!]\(|.", re.DOTALL)
+# A bracket expression must end just where wcmatch ends it, and wcmatch knows only these classes.
+_CLASS = r"\[:(?:alnum|alpha|ascii|blank|cntrl|digit|graph|lower|print|punct|space|upper|word|xdigit):\]"
+_BRACKETS = rf"\[[!^]?+\]?+(?:{_CLASS}|\\.|[^\]])*+\]"
+_TOKEN = re.compile(rf"\\.|{_BRACKETS}|[?*+@!]\(|.", re.DOTALL)
 
 
 class Group(NamedTuple):
@@ -23,6 +19,8 @@ class Group(NamedTuple):
 
     operator: str
     choices: "list[list[Part]]"
+    characters: list[str]
+    """The choices' tokens if each stands for exactly one character, as in `+([a-z]|_)`. Otherwise it is empty."""
 
 
 Part = str | Group
@@ -40,7 +38,8 @@ def _closings(tokens: Sequence[str]) -> dict[int, int]:
     return closings
 
 
-def _is_wild(token: str) -> bool:
+def is_wild(token: str) -> bool:
+    """Whether a token is `*`, `?` or a bracket expression."""
     return token[0] in "*?" or (len(token) > 1 and token[0] != "\\")
 
 
@@ -50,7 +49,7 @@ def _group_ends(tokens: Sequence[str]) -> dict[int, int]:
         start: end
         for start, end in _closings(tokens).items()
         if tokens[start] != "("
-        and (tokens[start] != "*(" or any(token == "|" or _is_wild(token) for token in tokens[start + 1 : end]))
+        and (tokens[start] != "*(" or any(token == "|" or is_wild(token) for token in tokens[start + 1 : end]))
     }
 
 
@@ -76,6 +75,19 @@ def leading_negation(pattern: str) -> str | None:
     return None if end is None else "".join(tokens[: end + 1])[1:]
 
 
+def _group(operator: str, choices: list[list[Part]]) -> Group:
+    characters = [part for choice in choices for part in choice if isinstance(part, str) and part != "*"]
+    return Group(operator, choices, characters if choices == [[token] for token in characters] else [])
+
+
+def parse_without_groups(glob: str) -> list[Part]:
+    """Read an ordinary glob, in which all parentheses are plain characters."""
+    parts: list[Part] = []
+    for token in _TOKEN.findall(glob):
+        parts += list(token) if token.endswith("(") and token != "\\(" else [token]
+    return parts
+
+
 def parse(segment: str) -> list[Part]:
     """Read a segment. A parenthesis that belongs to no group is an ordinary character."""
     tokens = _TOKEN.findall(segment)
@@ -87,7 +99,7 @@ def parse(segment: str) -> list[Part]:
         while position < end:
             token = tokens[position]
             if position in group_ends:
-                choices[-1].append(Group(token[0], read(position + 1, group_ends[position], True)))
+                choices[-1].append(_group(token[0], read(position + 1, group_ends[position], True)))
                 position = group_ends[position]
             elif token == "|" and is_in_group and not depth:
                 choices.append([])
@@ -129,88 +141,8 @@ def literals(parts: Sequence[Part]) -> list[str]:
     """The text that every match contains, in the form that `Wildcard` takes."""
     found = [""]
     for part in parts:
-        if isinstance(part, Group) or _is_wild(part):
+        if isinstance(part, Group) or is_wild(part):
             found.append("")
         else:
             found[-1] += part[-1]
     return found
-
-
-def _each_place(places: int) -> Iterator[int]:
-    while places:
-        lowest = places & -places
-        yield lowest
-        places ^= lowest
-
-
-class _Attempt:
-    """Matches one name. Bit `n` of a set of places means that the first `n` characters are matched."""
-
-    def __init__(self, name: str, character_test: Callable[[str], Test], matches_dot: bool) -> None:
-        self._name = name
-        self._character_test = character_test
-        self._everywhere = (2 << len(name)) - 1
-        self._wild_places = self._everywhere if matches_dot or name[:1] != "." else self._everywhere - 1
-        self._places_of_token: dict[str, int] = {}
-        self._ends_of_group: dict[tuple[int, int], int] = {}
-
-    def advance(self, parts: Sequence[Part], places: int) -> int:
-        """The places that can be reached from `places` by matching the parts."""
-        for part in parts:
-            if not places:
-                break
-            if isinstance(part, Group):
-                places = self._through_group(part, places)
-            elif part == "*":
-                places = self._onward(places & self._wild_places)
-            else:
-                places = (places & self._places_before(part)) << 1
-        return places
-
-    def _onward(self, places: int) -> int:
-        """The first of the places, and every place after it."""
-        return self._everywhere & -(places & -places)
-
-    def _places_before(self, token: str) -> int:
-        if token not in self._places_of_token:
-            test = self._character_test(token)
-            places = sum(1 << position for position, character in enumerate(self._name) if test(character))
-            self._places_of_token[token] = places & self._wild_places if _is_wild(token) else places
-        return self._places_of_token[token]
-
-    def _through_group(self, group: Group, places: int) -> int:
-        reached = places if group.operator in "?*" else 0
-        if group.operator == "!":
-            for place in _each_place(places & self._wild_places):
-                reached |= self._onward(place) & ~self._ends(group, place)
-            return reached
-        tried = 0
-        while places:
-            for place in _each_place(places):
-                reached |= self._ends(group, place)
-            tried |= places
-            places = reached & ~tried if group.operator in "*+" else 0
-        return reached
-
-    def _ends(self, group: Group, place: int) -> int:
-        """Where one of the group's choices can end, if it starts at one place."""
-        ends = self._ends_of_group.get((id(group), place))
-        if ends is None:
-            ends = 0
-            for choice in group.choices:
-                ends |= self.advance(choice, place)
-            self._ends_of_group[id(group), place] = ends
-        return ends
-
-
-def make_test(parts: Sequence[Part], character_test: Callable[[str], Test], matches_dot: bool) -> Test:
-    """Make the test of a whole name.
-
-    `character_test` gives the test of one character for any token but `*`. `matches_dot` says whether a
-    wildcard may match the dot that starts a name.
-    """
-
-    def test(name: str) -> int:
-        return _Attempt(name, character_test, matches_dot).advance(parts, 1) >> len(name)
-
-    return test

@@ -2,30 +2,38 @@
 
 How it works: each pattern has *needles*, which are literal texts that all of its matches hold. A sieve keeps the
 names that hold one of some needles. For most patterns, such as `Makefile`, `*.{c,h}` or `test_*.py`, one or two
-sieves in a row give the answer. For any others, one sieve rules out most names and the rest are tested. A name
-is only tested against the patterns whose needle it holds, so its cost hardly grows with their number.
+sieves in a row give the answer. For any others, one sieve rules out most names, and `parallel.py` matches the rest
+all at once. Where the patterns are many, or only have a test, the rest are looked up one by one instead. A name is
+then only tested against the patterns whose needle it holds, so its cost hardly grows with their number.
 
 What it guarantees: `select` keeps just the names for which `lookup` finds a value. Threads may share a
 matcher, since a race only repeats work.
 """
 
 import math
-import re
 from collections.abc import Iterable
 from itertools import compress
 from typing import Generic, NamedTuple, TypeVar
 
+from aioglob._match import parallel
 from aioglob._match.names import Comparison, Rows, ascii_lower, names_in, rows_of, section_of, without_names
-from aioglob._match.strings import BETWEEN_SECTIONS, Sieve, keep_matches, make_sieve
-from aioglob._match.wildcard import NEEDLE_LENGTH, Wildcard, literal_regex
+from aioglob._match.parallel import ParsedPattern
+from aioglob._match.strings import Sieve, make_sieve
+from aioglob._match.wildcard import NEEDLE_LENGTH, Wildcard, parse_literals
 
 T = TypeVar("T")
 
 NamePattern = str | Wildcard
 """A wildcard, or the key of a plain name."""
 
-_MOST_PATTERNS_IN_A_REGEX = 16
-"""A regex tries its choices in turn, so with more it is slower than looking each name up."""
+_FEW_PATTERNS = 16
+"""So many are always faster to match in parallel than by looking each name up."""
+_MOST_PATTERNS_IN_PARALLEL = 128
+"""Each pattern is matched in turn, so with more it is faster to look up even a whole page."""
+_CHARACTERS_FOR_A_PATTERN = 64
+"""To match one pattern in parallel takes at least as long as to look up names of so many characters in all."""
+_CHARACTERS_FOR_A_PATTERN_IF_SLOW = 4
+"""The same, if a lookup may have to run a slow test."""
 
 
 class _NeedleShapes(NamedTuple):
@@ -42,6 +50,8 @@ class _Sieves(NamedTuple):
     """Every match passes all of these."""
     sure: Sieve | None
     """Keeps those of the names left that need no test. It is None if none of them does."""
+    most_to_look_up: float = math.inf
+    """The names that need a test are looked up if they have at most so many characters, or else matched in parallel."""
 
 
 def _needle_of(name: str) -> str:
@@ -51,7 +61,7 @@ def _needle_of(name: str) -> str:
 class Matcher(Generic[T]):
     """Patterns for one name, each with a value."""
 
-    __slots__ = ("_by_name", "_by_needle", "_comparison", "_regex", "_shapes", "_sieves")
+    __slots__ = ("_by_name", "_by_needle", "_comparison", "_parsed", "_shapes", "_sieves")
 
     def __init__(self, entries: Iterable[tuple[NamePattern, T]], comparison: Comparison) -> None:
         self._comparison = comparison
@@ -65,7 +75,7 @@ class Matcher(Generic[T]):
         # These are made when they are first needed, since most of an ignore file's matchers are hardly used.
         self._shapes: _NeedleShapes | None = None
         self._sieves: _Sieves | None = None
-        self._regex: re.Pattern[str] | None = None
+        self._parsed: list[ParsedPattern] | None = None
 
     def _crowding(self, needle: str) -> tuple[int, int]:
         """The best needle for a pattern is one that few others share, and then the longest."""
@@ -112,13 +122,16 @@ class Matcher(Generic[T]):
         return selected
 
     def _select_keys(self, rows: Rows) -> Rows:
-        chain, sure = self._sieves or self._make_sieves()
+        chain, sure, most_to_look_up = self._sieves or self._make_sieves()
         for sieve in chain:
             rows = sieve(rows)
         if not (rows and sure):
             return rows
-        regex = self._regex or self._make_regex()
-        return keep_matches(regex, rows) if regex else self._test_by_lookup(rows, sure(rows))
+        if most_to_look_up:
+            sure_rows = sure(rows)
+            if _characters(rows) - _characters(sure_rows) <= most_to_look_up:
+                return self._test_by_lookup(rows, sure_rows)
+        return parallel.select(self._parsed or self._parse(), rows)
 
     def _wildcards(self) -> list[Wildcard]:
         return [wildcard for entries in self._by_needle.values() for wildcard, _ in entries]
@@ -133,8 +146,22 @@ class Matcher(Generic[T]):
             self._sieves = _Sieves([make_sieve([*stage, *names], ignore_case) for stage in stages], None)
         else:
             sure = make_sieve([*whole_names, *(needles[0] for needles in sufficing if len(needles) == 1)], ignore_case)
-            self._sieves = _Sieves([make_sieve([*self._by_needle, *names], ignore_case)], sure)
+            most_to_look_up = self._most_to_look_up(wildcards)
+            # Nearly every name holds a dot, so to sift for one costs more than it saves.
+            is_worth_sifting = most_to_look_up > 0 or "." not in self._by_needle
+            chain = [make_sieve([*self._by_needle, *names], ignore_case)] if is_worth_sifting else []
+            self._sieves = _Sieves(chain, sure, most_to_look_up)
         return self._sieves
+
+    def _most_to_look_up(self, wildcards: list[Wildcard]) -> float:
+        patterns = len(self._by_name) + len(wildcards)
+        if not all(wildcard.can_match_in_parallel for wildcard in wildcards):
+            return math.inf
+        if patterns <= _FEW_PATTERNS:
+            return 0
+        if any(wildcard.has_slow_test for wildcard in wildcards):
+            return patterns * _CHARACTERS_FOR_A_PATTERN_IF_SLOW
+        return patterns * _CHARACTERS_FOR_A_PATTERN if patterns <= _MOST_PATTERNS_IN_PARALLEL else math.inf
 
     def _test_by_lookup(self, candidates: Rows, sure: Rows) -> Rows:
         ignore_case = self._comparison.ignore_case
@@ -145,17 +172,16 @@ class Matcher(Generic[T]):
                 candidates[row] = without_names(section, failed)
         return rows_of(candidates.items())
 
-    def _make_regex(self) -> re.Pattern[str] | None:
-        """One regex of all the patterns, if they are few and each has one. It is ten times as fast as lookups."""
-        if len(self._by_name) + len(self._by_needle) > _MOST_PATTERNS_IN_A_REGEX:
-            return None
-        ignore_case, wildcards = self._comparison.ignore_case, self._wildcards()
-        if len(wildcards) <= _MOST_PATTERNS_IN_A_REGEX and all(wildcard.has_regex for wildcard in wildcards):
-            names = [name for name in self._by_name if not ignore_case or name == ascii_lower(name)]
-            choices = [wildcard.regex(ignore_case) for wildcard in wildcards]
-            choices += [literal_regex([name], ignore_case) for name in (*names, BETWEEN_SECTIONS)]
-            self._regex = re.compile(f"/(?:{'|'.join(choices)})(?=/)")
-        return self._regex
+    def _parse(self) -> list[ParsedPattern]:
+        ignore_case = self._comparison.ignore_case
+        names = [name for name in self._by_name if not ignore_case or name == ascii_lower(name)]
+        parsed = [wildcard.parsed(ignore_case) for wildcard in self._wildcards()]
+        self._parsed = parsed + [parse_literals([name], ignore_case) for name in names]
+        return self._parsed
+
+
+def _characters(rows: Rows) -> int:
+    return sum(map(len, rows.values()))
 
 
 def _stages(patterns: set[tuple[str, ...]]) -> list[set[str]]:

@@ -4,36 +4,38 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import combinations, starmap
 
+from aioglob._match.extglob import Part
+from aioglob._match.parallel import ParsedPattern
+
 Test = Callable[[str], object]
 """Takes a key, and returns something true if it matches."""
 
 NEEDLE_LENGTH = 32
-
-_REGEX_TOKEN = re.compile(r"\\.|\[\^?+\]?+(?:\\.|[^\]])*+\]|.", re.DOTALL)
-_EDGES = {"^": "(?<=/)", "$": "(?=/)", r"\Z": "(?=/)", r"\z": "(?=/)"}
-_IN_A_SECTION = {".": "[^/]", **_EDGES}
 
 
 class Wildcard:
     """A pattern for one name.
 
     `literals` is the text that every match holds: its start, any number of inner pieces, and its end. Without
-    `make_test` the pattern is just those literals with a star between each two. `make_regex` gives a regex,
-    anchored at both ends, that says the same as the test. Both are slow, and so are called only when needed.
+    `make_test` the pattern is just those literals with a star between each two. Making the test is slow, and so
+    is left until it is needed. `parsed` says the same as the test, in the form for matching many names at once.
     """
 
-    __slots__ = ("_literals", "_make_regex", "_make_test", "_test")
+    __slots__ = ("_literals", "_make_test", "_parsed", "_test", "has_slow_test")
 
     def __init__(
         self,
         literals: Sequence[str],
         make_test: Callable[[], Test] | None = None,
-        make_regex: Callable[[], str] | None = None,
+        parsed: ParsedPattern | None = None,
+        has_slow_test: bool = False,
     ) -> None:
         self._literals = literals
         self._make_test = make_test
-        self._make_regex = make_regex
+        self._parsed = parsed
         self._test: Test | None = None
+        self.has_slow_test = has_slow_test
+        """The test runs in Python, so it should not be put to each name of a page."""
 
     @property
     def is_literal(self) -> bool:
@@ -41,9 +43,9 @@ class Wildcard:
         return self._make_test is None
 
     @property
-    def has_regex(self) -> bool:
-        """Whether `regex` may be called."""
-        return self._make_test is None or self._make_regex is not None
+    def can_match_in_parallel(self) -> bool:
+        """Whether `parsed` may be called."""
+        return self._make_test is None or self._parsed is not None
 
     def matches(self, key: str) -> bool:
         """Whether a key matches."""
@@ -82,22 +84,9 @@ class Wildcard:
             return False
         return not any(starmap(_may_overlap, combinations(self.needles(), 2)))
 
-    def regex(self, ignore_case: bool) -> str:
-        """A regex for a matching name between two slashes of a section. It never runs on into the next name."""
-        if not self._make_regex:
-            return literal_regex(self._literals, ignore_case)
-        tokens = _REGEX_TOKEN.findall(self._make_regex())
-        # Each test at a name's edge costs time. The caller makes both, so only those inside the regex are kept.
-        edges = [at for at, token in enumerate(tokens) if token in _EDGES]
-        for at in (edges[-1], edges[0]):
-            del tokens[at]
-        tokens = [
-            f"(?!/){token}" if token[0] == "[" and re.match(token, "/") else _IN_A_SECTION.get(token, token)
-            for token in tokens
-        ]
-        # The last star may be greedy, which is several times faster, because the name's end must follow.
-        before, lazy_star, after = "".join(tokens).rpartition("[^/]*?")
-        return f"{before}[^/]*{after}" if lazy_star else after
+    def parsed(self, ignore_case: bool) -> ParsedPattern:
+        """The pattern in the form for matching many names at once."""
+        return self._parsed or parse_literals(self._literals, ignore_case)
 
 
 def _may_overlap(earlier: str, later: str) -> bool:
@@ -105,6 +94,17 @@ def _may_overlap(earlier: str, later: str) -> bool:
     return later in earlier or earlier in later or any(later.startswith(earlier[at:]) for at in range(1, len(earlier)))
 
 
-def literal_regex(literals: Sequence[str], ignore_case: bool) -> str:
-    """A regex for some literals with a star between each two, inside a section."""
-    return f"(?a{'i' * ignore_case}:{'[^/]*'.join(map(re.escape, literals))})"
+def parse_literals(literals: Sequence[str], ignore_case: bool) -> ParsedPattern:
+    """The pattern that is some literals with a star between each two. Only ASCII's case can be ignored."""
+    parts: list[Part] = []
+    for literal in literals:
+        parts += ["*", *("\\" + character for character in literal)]
+    return ParsedPattern(parts[1:], _in_any_ascii_case if ignore_case else _exactly, matches_dot=True)
+
+
+def _exactly(token: str) -> str:
+    return re.escape(token[-1])
+
+
+def _in_any_ascii_case(token: str) -> str:
+    return f"(?ai:{_exactly(token)})"
