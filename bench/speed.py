@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import shutil
 import statistics
 import time
@@ -18,6 +19,16 @@ from bench.measure import READER_NAMES, command, probe, race, timed
 
 HEADLINERS = ("aioglob, native", "aioglob, filling a cache", "fd", "rg", "git")
 PAGE_GLOBS = ("*.c", "*.{c,h}", "Makefile", "*_*.h", "[a-m]*.c", "*", "*.[ch]", "test_*.py", "*usb*", "???.?")
+PAGE_GLOBS += ("[a-z]?*[0-9].?", "*a*b*c*", "?*_?*.[!c]")
+PAGE_EXTGLOBS = {
+    "!(*.c)": r"(?!.*\.c$).*",
+    "!(*.c|*.h)": r"(?!.*\.[ch]$).*",
+    "+([a-z]).c": r"[a-z]+\.c",
+    "*(a|b|?x).h": r"(a|b|.x)*\.h",
+    "*.!(c|h)": r".*\.(?![ch]$).*",
+    "!(test_*).py": r"(?!test_).*\.py",
+}
+"""Each comes with a regex for the same names. The peers have no extglobs, so they are timed listing every file."""
 
 
 def one_shots(tree, pattern):
@@ -105,15 +116,19 @@ def first_pages(job, scanners):
         result = scanner.find_sync(f"**/{glob}", order="path", limit=50)
         return [*(match.relative for match in result), f"total {result.total}"]
 
-    def first_page_of(run):
-        """The peer gets its sorting for free. fd lists no links and no tracked files that a rule hides."""
+    def first_page_of(run, regex):
+        """The peer filters and sorts for free. fd lists no links and no tracked files that a rule hides."""
         seconds, paths = run()
+        if regex:
+            paths = [path for path in paths if re.fullmatch(regex, path.rpartition("/")[2], re.IGNORECASE)]
         return seconds, [*sorted(paths)[:50], f"total {len(paths)}"]
 
-    for glob in PAGE_GLOBS:
+    for glob in (*PAGE_GLOBS, *PAGE_EXTGLOBS):
         pages = {name: timed(partial(first_page, scanner, glob)) for name, scanner in scanners.items()}
-        listers = peers.fd(job.tree, glob) | peers.git(job.tree, glob)
-        pages |= {name: partial(first_page_of, run) for name, run in listers.items()}
+        regex = PAGE_EXTGLOBS.get(glob)
+        listed = "*" if regex else glob
+        listers = peers.fd(job.tree, listed) | peers.git(job.tree, listed)
+        pages |= {name: partial(first_page_of, run, regex) for name, run in listers.items()}
         race(f"Warm: the first 50 of **/{glob} by path, with the total", pages, job.runs, against="fd", truth="git")
 
 
