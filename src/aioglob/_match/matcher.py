@@ -26,6 +26,8 @@ T = TypeVar("T")
 NamePattern = str | Wildcard
 """A wildcard, or the key of a plain name."""
 
+_COMMON_NEEDLES = frozenset("._aceinorst")
+"""So many names hold each of these that to sift for it costs more than it saves the matching in parallel."""
 _FEW_PATTERNS = 16
 """So many are always faster to match in parallel than by looking each name up."""
 _MOST_PATTERNS_IN_PARALLEL = 128
@@ -147,8 +149,7 @@ class Matcher(Generic[T]):
         else:
             sure = make_sieve([*whole_names, *(needles[0] for needles in sufficing if len(needles) == 1)], ignore_case)
             most_to_look_up = self._most_to_look_up(wildcards)
-            # Nearly every name holds a dot, so to sift for one costs more than it saves.
-            is_worth_sifting = most_to_look_up > 0 or "." not in self._by_needle
+            is_worth_sifting = most_to_look_up > 0 or _COMMON_NEEDLES.isdisjoint(self._by_needle)
             chain = [make_sieve([*self._by_needle, *names], ignore_case)] if is_worth_sifting else []
             self._sieves = _Sieves(chain, sure, most_to_look_up)
         return self._sieves
