@@ -22,8 +22,8 @@ from aioglob._ignore.deny import denying_rule
 from aioglob._ignore.naming import Scopes
 from aioglob._ignore.rules import RuledRows, matching_names
 from aioglob._ignore.scope import RowsInScope, Scope, rows_by_scope
-from aioglob._match.names import EMPTY, count_names, names_in, rows_of, without_names
-from aioglob._match.strings import Sieve, join_paths, make_sieve
+from aioglob._match.names import EMPTY, names_in, rows_of, without_names
+from aioglob._match.strings import Sieve, count_names, join_paths, make_sieve
 from aioglob._walk.file_group import GROUP_CHARACTERS, FileGroup
 
 _LINK_GROUP_CHARACTERS = 8 * 1024
