@@ -161,3 +161,15 @@ async def test_a_record_with_a_malformed_row_is_refused(base):
             await first_batch("*", base, since=[row])
     with pytest.raises(ValueError, match="must be absolute"):
         await first_batch("*", [make(base / "a"), make(base / "b")], since=[("a", 1, 1)])
+
+
+@pytest.mark.parametrize(("pattern", "count"), [("**", 10_000), ("**/!(*.tmp)", 1000), ("**/+(+(?)|x)", 400)])
+async def test_every_row_of_a_crowded_folder_is_removed(base, pattern, count):
+    paths = [f"{folder}{number:040}" for folder in ("", "gone/") for number in range(count)]
+    batch = await first_batch(pattern, make(base, "stays"), since=[(path, 1, 1.0) for path in paths])
+    assert names(batch.removed) == paths
+
+
+async def test_rows_in_a_named_folder_under_a_blanket_rule_are_removed_with_it(base):
+    repo(base, {".gitignore": "data/*"})
+    assert names((await first_batch("data/*.csv", base, since=[("data/a.csv", 1, 1.0)])).removed) == ["data/a.csv"]

@@ -55,10 +55,10 @@ def test_leaving_and_coming_back_is_fine(root, confined):
 
 
 @posix_only
-def test_a_link_is_listed_as_itself(root, base, confined):
+def test_a_link_is_listed_as_itself(root, base, scanner):
     make(base, {"outside/note": "long content"})
     make(root, "d/a", links={"out": "../outside", "file": "../outside/note", "in": "d", "dangling": "x"})
-    result = confined(root).find_sync("**", order="path", stat=True)
+    result = scanner(root).find_sync("**", order="path", stat=True)
     assert [(m.relative, m.kind, m.is_symlink, m.size) for m in result] == [
         ("d/a", "file", False, 0),
         ("dangling", "file", True, 1),
@@ -66,7 +66,7 @@ def test_a_link_is_listed_as_itself(root, base, confined):
         ("in", "file", True, 1),
         ("out", "file", True, 10),
     ]
-    assert found("**", confined(root), follow_symlinks=True) == ["d/a", "dangling", "file", "in/a", "out"]
+    assert found("**", root, follow_symlinks=True) == ["d/a", "dangling", "file", "in/a", "out"]
     assert found("*", root, follow_symlinks=True, kind="dir") == ["d", "in"]
 
 
@@ -106,11 +106,11 @@ def test_a_link_that_leads_outside_is_a_problem_whether_or_not_its_target_exists
 
 
 @posix_only
-def test_a_followed_link_to_a_file_has_its_targets_size(root, base, confined):
+def test_a_followed_link_to_a_file_has_its_targets_size(root, base, scanner):
     make(base, {"outside": "1234567", "root/big": "x" * 5000, "root/denied": "123"})
     os.utime(root / "big", (0, 1000))
     make(root, links={"to-big": "big", "to-outside": "../outside", "to-nothing": "x", "to-denied": "denied"})
-    guarded = confined(root, deny="denied")
+    guarded = scanner(root, deny="denied")
     result = guarded.find_sync("to-*", follow_symlinks=True, order="largest")
     assert [(match.relative, match.is_symlink, match.size, match.mtime) for match in result] == [
         ("to-big", True, 5000, 1000),

@@ -108,6 +108,10 @@ def test_every_way_into_a_hung_mount_leaves_the_rest_alone(root, mount, scanner)
         cut_short(ask, expected, mount.point)
     cut_short(partial(shared.find_sync, ["link/*", "near/sub/*.txt"]), ["near/sub/a.txt"], tree / "link")
     assert found("near/*.txt", shared, timeout=30) == ["near/a.txt"]
+    for path in ("mnt/remote.txt", "link/remote.txt"):
+        with pytest.raises(TimeoutError):
+            shared.filter_sync(["near/a.txt", path], "*/*", timeout=0.1)
+    assert shared.filter_sync(["near/a.txt"], "*/*", timeout=30) == ["near/a.txt"]
 
 
 def test_cached_folders_that_are_found_after_the_mount_hangs_are_searched(root, mount, scanner):

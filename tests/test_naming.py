@@ -5,7 +5,8 @@ import random
 import time
 
 import pytest
-from helpers import found, git, make, names, posix_only, repo, seeds
+from helpers import found, make, names, posix_only, repo, seeds
+from random_projects import FILES, random_pattern, random_project
 
 import aioglob
 
@@ -113,31 +114,6 @@ def test_fresh_build_output_comes_after_the_source(root):
     assert by_recency == [".env", "out/kept.js", "src/old.js", "out/new.js"]
     assert names(aioglob.find_sync(patterns, root, limit=3)) == by_recency[:3]
     assert "out/new.js" in names(aioglob.find_sync(patterns, root, order="newest", limit=2))
-
-
-FOLDERS = ["a", "b", "out", "data", "keep", "node_modules", "env"]
-FILES = [".env", "x.js", "y.log"]
-RULES = ["out/", ".env", "*.log", "b/b/", "data/*", "!data/keep/", "**/data/**", "!keep/", "!*.js", "a/*\n!a/*/"]
-
-
-def random_project(root, chance):
-    """A repository with lists of what to show, a submodule, an environment, and tracked files that rules hide."""
-
-    def somewhere(name, depth):
-        return "/".join([*chance.choices(FOLDERS, k=chance.randint(0, depth)), name])
-
-    paths = sorted({somewhere(chance.choice(FILES), 4) for _ in range(150)})
-    rules = {".gitignore": "\n".join(chance.sample(RULES, 5)), somewhere("keep/.gitignore", 1): "*\n!*.js"}
-    submodule = somewhere("b", 1)
-    outside = [path for path in paths if not path.startswith(f"{submodule}/")]
-    repo(root, rules, *paths, somewhere("env/pyvenv.cfg", 1), tracked=chance.sample(outside, 8))
-    repo(root / submodule, {".gitignore": chance.choice(RULES)}, "y.log", "out/x.js", tracked=["y.log"])
-    git(root, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},{submodule}")
-
-
-def random_pattern(chance, last_segments):
-    folders = chance.choices([*FOLDERS, "*", "**", "**", "**"], k=chance.randint(0, 3))
-    return "/".join([*folders, chance.choice(last_segments)])
 
 
 @pytest.mark.parametrize("seed", seeds(20))

@@ -87,3 +87,18 @@ def test_nothing_that_a_tenant_is_handed_opens_what_is_not_theirs(root, scanner,
                 real = os.path.relpath(os.path.realpath(match.path), root)
                 is_theirs = f"{real}/".startswith("alice/") and "secret" not in real and ".key" not in real
                 assert is_theirs or not os.path.exists(match.path), (pattern, match.relative, real)
+
+
+@pytest.mark.parametrize("seed", seeds(10))
+def test_nothing_that_filter_keeps_for_a_tenant_leads_to_what_is_not_theirs(root, scanner, seed):
+    chance = random.Random(seed)
+    random_links(root, chance)
+    tenant = scanner(root, deny=["*.key", "secret"]).within("alice")
+    steps = ["d", "e", "f", "l", "m", "n", "..", "secret", "alice", "bob", "absent"]
+    paths = ["/".join(chance.choices(steps, k=chance.randint(1, 4))) + chance.choice(["", "/"]) for _ in range(600)]
+    for pattern in ("**", "*/*", "**/{l,m}/*"):
+        for follow_symlinks in (False, True):
+            for path in tenant.filter_sync(paths, pattern, kind="any", follow_symlinks=follow_symlinks):
+                real = os.path.relpath(os.path.realpath(root / "alice" / path), root)
+                is_theirs = f"{real}/".startswith("alice/") and "secret" not in real and ".key" not in real
+                assert is_theirs, (pattern, path, real)

@@ -2,7 +2,7 @@
 
 from aioglob._model.errors import GlobError, OutsideRootError, PatternError, ScannerClosedError
 from aioglob._model.match import Match
-from aioglob._model.options import FindOptions, QueryOptions, SelectionOptions
+from aioglob._model.options import FilterOptions, FindOptions, QueryOptions, SelectionOptions
 from aioglob._model.results import Explanation, Problem, Result, Stats
 from aioglob._one_shot import escape, find, find_sync, scan, watch
 from aioglob._runtime.scan import Scan
@@ -18,6 +18,7 @@ __version__ = "0.3.0"
 __all__ = [
     "Changes",
     "Explanation",
+    "FilterOptions",
     "FindOptions",
     "GlobError",
     "GlobTool",

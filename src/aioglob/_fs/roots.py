@@ -104,8 +104,8 @@ class Roots:
 
     def holding(self, real: str) -> list[Root]:
         """The roots at or above a real path, innermost first."""
-        tops = (real[:length] for length in self._lengths if length <= len(real))
-        return [self._by_real[top] for top in tops if top in self._by_real]
+        by_real = self._by_real
+        return [by_real[real[:length]] for length in self._lengths if length <= len(real) and real[:length] in by_real]
 
     def around(self, real: str) -> Root | None:
         """The innermost root at or above a real path."""

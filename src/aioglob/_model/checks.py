@@ -104,7 +104,7 @@ def plain_names(name: str, value: object) -> tuple[str, ...]:
 
 def path_text(name: str, value: object) -> str:
     """Accept a path, as a string or as an object, and return a string."""
-    text = os.fspath(value) if isinstance(value, os.PathLike) else value
+    text = value if isinstance(value, str) or not isinstance(value, os.PathLike) else os.fspath(value)
     if not isinstance(text, str):
         raise _refusal(TypeError, name, "a string or a path", value)
     if "\0" in text:
@@ -112,7 +112,11 @@ def path_text(name: str, value: object) -> str:
     return text
 
 
+def one_or_several(value: Any) -> tuple[Any, ...]:
+    """The items of a collection of paths. Anything else counts as a single item."""
+    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str | bytes) else (value,)
+
+
 def path_texts(name: str, value: object) -> tuple[str, ...]:
     """Accept one path or several, and return a tuple of strings."""
-    given = value if isinstance(value, Iterable) and not isinstance(value, str | bytes) else (value,)
-    return tuple(path_text(name, item) for item in given)
+    return tuple(path_text(name, item) for item in one_or_several(value))

@@ -45,8 +45,8 @@ class _Option(NamedTuple):
     check: Check
 
 
-class SelectionOptions(TypedDict, total=False):
-    """The keyword arguments that choose files. `watch`, `scan` and `find` all take them."""
+class _PathOptions(TypedDict, total=False):
+    """The keyword arguments that choose files by their paths, and so also apply to one that does not exist."""
 
     path: Annotated[Paths | None, _Option(None, path_texts)]
     exclude: Annotated[Paths, _Option((), strings)]
@@ -58,6 +58,17 @@ class SelectionOptions(TypedDict, total=False):
     kind: Annotated[Kind, _Option("file", choice(Kind))]
     max_depth: Annotated[int | None, _Option(None, count(1))]
     follow_symlinks: Annotated[bool, _Option(False, flag)]
+
+
+class FilterOptions(_PathOptions, total=False):
+    """The keyword arguments of `filter` and `filter_sync`."""
+
+    timeout: Annotated[float | None, _Option(None, seconds)]
+
+
+class SelectionOptions(_PathOptions, total=False):
+    """The keyword arguments that choose files. `watch`, `scan` and `find` all take them."""
+
     min_size: Annotated[int | None, _Option(None, count(0))]
     max_size: Annotated[int | None, _Option(None, count(0))]
     modified_after: Annotated[float | datetime | None, _Option(None, moment)]

@@ -8,6 +8,7 @@ Workers share one `Tree` without a lock. It only remembers things, so a race rep
 
 import os
 import posixpath
+import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,7 +17,7 @@ from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
-from aioglob._cache.source import Batch, Source
+from aioglob._cache.source import Batch, HeldPage, Source
 from aioglob._fs.mounts import Lane, Mounts
 from aioglob._fs.page import VANISHED, EntryType
 from aioglob._fs.paths import as_folder, names_of, parent_of
@@ -31,7 +32,7 @@ from aioglob._walk.listing import Key, Listing, StopReason
 from aioglob._walk.setup import Setup
 from aioglob._walk.view import View
 from aioglob._walk.viewer import Viewer, marked_names
-from aioglob._walk.work import Counts, Place, Problems
+from aioglob._walk.work import Counts, Place, Problems, Visit
 
 
 class Links(Enum):
@@ -108,6 +109,16 @@ class Tree:
         """Get a page for each list of folders."""
         return self.source_for(lane).read(groups, self._marked_names)
 
+    def read_for(self, visits: Sequence[Visit], counts: Counts) -> Sequence[HeldPage]:
+        """Get the pages for a slice of visits, and record in its `counts` what that took."""
+        began, cpu_before = time.monotonic(), time.thread_time()
+        batch = self.read([visit.folders for visit in visits], visits[0].lane)
+        counts.listed, counts.listing_seconds = batch.listed, batch.seconds
+        counts.waiting_seconds = time.monotonic() - began - max(batch.seconds, time.thread_time() - cpu_before)
+        counts.disk_calls = batch.listed + batch.examined
+        counts.cached_directories = sum(len(visit.folders) for visit in visits) - batch.listed
+        return batch.pages
+
     def view_of(self, place: Place) -> View:
         """Take the view of one folder, outside the walk."""
         return self.viewer.view(self.read([[place.folder]], place.route.lane).pages[0], [place.scope])
@@ -134,6 +145,10 @@ class Tree:
         """The folders that have been read on the way to a path, or to a tenant's root."""
         way_in = self.setup.tenancy.way_in if self.setup.tenancy else ()
         return {folder for folder, _ in self._listings}.union(way_in)
+
+    def has_met_an_unreadable_folder(self) -> bool:
+        """Whether a folder on the way to some path could not be listed."""
+        return not all(listing.is_readable for listing in self._listings.values())
 
     def is_shown_as_tracked(self, path: str, scope: Scope, view: View | None = None) -> bool:
         """Whether an entry that `scope` ignores or skips is visible all the same. A view remembers the answer."""

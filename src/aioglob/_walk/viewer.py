@@ -55,14 +55,18 @@ class Viewer:
         kept: View | None = held.view
         if kept and kept.inherited == scopes and (not kept.volatile or self._is_still_right(kept)):
             return kept
+        view = View(page, scopes, self.own_scopes(page, scopes))
+        # A view holds on to its rules, so it is not kept if the cache may have stopped counting some of them.
+        held.view = view if self._source.memos_dropped == self._memos_dropped else None
+        return view
+
+    def own_scopes(self, page: Page, scopes: list[Scope]) -> dict[int, OwnScope]:
+        """The own scope of each row in which that may differ from the inherited one."""
         rows = list(compress(range(len(scopes)), page.marks))
         self._prefetch(page, rows)
         if scopes[0].top_skips or naming.is_named(scopes[0]):
             rows = [0]  # A root or a named folder always comes in a page of its own.
-        view = View(page, scopes, {row: self._own_scope(page, row, scopes[row]) for row in rows})
-        # A view holds on to its rules, so it is not kept if the cache may have stopped counting some of them.
-        held.view = view if self._source.memos_dropped == self._memos_dropped else None
-        return view
+        return {row: self._own_scope(page, row, scopes[row]) for row in rows}
 
     def _is_still_right(self, view: View) -> bool:
         self._prefetch(view.page, list(view.volatile))

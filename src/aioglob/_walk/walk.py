@@ -11,7 +11,6 @@ A folder that could not be read is a problem, and a root or `path` that is lost 
 
 import errno
 import os
-import time
 from collections import deque
 from collections.abc import Sequence
 from functools import partial
@@ -179,14 +178,7 @@ class Walk(Walker):
     def run_visits(self, visits: Sequence[Visit]) -> Outcome:
         """See `Walker.run_visits`."""
         step, lane = Step(self.tree, self.query.options), visits[0].lane
-        began, cpu_before = time.monotonic(), time.thread_time()
-        batch = self.tree.read([visit.folders for visit in visits], lane)
-        counts = step.outcome.counts
-        counts.listed, counts.listing_seconds = batch.listed, batch.seconds
-        counts.waiting_seconds = time.monotonic() - began - max(batch.seconds, time.thread_time() - cpu_before)
-        counts.disk_calls = batch.listed + batch.examined
-        counts.cached_directories = sum(len(visit.folders) for visit in visits) - batch.listed
-        for visit, held in zip(visits, batch.pages, strict=True):
+        for visit, held in zip(visits, self.tree.read_for(visits, step.outcome.counts), strict=True):
             page, view = held.page, self.tree.viewer.view(held, visit.scopes)
             if self._start_identities.get(page.folders[0]) == b"":
                 self._start_identities[page.folders[0]] = identity(page.signatures[0])

@@ -8,17 +8,16 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from aioglob._cache.feed import Change, Happening
-from aioglob._fs.page import Page
 from aioglob._fs.paths import name_of, names_of, parent_of
 from aioglob._ignore.deny import denying_rule
 from aioglob._ignore.scope import Scope, has_manifest
 from aioglob._match.automaton import Transition
-from aioglob._match.names import EMPTY, fold, names_in, section_of
+from aioglob._match.names import fold
 from aioglob._walk.found import Route
+from aioglob._walk.judge import Judge, Names, view_of_names
 from aioglob._walk.links import through_a_link
 from aioglob._walk.policy import Query
 from aioglob._walk.step import Step
-from aioglob._walk.view import View
 from aioglob._walk.viewer import marked_names
 from aioglob._walk.walk import Walk
 from aioglob._walk.work import Outcome, Visit
@@ -33,14 +32,6 @@ def is_at_or_below(shown: str, tops: Collection[str]) -> bool:
     while tops and shown and shown not in tops:
         shown = parent_of(shown)
     return shown in tops
-
-
-class Names(NamedTuple):
-    """Some entries of a folder, with a section for each type."""
-
-    subfolders: str = EMPTY
-    files: str = EMPTY
-    links: str = EMPTY
 
 
 class Entrance(NamedTuple):
@@ -64,13 +55,14 @@ class Entrance(NamedTuple):
         transition = self.transition.state.transition(name)
         return (transition if is_folder else through_a_link(transition)).leads_anywhere()
 
+    def visit(self, folder: str) -> Visit:
+        """The visit to a real folder by this entrance. Its scope is the folder's own."""
+        return Visit([folder], [self.scope], [self.transition], self.route)
+
     def judge(self, walk: Walk, folder: str, names: Names) -> Outcome:
         """What the walk would make of a real folder that held just these names."""
-        page = Page([folder], [0], [names.subfolders], [names.files], [names.links], [EMPTY], [b""], [0], [1], [None])
-        view = View(page, [self.scope], {})
-        view.has_sparse_checkout = False  # The page has no ignore file, but no sparse checkout is to blame for that.
-        step = Step(walk.tree, walk.query.options)
-        step.visit(Visit([folder], [self.scope], [self.transition], self.route), view)
+        step, visit = Step(walk.tree, walk.query.options), self.visit(folder)
+        step.visit(visit, view_of_names(visit, [names]))
         step.outcome.visited = []
         return step.outcome
 
@@ -198,18 +190,12 @@ class Folders:
             known = parent_of(known)
         if not known:  # A start that is missing would be lost, so the folder is off the way.
             return set()
-        real, entrances = self.by_shown[known].real_path(known), list(self.by_shown[known].entrances)
-        for name in names_of(shown[len(known) :]):
-            outcomes = [entrance.judge(walk, real, Names(subfolders=f"/{name}/")) for entrance in entrances]
-            visits = [work for outcome in outcomes for work in outcome.work if isinstance(work, Visit)]
-            real, entrances = (
-                f"{real}{name}/",
-                [Entrance(each.scopes[0], each.transitions[0], each.route) for each in visits],
-            )
-        section = section_of(names)
-        as_entries = Names(EMPTY if self._options.kind == "file" else section, section)
-        found = [each for entrance in entrances for each in entrance.judge(walk, real, as_entries).found]
-        return {name for each in found for name in names_in(each.sections[0])}
+        judge, folder = Judge(walk.tree, self._options), self.by_shown[known]
+        candidates = judge.candidates_in(shown)
+        # Nothing says whether a name was that of a file or of a folder.
+        candidates.entries, candidates.subfolders = dict.fromkeys(names, False), dict.fromkeys(names, False)
+        judge.imagine([entrance.visit(folder.real_path(known)) for entrance in folder.entrances])
+        return {name for name in names if candidates.entries[name] or candidates.subfolders[name]}
 
     def concerns(self, entrances: Iterable[Entrance], name: str, is_folder: bool) -> bool:
         """Whether a folder, or else a file or link, may be a match or lead to one."""

@@ -22,9 +22,10 @@ from aioglob._fs.roots import os_error
 from aioglob._match.names import names_in, section_of
 from aioglob._runtime.walk_job import Sink
 from aioglob._walk.found import Found
+from aioglob._walk.judge import Names
 from aioglob._walk.walk import Walk
 from aioglob._walk.work import Outcome, Task, Visit, Walker, Work
-from aioglob._watch.folders import Folders, Names, is_at_or_below
+from aioglob._watch.folders import Folders, is_at_or_below
 from aioglob._watch.notes import FolderNotes, Notes
 
 EVERYTHING = frozenset("/")
