@@ -11,6 +11,8 @@ from bench import busy, limits, load, nearest, speed, tenants, trees, watching, 
 SECTIONS = {
     "first": speed.first_queries,
     "warm": speed.warm_queries,
+    "filter": speed.filtering,
+    "lists": speed.long_lists,
     "busy": busy.busy_process,
     "gil": busy.time_under_the_gil,
     "stream": speed.streaming,
@@ -36,6 +38,9 @@ def main():
     parser = argparse.ArgumentParser("python -m bench", description=__doc__)
     parser.add_argument("tree", nargs="?", type=Path, help="default: a seeded monorepo, made for this run")
     parser.add_argument("--files", type=int, default=60_000, help="size of that monorepo (default: %(default)s)")
+    parser.add_argument(
+        "--repository", type=Path, help="a small one, for `first` (default: a seeded one of 3,000 files)"
+    )
     parser.add_argument("--only", default="first,warm,stream", help=f"of {','.join(SECTIONS)} (default: %(default)s)")
     parser.add_argument("--rare", default="rs", help="an extension with few files (default: %(default)s)")
     parser.add_argument("--common", default="c", help="an extension with many files (default: %(default)s)")

@@ -2,9 +2,11 @@
 
 import itertools
 import os
+import random
 import re
 import shutil
 import statistics
+import subprocess
 import time
 from contextlib import contextmanager
 from functools import partial
@@ -51,6 +53,16 @@ def first_queries(job):
         )
         if extension == job.rare:
             job.bars |= medians
+    in_an_ordinary_repository(job)
+
+
+def in_an_ordinary_repository(job):
+    """With a few thousand files, fixed costs decide. The times are short, so it takes more rounds."""
+    tree = job.repository.resolve() if job.repository else trees.shared_monorepo(job.scratch, 3000)
+    for glob in ("*.py", "*.md", "*"):
+        contenders = one_shots(tree, f"**/{glob}") | peers.programs(tree, glob)
+        title = f"First query in an ordinary repository, {tree.name}: **/{glob}"
+        race(title, contenders, 3 * job.runs, against=["fd", "rg"], truth="git")
 
 
 def relatives(scanner, pattern, **options):
@@ -130,6 +142,56 @@ def first_pages(job, scanners):
         listers = peers.fd(job.tree, listed) | peers.git(job.tree, listed)
         pages |= {name: partial(first_page_of, run, regex) for name, run in listers.items()}
         race(f"Warm: the first 50 of **/{glob} by path, with the total", pages, job.runs, against="fd", truth="git")
+
+
+def filtering(job):
+    """`git check-ignore` answers the nearest question. It has no pattern, and lists what is left out."""
+    _, paths = peers.git(job.tree, "*")["git"]()
+
+    def with_git(paths):
+        words, text = ["git", "check-ignore", "-z", "--stdin"], os.fsencode("\0".join(paths))
+        ignored = set(
+            os.fsdecode(subprocess.run(words, cwd=job.tree, input=text, capture_output=True).stdout).split("\0")
+        )
+        return [path for path in paths if path not in ignored]
+
+    def with_a_new_scanner():
+        with aioglob.Scanner(job.tree) as scanner:
+            return scanner.filter_sync(paths, "**")
+
+    with aioglob.Scanner(job.tree) as warm:
+        contenders = {
+            "aioglob, new scanner": timed(with_a_new_scanner),
+            "aioglob, warm": timed(partial(warm.filter_sync, paths, "**")),
+            "find, warm": timed(partial(relatives, warm, "**", order="none")),
+        }
+        race(f"filter of {len(paths):,} paths", contenders, job.runs, against="find, warm")
+        sample = random.Random(0).sample(paths, 500)
+        missing = [f"{path}.o" for path in sample]  # Most trees ignore these.
+        for some in (sample + missing, sample[:1]):
+            contenders = {
+                "aioglob, warm": timed(partial(warm.filter_sync, some, "**")),
+                "git": timed(partial(with_git, some)),
+            }
+            race(f"filter of {len(some):,} paths", contenders, 3 * job.runs, against="git")
+
+
+def long_lists(job):
+    """Ten times as many entries in `path`, or patterns, should take at most ten times as long."""
+    folders = [match.relative for match in aioglob.find_sync("**/*/", job.tree, order="path")]
+    random.Random(0).shuffle(folders)
+    holders = set(map(os.path.dirname, folders))
+    leaves = [folder for folder in folders if folder not in holders]
+    names = list(dict.fromkeys(map(os.path.basename, folders)))
+    print("\n| | ms | matches |\n|---|--:|--:|")
+    queries = {f"{len(leaves[:n]):,} folders in `path`": ("**/*", leaves[:n]) for n in (400, 4000)}
+    for count in (50, 500):
+        patterns = [f"**/{aioglob.escape(name)}/*.{job.common}" for name in names[:count]]
+        queries[f"{len(patterns):,} patterns"] = (patterns, ".")
+    for title, (pattern, path) in queries.items():
+        run = timed(partial(aioglob.find_sync, pattern, job.tree, path=path, order="none"))
+        times, results = zip(*(run() for _ in range(job.runs)), strict=True)
+        print(f"| {title} | {statistics.median(times) * 1000:.0f} | {results[0].total:,} |")
 
 
 def standard_glob(job):
