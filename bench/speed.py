@@ -166,14 +166,16 @@ def filtering(job):
             "find, warm": timed(partial(relatives, warm, "**", order="none")),
         }
         race(f"filter of {len(paths):,} paths", contenders, job.runs, against="find, warm")
-        sample = random.Random(0).sample(paths, 500)
-        missing = [f"{path}.o" for path in sample]  # Most trees ignore these.
-        for some in (sample + missing, sample[:1]):
-            contenders = {
-                "aioglob, warm": timed(partial(warm.filter_sync, some, "**")),
-                "git": timed(partial(with_git, some)),
-            }
-            race(f"filter of {len(some):,} paths", contenders, 3 * job.runs, against="git")
+        sample = random.Random(0).sample(paths, 50)
+        diff = sample + [f"{path}.o" for path in sample]  # These do not exist, and most trees ignore them.
+        contenders = {
+            "aioglob, warm": timed(partial(warm.filter_sync, diff, "**")),
+            "git": timed(partial(with_git, diff)),
+        }
+        race(f"filter of {len(diff)} paths", contenders, job.runs, against="git")
+        alone = [timed(partial(warm.filter_sync, [path], "**"))() for path in diff * job.runs]
+        assert [path for _, kept in alone for path in kept] == warm.filter_sync(diff, "**") * job.runs
+        print(f"\nfilter of one of them, warm: {statistics.median(seconds for seconds, _ in alone) * 1000:.2f} ms")
 
 
 def long_lists(job):

@@ -12,6 +12,7 @@ import aioglob
 from aioglob._ignore import rules as rules_module
 from aioglob._match import strings
 from aioglob._match.matcher import Matcher
+from aioglob._match.matchers import Matchers, PatternList
 from aioglob._match.names import ANY_CASE, ascii_lower, names_in, rows_of, section_of
 from aioglob._match.segments import compile_segment
 
@@ -388,3 +389,14 @@ def test_selecting_agrees_with_looking_up_for_any_number_of_patterns_and_names(r
         names = ["".join(chance.choices(alphabet, k=chance.randint(1, 5))) for _ in range(count)]
         selected = matcher.select({0: section_of(names)})
         assert names_in(selected.get(0, "/")) == list(filter(matcher.lookup, names)), globs
+
+
+@pytest.mark.parametrize("matches_dot", [True, False])
+@pytest.mark.parametrize("globs", [[], ["*"], ["*", "***"], ["*", "a"], ["*", "a*"], ["?*"], ["*"] * 20])
+def test_the_fast_path_for_a_lone_star_changes_no_answer(globs, matches_dot):
+    patterns = PatternList(ANY_CASE)
+    for number, text in enumerate(globs):
+        segment = compile_segment(text, matches_dot, False)
+        patterns.add([*segment.spelled, *segment.wildcards], number)
+    for name in ["a", "ab", ".a", "*", "é\n"]:
+        assert sorted(Matchers([patterns]).lookup(name)) == sorted(patterns.matcher().lookup(name))

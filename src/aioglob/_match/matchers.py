@@ -32,29 +32,39 @@ class PatternList(Generic[T]):
         return self._matcher
 
 
+def _matches_any_name(pattern: NamePattern) -> bool:
+    return not isinstance(pattern, str) and pattern.matches_any_name
+
+
 class Matchers(Generic[T]):
     """Matches what any of several lists does. Its methods are those of a `Matcher`."""
 
-    __slots__ = ("_matchers",)
+    __slots__ = ("_for_any_name", "_matchers")
 
     def __init__(self, lists: Iterable[PatternList[T]]) -> None:
         self._matchers: list[Matcher[T]] = []
-        short = []
+        short: list[PatternList[T]] = []
         for each in lists:
             if len(each.entries) > _SHORT_LIST:
                 self._matchers.append(each.matcher())
             elif each.entries:
                 short.append(each)
+        entries = [entry for each in short for entry in each.entries]
+        has_only_stars = not self._matchers and all(_matches_any_name(pattern) for pattern, _ in entries)
+        self._for_any_name = [value for _, value in entries] if has_only_stars else None
+        """A fast path for a lone `*`, as in `**/` or `packages/*/src`, which gives every name the same values."""
         if len(short) == 1:
             self._matchers.append(short[0].matcher())
         elif short:
-            self._matchers.append(Matcher([entry for each in short for entry in each.entries], short[0].comparison))
+            self._matchers.append(Matcher(entries, short[0].comparison))
 
     def __bool__(self) -> bool:
         return bool(self._matchers)
 
     def lookup(self, name: str) -> list[T]:
         """The values of the patterns that match a name."""
+        if self._for_any_name is not None:
+            return self._for_any_name.copy()
         return [value for matcher in self._matchers for value in matcher.lookup(name)]
 
     def select(self, rows: Rows) -> Rows:

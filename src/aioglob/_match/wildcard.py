@@ -43,6 +43,11 @@ class Wildcard:
         return self._make_test is None
 
     @property
+    def matches_any_name(self) -> bool:
+        """Whether it has nothing but stars."""
+        return self.is_literal and not any(self._literals)
+
+    @property
     def can_match_in_parallel(self) -> bool:
         """Whether `parsed` may be called."""
         return self._make_test is None or self._parsed is not None

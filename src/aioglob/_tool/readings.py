@@ -23,25 +23,25 @@ _OF_A_DEPENDENCY = re.compile(r"^(site-packages|dist-packages|node_modules)$|\d\
 """A folder that shows a file to be a dependency's. Without it, the rest of the path could name a project's file."""
 
 
-class Candidate(NamedTuple):
+class Proposal(NamedTuple):
     """A call that may have been meant, and the changes that led to it."""
 
     call: Call
     changes: tuple[str, ...] = ()
 
-    def with_patterns(self, spelled: Spelled) -> "Candidate":
-        """The candidate with other patterns."""
-        return Candidate(self.call._replace(pattern=spelled.texts), self.changes + spelled.changes)
+    def with_patterns(self, spelled: Spelled) -> "Proposal":
+        """The same with other patterns."""
+        return Proposal(self.call._replace(pattern=spelled.texts), self.changes + spelled.changes)
 
-    def with_path(self, spelled: Spelled) -> "Candidate":
-        """The candidate with another `path`."""
-        return Candidate(self.call._replace(path=tuple(dict.fromkeys(spelled.texts))), self.changes + spelled.changes)
+    def with_path(self, spelled: Spelled) -> "Proposal":
+        """The same with another `path`."""
+        return Proposal(self.call._replace(path=tuple(dict.fromkeys(spelled.texts))), self.changes + spelled.changes)
 
-    def after(self, *rewrites: Rewrite) -> "Candidate":
-        """The candidate with its patterns rewritten."""
+    def after(self, *rewrites: Rewrite) -> "Proposal":
+        """The same with its patterns rewritten."""
         return self.with_patterns(Spelled(self.call.pattern).after(*rewrites))
 
-    def variants(self) -> list["Candidate"]:
+    def variants(self) -> list["Proposal"]:
         """Itself, and the spellings that only a query can tell from what the text says anyway."""
         return [self, *map(self.after, (spelling.BRACKETS, spelling.ANY_SPACE, spelling.CONTENTS))]
 
@@ -54,15 +54,15 @@ async def is_there(searcher: Searcher, call: Call, path: str) -> bool:
 
 
 async def _with_missing_paths_replaced(
-    searcher: Searcher, candidate: Candidate, replace: Callable[[Searcher, Call, str], Awaitable[Spelled | None]]
-) -> Candidate:
+    searcher: Searcher, proposal: Proposal, replace: Callable[[Searcher, Call, str], Awaitable[Spelled | None]]
+) -> Proposal:
     paths: list[str] = []
     changes: list[str] = []
-    for path in candidate.call.path:
-        new = None if await is_there(searcher, candidate.call, path) else await replace(searcher, candidate.call, path)
+    for path in proposal.call.path:
+        new = None if await is_there(searcher, proposal.call, path) else await replace(searcher, proposal.call, path)
         paths += new.texts if new else [path]
         changes += new.changes if new else ()
-    return candidate.with_path(Spelled(tuple(paths), tuple(changes)))
+    return proposal.with_path(Spelled(tuple(paths), tuple(changes)))
 
 
 def _pattern_for(path: str) -> str:
@@ -101,19 +101,19 @@ def _without_repeated_path(searcher: Searcher, call: Call) -> Rewrite:
 class Respelled(NamedTuple):
     """A call without its slips of spelling, from which every reading starts."""
 
-    in_its_path: Candidate
+    in_its_path: Proposal
     """Its patterns are still as they were typed."""
-    tidy: Candidate
+    tidy: Proposal
 
 
 async def spelled(searcher: Searcher, typed: Call) -> Respelled:
     """Undo a call's slips of spelling."""
-    in_its_path = await _with_missing_paths_replaced(searcher, Candidate(typed), _spelled_path)
+    in_its_path = await _with_missing_paths_replaced(searcher, Proposal(typed), _spelled_path)
     tidy = in_its_path.with_patterns(spelling.tidied(typed.pattern))
     return Respelled(in_its_path, tidy.after(_without_repeated_path(searcher, tidy.call)))
 
 
-async def _spelling(searcher: Searcher, respelled: Respelled) -> list[Candidate]:
+async def _spelling(searcher: Searcher, respelled: Respelled) -> list[Proposal]:
     def from_the_root(pattern: str) -> list[str]:
         return [pattern.lstrip("/") if searcher.workspace.is_from_elsewhere(pattern) else pattern]
 
@@ -140,7 +140,7 @@ def _is_plain(text: str) -> bool:
     return not (is_absolute(text) or globs.is_negated(text) or names[0] in ("~", "**") or ".." in names)
 
 
-async def _deeper(searcher: Searcher, respelled: Respelled) -> list[Candidate]:
+async def _deeper(searcher: Searcher, respelled: Respelled) -> list[Proposal]:
     tidy = respelled.tidy
     moved = await _with_missing_paths_replaced(searcher, tidy, _deeper_path)
     if moved != tidy:
@@ -184,10 +184,10 @@ async def _shorter_path(searcher: Searcher, call: Call, path: str) -> Spelled | 
     return None
 
 
-async def _shorter(searcher: Searcher, respelled: Respelled) -> list[Candidate]:
+async def _shorter(searcher: Searcher, respelled: Respelled) -> list[Proposal]:
     tidy = respelled.tidy
     moved = await _with_missing_paths_replaced(searcher, tidy, _shorter_path)
-    workspace, candidates = searcher.workspace, moved.variants() if moved != tidy else []
+    workspace, proposals = searcher.workspace, moved.variants() if moved != tidy else []
 
     def from_the_root(rest: str, is_foreign: bool) -> str | None:
         """The pattern for a path from the root, unless that lies outside `path`."""
@@ -203,14 +203,14 @@ async def _shorter(searcher: Searcher, respelled: Respelled) -> list[Candidate]:
     for step in range(max(map(len, choices))):
         pairs = zip(tidy.call.pattern, choices, strict=True)
         patterns = tuple((own[min(step, len(own) - 1)] if own else None) or pattern for pattern, own in pairs)
-        candidates += moved.with_patterns(Spelled(patterns, ("dropped the leading folders",))).variants()
-    return candidates
+        proposals += moved.with_patterns(Spelled(patterns, ("dropped the leading folders",))).variants()
+    return proposals
 
 
 class Reading(NamedTuple):
     """One way to read a call."""
 
-    candidates: Callable[[Searcher, Respelled], Awaitable[list[Candidate]]]
+    proposals: Callable[[Searcher, Respelled], Awaitable[list[Proposal]]]
     is_a_guess: bool
 
 

@@ -15,7 +15,7 @@ from aioglob._tool import explanations, globs, hints, readings
 from aioglob._tool.answer import Findings
 from aioglob._tool.call import Call, Refusal
 from aioglob._tool.explanations import EXPLANATIONS, NOTHING_VISIBLE, Attempt, Case
-from aioglob._tool.readings import READINGS, Candidate
+from aioglob._tool.readings import READINGS, Proposal
 from aioglob._tool.searcher import MISSING, OutOfTime, Searcher
 from aioglob._tool.wording import Note, quoted, quoted_all, sentences
 
@@ -110,17 +110,17 @@ class ToolSearch:
                 if cause := await self._explanation(before_guesses=True):
                     return Explained([cause])
                 may_guess = True
-            for candidate in await reading.candidates(searcher, respelled):
-                if result := await self._attempt(candidate):
-                    call = searcher.workspace.as_shown(candidate.call)
-                    return Findings(self._typed, call, result, candidate.changes, reading.is_a_guess)
+            for proposal in await reading.proposals(searcher, respelled):
+                if result := await self._attempt(proposal):
+                    call = searcher.workspace.as_shown(proposal.call)
+                    return Findings(self._typed, call, result, proposal.changes, reading.is_a_guess)
         return None
 
-    async def _attempt(self, candidate: Candidate) -> Result | None:
-        if any(attempt.call == candidate.call for attempt in self._attempts):
+    async def _attempt(self, proposal: Proposal) -> Result | None:
+        if any(attempt.call == proposal.call for attempt in self._attempts):
             return None
-        result = await self._searcher.probe(candidate.call, tally=True)
-        self._attempts.append(Attempt(candidate.call, result))
+        result = await self._searcher.probe(proposal.call, tally=True)
+        self._attempts.append(Attempt(proposal.call, result))
         return result
 
     async def _explanation(self, before_guesses: bool) -> str | None:

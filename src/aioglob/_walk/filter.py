@@ -98,8 +98,9 @@ class Filter(Walk, Generic[P]):
         first_visits = yield from super()._start_up()
         self._judge = Judge(self.tree, self.query.options)
         for start in range(0, len(self._paths), _PATHS_PER_SLICE):
+            if start:
+                yield Pause(NO_LANE)
             yield from self._add(self._paths[start : start + _PATHS_PER_SLICE])
-            yield Pause(NO_LANE)
         self._is_sorted = True
         return first_visits
 
@@ -159,7 +160,9 @@ class Filter(Walk, Generic[P]):
     def _conclude(self) -> Routine[Outcome]:
         self._raise_if_unread()
         kept: list[P] = []
-        for part in self._parts:
+        for number, part in enumerate(self._parts):
+            if number:
+                yield Pause(NO_LANE)
             verdicts = []
             for holders, name in zip(part.holders, part.names, strict=True):
                 if len(holders) == 1:
@@ -167,7 +170,6 @@ class Filter(Walk, Generic[P]):
                 else:
                     verdicts.append((yield from self._is_kept_by_several(holders, name)))
             kept += compress(part.paths, verdicts)
-            yield Pause(NO_LANE)
         self._kept = kept
         return Outcome()
 

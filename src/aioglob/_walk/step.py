@@ -7,9 +7,10 @@ subfolders make one and the same transition, and become the next visit as they a
 What it guarantees: the work of one slice is bounded, since whatever exceeds the bound is handed back as a task.
 """
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import compress
+from itertools import compress, count
 
 from aioglob._fs.mounts import Lane
 from aioglob._fs.paths import name_of, parent_of
@@ -52,8 +53,7 @@ class Step:
         """Find the matches in a page, and the subfolders that are worth entering."""
         transitions = visit.transitions
         is_uniform = transitions.count(transitions[0]) == len(transitions)
-        may_be_named = not is_uniform or naming.naming_patterns(transitions[0]).state
-        if may_be_named and (other_ways := _ways_under_blanket_rules(visit, view)):
+        if other_ways := _ways_under_blanket_rules(visit, view, transitions[:1] if is_uniform else set(transitions)):
             # Their scopes change, so the page is visited again without those folders.
             for row, ways in other_ways.items():
                 self._enter(visit.folders[row], Access(ways, is_match=False), visit.route)
@@ -192,9 +192,8 @@ class Step:
         for state, rows in by_state.items():
             for row, section in state.folders.select(_among(view.subfolder_rows, rows)).items():
                 folder, may_name = visit.folders[row], naming.allows_naming(view.scopes[row])
-                own_transitions.update(
-                    (f"{folder}{name}/", state.transition(name, may_name)) for name in names_in(section)
-                )
+                for name in names_in(section):
+                    own_transitions[f"{folder}{name}/"] = state.transition(name, may_name)
         if len(by_state) == 1 and not own_transitions:
             transition = next(iter(by_state)).plain_transition()
             if transition.state:
@@ -235,10 +234,10 @@ class Step:
 
     def _add_folders(self, folders: list[str], scope: Scope, route: Route) -> None:
         """Add folders to the matches. `scope` is that of any of them, and only says where naming showed more."""
-        names: dict[bool, dict[str, list[str]]] = {}
+        names: defaultdict[bool, defaultdict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         for folder in folders:
-            by_holder = names.setdefault(self._is_revealed(folder, scope, route), {})
-            by_holder.setdefault(parent_of(folder), []).append(name_of(folder))
+            holder = parent_of(folder)
+            names[self._is_revealed(folder, scope, route)][holder].append(folder[len(holder) : -1])
         for is_revealed, by_holder in names.items():
             sections = list(map(section_of, by_holder.values()))
             self.outcome.found.append(Found(list(by_holder), sections, route, "dir", is_revealed=is_revealed))
@@ -288,10 +287,16 @@ def _run_step(tree: Tree, options: Options, part: Callable[[Step], None]) -> Out
     return step.outcome
 
 
-def _ways_under_blanket_rules(visit: Visit, view: View) -> dict[int, list[Way]]:
-    """The ways that replace this visit, for each row that has any."""
-    ways = map(naming.ways_under_a_blanket_rule, visit.folders, visit.scopes, view.scopes, visit.transitions)
-    return {row: each for row, each in enumerate(ways) if each}
+def _ways_under_blanket_rules(visit: Visit, view: View, distinct: Iterable[Transition]) -> dict[int, list[Way]]:
+    """The ways that replace this visit, for each row that has any. `distinct` has each of its transitions once."""
+    by_name = {transition for transition in distinct if naming.naming_patterns(transition).state}
+    named_rows = compress(count(), map(by_name.__contains__, visit.transitions)) if by_name else ()
+    ways_by_row = {}
+    for row in named_rows:
+        folder, inherited, own = visit.folders[row], visit.scopes[row], view.scopes[row]
+        if ways := naming.ways_under_a_blanket_rule(folder, inherited, own, visit.transitions[row]):
+            ways_by_row[row] = ways
+    return ways_by_row
 
 
 def _as_found(group: FileGroup, rows: Rows, route: Route, is_revealed: bool = False) -> list[Found]:
