@@ -221,3 +221,20 @@ def test_a_view_explains_without_quoting_a_file_outside(root, scanner):
     repo(root, {".gitignore": "*.log"}, "alice/a.log")
     why = scanner(root).within("alice").explain_sync("a.log")
     assert (why.reason, why.file, why.rule) == ("ignored", None, None)
+
+
+def test_missing_ok_leaves_out_a_root_unless_it_is_asked_for_or_the_last(base, scanner):
+    shared = scanner([base / "gone", make(base / "left", "d/a")])
+    tolerant = shared.within(missing_ok=True)
+    result = tolerant.within(deny="x").find_sync("**")
+    assert (result.paths, [each.path for each in result.problems]) == ([str(base / "left/d/a")], [str(base / "gone")])
+    assert tolerant.filter_sync(["d/a"], "**") == ["d/a"]
+    for asked, options in [
+        (shared, {}),
+        (tolerant, {"path": base / "gone/d"}),
+        (tolerant, {"path": "none"}),
+        (tolerant.within("d"), {}),
+        (scanner(base / "gone").within(missing_ok=True), {}),
+    ]:
+        with pytest.raises(FileNotFoundError):
+            asked.find_sync("**", **options)

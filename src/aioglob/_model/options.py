@@ -88,6 +88,7 @@ class FindOptions(QueryOptions, total=False):
 
     order: Annotated[Order, _Option("recent", choice(Order))]
     recent_within: Annotated[float, _Option(24 * 3600.0, seconds)]
+    burst_above: Annotated[int | None, _Option(None, count(0))]
     tally: Annotated[bool, _Option(False, flag)]
 
 
@@ -113,6 +114,7 @@ class Options(NamedTuple):
     stat: bool
     order: Order
     recent_within: float
+    burst_above: int | None
     tally: bool
 
     @property

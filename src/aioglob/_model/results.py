@@ -57,6 +57,7 @@ class Result(Encodable):
         problems: list[Problem],
         stats: Stats,
         tally: dict[str, int],
+        burst_end: float | None,
     ) -> None:
         self._matches = matches
         self._tuple: tuple[Match, ...] | None = None
@@ -74,6 +75,8 @@ class Result(Encodable):
         self.stats = stats
         self.tally = tally
         """The number of matches in each folder, if `tally=True` was given."""
+        self.burst_end = burst_end
+        """If `burst_above` has set a burst aside, the time up to which no match counted as recent."""
         self.complete = not (self.truncated or timed_out or problems)
         """Nothing was truncated, timed out or reported as a problem."""
 

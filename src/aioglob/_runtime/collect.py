@@ -10,6 +10,7 @@ from aioglob._model.match import Match, Matches, new_match
 from aioglob._model.options import Options, RecentSpan
 from aioglob._model.results import Result
 from aioglob._runtime.walk_job import Sink, WalkJob
+from aioglob._walk.burst import Burst
 from aioglob._walk.found import Found, first_of
 from aioglob._walk.ranking import Ranking
 from aioglob._walk.work import Outcome
@@ -30,9 +31,11 @@ class Collector(Sink):
         self.halt_at = limit + 1 if order == "none" and limit is not None else None
         """Where its walk may stop. One match past the limit tells "exactly this many" from "more"."""
         self._limit = limit
-        self._ranking = (
-            None if order == "none" else Ranking(order, limit, RecentSpan.of_the_last(options.recent_within))
-        )
+        recent = RecentSpan.of_the_last(options.recent_within)
+        self._burst = Burst(limit, recent) if order == "recent" and options.burst_above is not None else None
+        self._burst_above = options.burst_above or 0
+        # An install or a build moves the times of folders, and that is no more an edit than a checkout is.
+        self._ranking = None if order == "none" else Ranking(order, limit, recent, ranks_folders=not self._burst)
         self._unranked: list[Found] = []
         self._tally: Counter[str] | None = Counter() if options.tally else None
         self._lock = new_lock()
@@ -44,6 +47,8 @@ class Collector(Sink):
                 self._count_by_folder(outcome.counted)
                 for found in outcome.found:
                     yield from self._ranking.add(found)
+                    if self._burst:
+                        yield from self._burst.add(found)
 
     def publish(self, outcome: Outcome, is_awaited: bool) -> None:
         """See `Sink.publish`."""
@@ -75,9 +80,11 @@ class Collector(Sink):
             job.blame_silent_mounts()
         with self._lock:
             matches, tally = self._matches(), dict(self._tally or {})
-        return Result(
-            matches, total, timed_out, ignored_files, job.ignored_dirs, job.problems, job.stats(reader), tally
-        )
+            burst_end = self._burst.end() if self._burst and job.counts.matches > self._burst_above else None
+            if self._burst and self._ranking and burst_end is not None:
+                matches = Matches(self._burst.reranked(self._ranking, burst_end))
+        stats = job.stats(reader)
+        return Result(matches, total, timed_out, ignored_files, job.ignored_dirs, job.problems, stats, tally, burst_end)
 
 
 class _Scored(NamedTuple):

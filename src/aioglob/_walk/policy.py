@@ -3,6 +3,7 @@
 import posixpath
 from typing import NamedTuple
 
+from aioglob._fs.paths import inner
 from aioglob._ignore.scope import Layers, Skips
 from aioglob._model.options import Options
 
@@ -29,6 +30,8 @@ class Policy(NamedTuple):
     """The rules that apply from each of those roots. A `!` rule can undo only rules of its own list."""
     ignore_files: tuple[str, ...] = ()
     withins: tuple[Within, ...] = ()
+    missing_ok: bool = False
+    """A root that is gone is only a problem, while any is left."""
 
     def denying(self, lists: tuple[DenyList, ...]) -> "Policy":
         """The policy with more deny rules, which apply from its innermost roots."""
@@ -51,6 +54,10 @@ class Query(NamedTuple):
     policy: Policy
     patterns: tuple[str, ...]
     options: Options
+
+    def absolute_paths(self) -> list[str]:
+        """Those of its patterns and of the entries of `path` that are absolute, as inner paths."""
+        return [path for path in map(inner, (*self.patterns, *(self.options.path or ()))) if path.startswith("/")]
 
     def layers(self) -> Layers:
         """The kinds of rule that apply."""

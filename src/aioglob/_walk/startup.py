@@ -42,13 +42,14 @@ def open_tree(
     """Start a query up. It raises `OSError` for a root or a `within` folder that is missing.
 
     `other_paths` are absolute paths that the caller goes on to look at. With `is_lenient`, a root that is missing
-    is taken as it is spelled.
+    is taken as it is spelled. Under `missing_ok` it is left out, unless the query spells its path.
     """
     policy, mounts = query.policy, read_mounts(source.reader)
     lanes = {path: mounts.lane_to(path, path) for path in map(as_folder, policy.roots)}
     probed = [path for path, lane in lanes.items() if lane.is_remote] if len(set(lanes.values())) > 1 else []
     answers = {path: Signal() for path in probed}
-    resolver = _Resolver(source.reader, is_lenient)
+    may_drop_roots = policy.missing_ok and not policy.withins  # A tenant must not hear of the roots around theirs.
+    resolver = _Resolver(source.reader, goes_on=is_lenient or may_drop_roots)
 
     # A tenant must not learn of the roots around their own, so their own gets the blame for a mount that hangs.
     innermost = to_native(policy.innermost_roots()[0])
@@ -69,7 +70,13 @@ def open_tree(
     deadline = time.monotonic() + _PATIENCE
     for answer in answers.values():
         answer.wait(deadline - time.monotonic())
-    roots = [resolver.roots.get(path, Root(shown=path, real=path)) for path in lanes]
+    errors = {} if is_lenient else resolver.errors.copy()
+    roots = [resolver.roots.get(path, Root(shown=path, real=path)) for path in lanes if path not in errors]
+    for path, error in errors.items():
+        is_asked_for = any(as_folder(each).startswith(path) for each in (*other_paths, *query.absolute_paths()))
+        if is_asked_for or not roots:
+            raise error
+        problems.report(to_native(path), f"This root was left out: {error.strerror}")
 
     setup = outermost_setup(query, source, mounts, roots)
     for within in policy.withins:
@@ -78,11 +85,12 @@ def open_tree(
 
 
 class _Resolver:
-    """Looks at the roots, perhaps from several lanes at once."""
+    """Looks at the roots, perhaps from several lanes at once. Unless it `goes_on`, the first error is raised."""
 
-    def __init__(self, reader: Reader, is_lenient: bool) -> None:
+    def __init__(self, reader: Reader, goes_on: bool) -> None:
         self._reader = reader
-        self._is_lenient = is_lenient
+        self._goes_on = goes_on
+        self.errors: dict[str, OSError] = {}
         self.roots: dict[str, Root] = {}
         """The roots that have answered, by their path as it was given."""
 
@@ -90,10 +98,12 @@ class _Resolver:
         """Look at some roots in one batch."""
         try:
             self.roots.update(zip(paths, resolve_roots(paths, self._reader), strict=True))
-        except OSError:
-            if not self._is_lenient:
+        except OSError as error:
+            if not self._goes_on:
                 raise
-            if len(paths) > 1:  # The others may still be there.
+            if len(paths) == 1:
+                self.errors[paths[0]] = error
+            else:  # The others may still be there.
                 for path in paths:
                     self.resolve([path])
 
