@@ -7,10 +7,12 @@ import random
 import statistics
 import time
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 import aioglob
 from aioglob._runtime.pool import shared_pool
-from bench.measure import READER_NAMES, percentile, resident_megabytes
+from bench import trees
+from bench.measure import READER_NAMES, percentile, resident_megabytes, timed
 from bench.speed import slowed
 
 
@@ -124,16 +126,17 @@ def soak(job):
 async def _tool_overhead(job):
     async with aioglob.Scanner(job.tree) as scanner:
         tool = aioglob.GlobTool(scanner, timeout=60)
-        find, spent = tool.scanner.find, []
+        spent = []
 
-        async def timed_find(*arguments, **options):
+        async def timed_query(query, *arguments, **options):
             began = time.perf_counter()
             try:
-                return await find(*arguments, **options)
+                return await query(*arguments, **options)
             finally:
                 spent.append(time.perf_counter() - began)
 
-        tool.scanner.find = timed_find
+        for name in ("find", "filter"):
+            setattr(tool.scanner, name, partial(timed_query, getattr(tool.scanner, name)))
         for pattern in (f"{job.narrow}/*", f"**/*.{job.rare}", f"**/*.{job.common}"):
             wholes, added = [], []
             for _ in range(10 * job.runs):
@@ -158,3 +161,17 @@ async def _tool_overhead(job):
 def tool_overhead(job):
     print("\nThe agent tool")
     asyncio.run(_tool_overhead(job))
+    misses_beside_packages(job)
+
+
+def misses_beside_packages(job):
+    """A warm call that finds nothing should take under a third of the default timeout of 0.8 s."""
+    print("\nWarm calls that find nothing, beside 16,000 folders of packages")
+    print("\n| pattern | ms | slowest, ms | share of the timeout | offers a package's file |\n|---|--:|--:|--:|---|")
+    with aioglob.GlobTool(trees.with_packages(job.scratch / "with-packages")) as tool:
+        for pattern in ("**/*.test.js", "**/index.js", "**/nowhere.js", "nowhere.js", "kernel/sched/nowhere.c"):
+            _, *runs = (timed(partial(tool.call_sync, {"pattern": pattern}))() for _ in range(3 * job.runs + 1))
+            times, answers = zip(*runs, strict=True)
+            assert not any(answer.data["results"] or answer.data["timed_out"] for answer in answers)
+            median, offers = statistics.median(times), "/dep" in answers[-1].llm_content
+            print(f"| {pattern} | {median * 1000:.0f} | {max(times) * 1000:.0f} | {median / 0.8:.2f} | {offers} |")

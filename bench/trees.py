@@ -42,3 +42,16 @@ def shared_monorepo(scratch, files):
     """A monorepo that several sections of one run use."""
     root = scratch / f"monorepo-{files}"
     return root if root.exists() else monorepo(root, files)
+
+
+def with_packages(root, folders=16_000):
+    """A monorepo of 3,000 files beside a `node_modules` that is laid out as pnpm does, with 20 folders a package."""
+    monorepo(root, 3000)
+    for number in range(folders // 20):
+        package = root / f"node_modules/.pnpm/dep{number}@1.0.0/node_modules/dep{number}"
+        touch_all(package, ["package.json", "index.js", "README.md"])
+        for word in WORDS:
+            touch_all(package / "dist" / word, [f"{word}.{ending}" for ending in ("js", "js.map", "d.ts", "test.js")])
+        touch_all(package / "types/esm", ["index.d.ts"])
+        (root / f"node_modules/dep{number}").symlink_to(package.relative_to(root / "node_modules"))
+    return root

@@ -65,7 +65,9 @@ def test_console_examples(project, session):
 def test_client_configurations_start_the_server(text):
     (entry,) = next(iter(json.loads(text).values())).values()
     words = [entry.get("command"), *entry.get("args", ())]
-    assert "url" in entry or server._parser().parse_args(words[words.index("aioglob-mcp") + 1 :]).roots
+    if "url" not in entry:
+        flags = server._parser().parse_args(words[words.index("aioglob-mcp") + 1 :])
+        assert (len(flags.roots), flags.text_only) == (1, True)
 
 
 def command_flags():
@@ -79,7 +81,14 @@ def keywords_of(*callables):
 
 KEYWORDS = {
     *aioglob.FindOptions.__annotations__,
-    *keywords_of(aioglob.Scanner, aioglob.GlobTool, aioglob.Scanner.scan, aioglob.Scanner.watch, aioglob.glob),
+    *keywords_of(
+        aioglob.Scanner,
+        aioglob.Scanner.within,
+        aioglob.GlobTool,
+        aioglob.Scanner.scan,
+        aioglob.Scanner.watch,
+        aioglob.glob,
+    ),
 }
 
 

@@ -13,7 +13,7 @@ import aioglob
 
 pytestmark = pytest.mark.anyio
 
-CASES = json.loads((PROJECT / "tests/tool_cases.json").read_text())["cases"]
+CASES = json.loads((PROJECT / "tests/tool_cases.json").read_text("utf-8"))["cases"]
 
 
 @pytest.fixture
@@ -45,7 +45,8 @@ async def test_case(base, reader, tool, case):
     for name, age in case.get("age_seconds", {}).items():
         os.utime(base / name, (0, time.time() - age))
     root = base / case.get("root", ".")
-    answer = await tool(root, paths="absolute").call(json.dumps(case["arguments"]).replace("{ROOT}", root.as_posix()))
+    arguments = json.dumps(case["arguments"]).replace("{ROOT}", root.as_posix()).replace("{BASE}", base.as_posix())
+    answer = await tool(root, paths="absolute").call(arguments)
     assert answer.data.get("error", {}).get("code") == case.get("expect_error")
     assert answer.is_error == ("expect_error" in case)
     order = list if case.get("ordered") else sorted
@@ -175,8 +176,8 @@ def project(base):
 async def test_a_repair_is_made_and_announced(project, tool, arguments, expected):
     answer = await tool(project).call(arguments)
     assert sorted(listed(answer)) == expected.split()
-    assert answer.data["notes"][0] in answer.llm_content
     assert re.match("Nothing matched as typed|This is a guess|Read |Also applied", answer.data["notes"][0])
+    assert len(re.findall("as typed|guess|Read |Also applied", answer.llm_content)) == 1
 
 
 async def test_loose_types_and_nulls(project, tool):
@@ -205,8 +206,8 @@ async def test_the_operators_defaults(project, tool):
     [
         ({"pattern": "**/*.log"}, 'the rule "*.log" at .gitignore:3', None),
         ({"pattern": "gen.css"}, 'is in out, which is git-ignored by the rule "out/" at .gitignore:2', None),
-        ({"pattern": "**/*.mjs"}, "is in node_modules, which is skipped", None),
-        ({"pattern": "*/r/*.mjs"}, "is in node_modules, which is skipped", None),
+        ({"pattern": "**/i.mjs"}, "is in node_modules, which is skipped", None),
+        ({"pattern": "*/r/i.mjs"}, "is in node_modules, which is skipped", None),
         ({"pattern": "scr/*.js"}, 'The nearest name is "src"', None),
         ({"pattern": "{root}/src/lbi/*"}, 'The nearest name is "lib"', None),
         ({"pattern": "src/*.ts"}, "deeper down", None),
@@ -452,7 +453,7 @@ async def test_the_list_of_ignore_files_can_be_replaced(base, tool):
 
 def test_call_sync_answers_as_call_does_with_or_without_a_loop(project, tool):
     glob = tool(project)
-    calls = [{"pattern": pattern} for pattern in ("**/*.js", "**/*.log", "**/*.mjs", "src/b.tsx", "../*", "")]
+    calls = [{"pattern": pattern} for pattern in ("**/*.js", "**/*.log", "**/i.mjs", "src/b.tsx", "../*", "")]
     awaited = [anyio.run(glob.call, call) for call in calls]
 
     async def inside_a_loop():

@@ -7,6 +7,7 @@ import re
 import time
 
 import pytest
+from fresh_clones import SAMPLES, fresh_clone
 from helpers import IS_WINDOWS, IS_WINE, git, in_time, make, make_wide, posix_only, repo, without_privileges
 
 import aioglob
@@ -118,7 +119,7 @@ def test_the_heading_and_the_lines_claim_only_the_order_that_the_list_has(base, 
         answer = glob.call_sync({"pattern": "?", **arguments})
         heading, *rest = answer.llm_content.splitlines()
         assert all(row["size"] and row["modified"] for row in answer.data["results"])
-        return [answer.data["order"], heading.rpartition(", ")[2], *(re.sub(r": [\d-]+", "", line) for line in rest)]
+        return [answer.data["order"], heading.rpartition(", ")[2], *(re.sub(r": [^)]+", "", line) for line in rest)]
 
     assert lines() == ["path", "by path:", "a", "b", "c"]
     assert lines(order="largest") == ["largest", "largest first:", "b (3 bytes)", "c (2 bytes)", "a (1 bytes)"]
@@ -171,18 +172,6 @@ def test_it_says_to_repeat_the_call_only_where_that_can_help(root, spy, tool):
     assert ["repeat the call" in answer.llm_content for answer in answers] == [inotify.IS_AVAILABLE, False, False]
 
 
-def test_it_stops_saying_so_when_the_cache_cannot_hold_the_tree(root, spy, scanner):
-    make(make_wide(root, 10, 1), "d0009/stuck/b.c")
-    spy.hang_on("stuck")
-
-    def ask(timeout):
-        glob = aioglob.GlobTool(scanner(root, cache_bytes=0), timeout=timeout)
-        return [glob.call_sync({"pattern": "**"}) for _ in range(2)]
-
-    answers = in_time(ask, lambda answers: all(len(listed(answer)) == 10 for answer in answers))
-    assert "repeat the call" not in answers[-1].llm_content
-
-
 @pytest.mark.parametrize(
     "arguments",
     [{"pattern": "*", "path": "shut"}, {"pattern": "shut/*"}, {"pattern": "shut/b.c"}, {"pattern": "shut/in/*.c"}],
@@ -218,14 +207,14 @@ def test_a_file_outside_a_sparse_checkout_is_named_as_that(base, tool, index):
 
 @pytest.mark.parametrize("paths", ["relative", "absolute"])
 @pytest.mark.parametrize("pattern", ["**/*.c", "**/*part*", "*.c"])
-def test_fifty_old_files_take_their_paths_and_400_characters(base, tool, paths, pattern):
-    folders = [f"a-rather-long-name-for-part-number-{number}" for number in range(6)]
+def test_fifty_old_files_take_their_paths_and_500_characters(base, tool, paths, pattern):
+    folders = [f"part-{number}" for number in range(6)]
     files = [f"{folder}/part{number}.c" for folder in (".", *folders) for number in range(60)]
     ignored = [f"{folder}/generated-output/x.c" for folder in folders]
     repo(base, {".gitignore": "generated-output\npart7.c"}, *files, *ignored)
     answer = tool(aged(base), paths=paths).call_sync({"pattern": pattern})
     assert answer.llm_content.splitlines()[1:51] == listed(answer)
-    assert len(answer.llm_content) <= len("".join(listed(answer))) + 400
+    assert len(answer.llm_content) <= len("".join(listed(answer))) + 500
     assert "offset=50" in answer.llm_content
 
 
@@ -269,8 +258,11 @@ def misremembered_calls(root, chance, count):
             ]
         )
 
+    in_the_clone = [file for file in SAMPLES if (root / file).exists()]
     for _ in range(count):
-        file = chance.choice([*VISIBLE, *SECRET, "../outside/elsewhere/notes.txt", "exit/elsewhere/notes.txt"])
+        file = chance.choice(
+            [*VISIBLE, *SECRET, *in_the_clone, "../outside/elsewhere/notes.txt", "exit/elsewhere/notes.txt"]
+        )
         folder, name = os.path.split(file)
         stem, extension = os.path.splitext(name)
         call = chance.choice(
@@ -285,10 +277,12 @@ def misremembered_calls(root, chance, count):
         yield call | chance.choice([*extras, {}, {}, {}, {}])
 
 
-@pytest.fixture
-def project(base):
-    rules = {".gitignore": "out/\n*.log\n", ".cursorignore": "spike\n"}
-    return repo(base / "project", rules, *VISIBLE, links={"exit": "../outside"})
+@pytest.fixture(params=["small", "fresh clone"])
+def project(request, base):
+    root = base / "project"
+    rules = fresh_clone(root).joinpath(".gitignore").read_text() if request.param == "fresh clone" else ""
+    rule_files = {".gitignore": rules + "out/\n*.log\n", ".cursorignore": "spike\n"}
+    return repo(root, rule_files, *VISIBLE, links={"exit": "../outside"})
 
 
 @pytest.mark.parametrize("paths", ["relative", "absolute"])
@@ -305,6 +299,9 @@ def test_every_suggested_call_finds_something(base, project, tool, paths, has_tw
             assert not re.search(re.escape(str(project)) + r"\b", said), call
         suggested.update(re.findall(r"Try (\{.*\})$", answer.llm_content, re.MULTILINE))
         assert all(os.path.lexists(project / path) for path in answer.data["suggestions"]), call
+        for row in answer.data["results"]:
+            why = glob.scanner.explain_sync(project / row["path"], respect_search_rules=True)
+            assert row.get("is_ignored", False) == (not why.visible), call
     assert len(suggested) > count * 0.08
     for text in suggested:
         answer = glob.call_sync(text)
@@ -362,7 +359,7 @@ def test_a_suggestion_keeps_all_that_was_asked_for(base, tool):
     for extras in ({}, {"exclude": ["docs/**"], "order": "path", "case_sensitive": True}):
         answer = glob.call_sync({"pattern": "express/package.json"} | extras)
         suggested = json.loads(re.search(r"Try (\{.*\})$", answer.llm_content, re.MULTILINE)[1])
-        assert (listed(answer), answer.data["suggestions"], suggested | extras) == ([], [], suggested)
+        assert (listed(answer), answer.data["suggestions"], suggested | extras) == ([], ["package.json"], suggested)
         assert listed(glob.call_sync(suggested)) == ["node_modules/express/package.json"]
 
 
@@ -376,13 +373,3 @@ def test_the_rest_are_placed_only_in_folders_that_hold_most_of_them(base, tool):
     assert glob.call_sync({"pattern": "**/*.ts"}).data["notes"][0].startswith("850 more not shown. Narrow")
     aged(make(base, *(f"tools/{number}.ts" for number in range(150))))
     assert "1000 more not shown, most in: packages (850), tools (150)." in glob.call_sync({"pattern": "**"}).llm_content
-
-
-def test_a_plain_name_goes_without_the_deeper_note_only_in_a_busy_process(base, tool, monkeypatch):
-    glob = tool(make(base, "README", "d/README"))
-    glob.call_sync({"pattern": "**"})
-    for slow, pattern, has_note in ((60, "README", True), (0, "README", False), (0, "READ*", True)):
-        monkeypatch.setattr("aioglob._tool.hints._SLOW_FOR_A_CACHED_FOLDER", slow)
-        answer = glob.call_sync({"pattern": pattern})
-        is_cached = glob.scanner.find_sync("*").stats.cached_directories
-        assert (listed(answer), bool(answer.data["notes"])) == (["README"], has_note or not is_cached)

@@ -54,16 +54,18 @@ SPELLINGS_OF_A_FILE = [
     ("billing/rates.py(12,3)", "position"),
     ("billing/rates.py::test_total", "position"),
     ('"billing/rates.py", line 12, in total', "position"),
+    ('  File "billing/rates.py", line 12, in total', "stack trace"),
+    ("    at Object.total (billing/rates.py:12:3)", "stack trace"),
+    ("at billing/rates.py:12:3", "stack trace"),
     pytest.param("billing\\rates.py", "backslashes", marks=posix_only),
 ]
-GUESSES = [
-    *("a/billing/rates.py", "b/billing/rates.py:12", "shop/billing/rates.py", "rates.py", "~/other/billing/rates.py"),
-    *(
-        "/app/billing/rates.py",
-        "/app/billing/rates.py:12",
-        "file:///srv/x/billing/rates.py",
-        "C:\\work\\billing\\rates.py",
-    ),
+GUESSES = ["a/billing/rates.py", "b/billing/rates.py:12", "shop/billing/rates.py", "rates.py"]
+FROM_ELSEWHERE = [
+    "~/other/billing/rates.py",
+    "/app/billing/rates.py",
+    "/app/billing/rates.py:12",
+    "file:///srv/x/billing/rates.py",
+    "C:\\work\\billing\\rates.py",
 ]
 
 
@@ -81,6 +83,33 @@ def test_a_guess_is_announced_first(ask, text):
         assert (paths, "This is a guess" in answer.display) == ([RATES], True)
         assert re.match(r'Nothing matches ".*" as typed\. Found 1', answer.llm_content)
         assert ask(**answer.data["read_as"])[0].data == answer.data | {"read_as": None, "notes": []}
+
+
+@pytest.mark.parametrize("text", FROM_ELSEWHERE)
+def test_from_elsewhere_a_pattern_is_read_shorter_but_a_path_is_not(ask, text):
+    answer, paths = ask(pattern=text)
+    assert paths == [RATES]
+    assert re.match(r'Nothing matches ".*" as typed, since it lies outside the workspace\. Found 1', answer.llm_content)
+    answer, paths = ask(pattern="*", path=text)
+    assert (paths, answer.data["error"]["code"]) == ([], "outside_root")
+    assert 'Try {"pattern": "*", "path": "billing/rates.py"}' in answer.llm_content
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ({"pattern": "**/*API 设计*"}, ["资料2026/API设计.md"]),
+        ({"pattern": "资料 2026/API 设计.md"}, ["资料2026/API设计.md"]),
+        ({"pattern": "*", "path": "资料 2026"}, ["资料2026/API设计.md"]),
+        ({"pattern": "第 3 章 まとめ.txt"}, ["第3章 まとめ.txt"]),
+        ({"pattern": "회의 록.txt"}, ["회의록.txt"]),
+        ({"pattern": "*.txt", "exclude": ["회의 록.txt", "第 3*"]}, ["myfile.txt"]),
+        ({"pattern": "my file.txt"}, []),
+    ],
+)
+def test_a_space_beside_chinese_japanese_or_korean_may_stand_for_none(ask, arguments, expected):
+    make(ask.root, "资料2026/API设计.md", "第3章 まとめ.txt", "회의록.txt", "myfile.txt")
+    assert ask(**arguments)[1] == expected
 
 
 @pytest.mark.parametrize(("text", "change"), SPELLINGS_OF_A_FILE)
@@ -142,7 +171,6 @@ def test_an_ordinary_glob_is_no_regex(ask, glob):
         ({"pattern": "src/tools/[ab].ts"}, ["pkg/cli/src/tools/a.ts", B]),
         ({"pattern": "src/tools/*.ts", "path": "pkg/cli/.."}, ["pkg/cli/src/tools/a.ts", B_TEST, B]),
         ({"pattern": "tools/*.ts", "path": "pkg/cli"}, ["pkg/cli/src/tools/a.ts"]),
-        ({"pattern": "rates.py", "path": "/app/billing"}, [RATES]),
         ({"pattern": "/app/billing/rates.py", "path": "billing"}, [RATES]),
         ({"pattern": " *.md ", "path": " undefined "}, ["README.md"]),
         ({"pattern": "**", "path": "billing", "exclude": ["billing/old", "billing/*_test.py"]}, [RATES]),
@@ -169,6 +197,7 @@ def test_a_repair_by_looking(ask, arguments, expected):
         ({"pattern": "/app/billing/*.py"}, "outside_root", "**/billing/*.py"),
         ({"pattern": "*.py", "path": "file:///app/old"}, "outside_root", '"path": "billing/old"'),
         ({"pattern": "*", "path": "/app/README.md"}, "outside_root", '"path": "README.md"'),
+        ({"pattern": "rates.py", "path": "/app/billing"}, "outside_root", '"path": "billing"'),
         ({"pattern": "b.ts", "path": "core/src"}, "not_found", '"**/b.ts", "path": "pkg/core/src"'),
         ({"pattern": "billing/rates_2020.py"}, None, "billing/**/rates_2020.py"),
     ],

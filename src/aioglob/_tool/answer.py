@@ -1,28 +1,25 @@
 """Puts a call's findings into words for the model, into words for the person, and into JSON."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Literal, NamedTuple
 
 from aioglob._model.match import Match
 from aioglob._model.options import RecentSpan
 from aioglob._model.results import Problem, Result
 from aioglob._model.text import printable, shortened
-from aioglob._tool import hints
 from aioglob._tool.call import RECENT_SECONDS, Call, Json, Refusal, ToolOrder
-from aioglob._tool.spelling import Spelled, spelled_exclude
-from aioglob._tool.wording import Examples, Note, quoted, quoted_all
+from aioglob._tool.spelling import Spelled, spelled_exclude, tidied
+from aioglob._tool.wording import NOTHING_VISIBLE, quoted, quoted_all, some_of
 from aioglob._tool.workspace import Workspace
 
 ListOrder = ToolOrder | Literal["partial"]
 """The order that a list has. It is `partial` if time ran out before every match had been ranked."""
 
 _FEW = 5
-_MOST_EXAMPLES = 4
-_ROOM_BESIDE_THE_PATHS = 400
-"""The characters that an answer should need besides its paths. Notes give fewer examples to stay within them."""
 
 _ORDER_IN_WORDS: dict[ListOrder, str] = {
     "recent": "recently changed first",
@@ -47,18 +44,33 @@ class Findings(NamedTuple):
     """The matches to list."""
     folders: int | None = 0
     """How many of all the matches are folders, or None if there was no time to count them."""
-    notes: Sequence[Note] = ()
+    notes: Sequence[str] = ()
     near: Sequence[Match] = ()
     """For an empty answer, the files with similar names."""
-    repeat_may_help: bool = False
-    """Time ran out, but the same call would get further."""
+    ignored: Collection[str] = ()
+    """The paths in the page that only naming made visible."""
+    passed_over: Sequence[str] = ()
+    """The ignored and skipped folders that the call does not name."""
     missing: Sequence[str] = ()
     """The entries of `path` that could not be searched."""
+
+    @property
+    def are_all_ignored(self) -> bool:
+        """Whether the heading says once what each line would."""
+        return len(self.ignored) == len(self.page)
+
+    def is_recent(self, match: Match) -> bool:
+        """Whether a match stands where it does because it has changed lately."""
+        mtime = match.mtime if match.mtime and match.kind == "file" and self.call.order == "recent" else 0
+        return mtime > (self.result.burst_end or 0) and mtime in RecentSpan.of_the_last(RECENT_SECONDS)
 
     def searched(self, workspace: Workspace) -> list[str]:
         """The folders and files that were searched, as results list them."""
         present = tuple(path for path in self.call.path if path not in self.missing)
-        return list(map(workspace.shown, workspace.searched(self.call._replace(path=present))))
+        places = workspace.searched(self.call._replace(path=present))
+        unread = tuple(problem.path + os.sep for problem in self.result.problems)
+        read = [place for place in places if not (place + os.sep).startswith(unread)]
+        return list(map(workspace.shown, read or places))
 
 
 @dataclass(frozen=True)
@@ -97,40 +109,35 @@ def _empty_data() -> Json:
 
 def failure(workspace: Workspace, refusal: Refusal, notes: Sequence[str]) -> ToolAnswer:
     """The answer to a call that was refused."""
-    message = workspace.scrubbed(printable(refusal.message))
-    notes = list(map(workspace.scrubbed, [*notes, *_near_names(workspace, refusal.near)]))
+    message, (causes, near) = workspace.scrubbed(printable(refusal.message)), refusal.explained
+    notes = [workspace.scrubbed(note) for note in (*notes, *causes) if note != NOTHING_VISIBLE]
     data = _empty_data() | {
-        "suggestions": [workspace.shown(match.path) for match in refusal.near],
+        "suggestions": [workspace.shown(match.path) for match in near],
         "notes": notes,
         "error": {"code": refusal.code, "message": message},
     }
     summary = f"Error: {refusal.code.replace('_', ' ')}"
-    return ToolAnswer("\n".join([f"Error: {message}", *notes]), message, summary, True, data)
+    return ToolAnswer("\n".join([f"Error: {message}", *notes]), "\n".join([message, *notes]), summary, True, data)
 
 
 def success(workspace: Workspace, findings: Findings, announcements: Sequence[str]) -> ToolAnswer:
     """The answer to a call that was run. `announcements` say how its arguments were taken."""
     result, page = findings.result, findings.page
-    recent = RecentSpan.of_the_last(RECENT_SECONDS)
-    order = _order_of(findings, recent)
-    rows = [_row(workspace, match) for match in page]
+    order = _order_of(findings)
+    rows = [_row(workspace, match, match.path in findings.ignored) for match in page]
     problems = [_problem(workspace, problem) for problem in result.problems[:_FEW]]
-    not_entered = hints.not_entered(result)
     excludes = {typed: spelled_exclude(workspace, findings.call, typed) for typed in findings.call.exclude}
 
     heading, summary = _heading_and_summary(workspace, findings, order)
-    notes = [
-        *announcements,
-        *_how_it_was_read(workspace, findings, excludes),
-        *findings.notes,
-        *_near_names(workspace, findings.near),
-        *_what_is_missing(workspace, findings),
-        *_left_out(workspace, result, problems, not_entered),
-    ]
+    notes = [*announcements, *_how_it_was_read(workspace, findings, excludes), *findings.notes]
+    if problems:
+        named = [f"{problem['path']} ({problem['cause']})" for problem in problems]
+        notes.append(f"Could not read: {some_of(named, len(result.problems))}.")
     if not all(printable(match.path) == match.path for match in page):
         notes.append("Backslash escapes in these names stand for characters that cannot be shown; ? matches one.")
-    room = _ROOM_BESIDE_THE_PATHS - len(heading) - min(len(page), 50) if page else None
-    texts = list(map(workspace.scrubbed, _fitted(notes, room)))
+    texts = list(map(workspace.scrubbed, notes))
+    # The model is told of a guess by the heading, which the person and the JSON do not get.
+    guess = [f"This is a guess: {'; '.join(dict.fromkeys(findings.changes))}."] if findings.is_a_guess else []
 
     data = _empty_data() | {
         "results": rows,
@@ -142,27 +149,21 @@ def success(workspace: Workspace, findings: Findings, announcements: Sequence[st
         "read_as": _read_as(workspace, findings, excludes),
         "order": order,
         "ignored_files": result.ignored_files,
-        "ignored_dirs": list(map(workspace.shown, not_entered[:_FEW])),
+        "ignored_dirs": list(map(workspace.shown, findings.passed_over[:_FEW])),
         "problems": problems,
         "suggestions": [workspace.shown(match.path) for match in findings.near],
-        "notes": texts,
+        "notes": guess + texts,
     }
-    lines = [_line(findings.call.order, recent, match, row) for match, row in zip(page, rows, strict=True)]
-    for_people = [summary, *(workspace.brief(match.path) + _slash(match) for match in page), *texts]
+    lines = [_line(findings, match, row) for match, row in zip(page, rows, strict=True)]
+    for_people = [summary, *(workspace.brief(match.path) + _slash(match) for match in page), *guess, *texts]
     return ToolAnswer("\n".join([heading, *lines, *texts]), "\n".join(for_people), summary, False, data)
 
 
-def _is_recent(match: Match, recent: RecentSpan) -> bool:
-    return match.mtime is not None and match.mtime in recent
-
-
-def _order_of(findings: Findings, recent: RecentSpan) -> ListOrder:
-    asked, result = findings.call.order, findings.result
+def _order_of(findings: Findings) -> ListOrder:
+    asked, result, page = findings.call.order, findings.result, findings.page
     if result.timed_out and (asked != "path" or result.total is None):
         return "partial"
-    if asked == "recent" and not any(_is_recent(match, recent) for match in findings.page):
-        return "path"
-    return asked
+    return "path" if asked == "recent" and not any(map(findings.is_recent, page)) and sorted(page) == page else asked
 
 
 def _amount(findings: Findings) -> str | None:
@@ -191,38 +192,47 @@ def _heading_and_summary(workspace: Workspace, findings: Findings, order: ListOr
     if page and (call.offset or result.truncated):
         shown = f"showing {call.offset + 1}-{call.offset + len(page)}"
         heading, summary = f"{heading}, {shown}", f"{summary}, {shown}"
-    heading += f", {_ORDER_IN_WORDS[order]}:" if page else "."
+    heading += f"{', all ignored' if findings.are_all_ignored else ''}, {_ORDER_IN_WORDS[order]}:" if page else "."
     if findings.is_a_guess:
         typed = findings.typed
         inside = f" in {quoted_all(typed.path)}" if typed.path else ""
-        heading = f"Nothing matches {workspace.scrubbed(quoted_all(typed.pattern) + inside)} as typed. {heading}"
+        is_outside = any(map(workspace.is_from_elsewhere, tidied(typed.pattern).texts))
+        why = ", since it lies outside the workspace" if is_outside else ""
+        heading = f"Nothing matches {workspace.scrubbed(quoted_all(typed.pattern) + inside)} as typed{why}. {heading}"
     return heading, summary + (" (timed out)" if result.timed_out else "")
 
 
-def _row(workspace: Workspace, match: Match) -> Json:
+def _row(workspace: Workspace, match: Match, is_ignored: bool) -> Json:
     row: Json = {"path": workspace.shown(match.path), "size": match.size, "modified": None}
     if match.mtime is not None:
         with suppress(OverflowError, ValueError, OSError):  # A file may have a time that no calendar holds.
             row["modified"] = datetime.fromtimestamp(match.mtime, UTC).isoformat(timespec="seconds")
-    if match.kind == "dir":
-        row["is_dir"] = True
-    if match.is_symlink:
-        row["is_symlink"] = True
-    return row
+    flags = {"is_dir": match.kind == "dir", "is_symlink": match.is_symlink, "is_ignored": is_ignored}
+    return row | {name: True for name, is_so in flags.items() if is_so}
 
 
 def _slash(match: Match) -> str:
     return "/" if match.kind == "dir" else ""
 
 
-def _line(order: ToolOrder, recent: RecentSpan, match: Match, row: Json) -> str:
+def _line(findings: Findings, match: Match, row: Json) -> str:
     """A match's line has its time or size only if that is why it stands where it does."""
     facts = ["symlink"] if match.is_symlink else []
-    if order == "newest" or (order == "recent" and _is_recent(match, recent)):
-        facts.append(f"modified: {(row['modified'] or 'unknown')[:10]}")
-    if order == "largest" and match.size is not None:
+    if "is_ignored" in row and not findings.are_all_ignored:
+        facts.append("ignored")
+    if match.kind == "file" and (findings.call.order == "newest" or findings.is_recent(match)):
+        facts.append(f"modified: {_day_or_time(row['modified'])}")
+    if findings.call.order == "largest" and match.size is not None:
         facts.append(f"{match.size} bytes")
     return f"{row['path']}{_slash(match)}" + (f" ({', '.join(facts)})" if facts else "")
+
+
+def _day_or_time(modified: str | None) -> str:
+    """In local time, as the model's shell would show it."""
+    with suppress(OverflowError, ValueError, OSError):
+        moment = datetime.fromisoformat(modified or "").astimezone()
+        return f"{moment:%H:%M} today" if moment.date() == date.today() else moment.date().isoformat()
+    return "unknown"
 
 
 def _problem(workspace: Workspace, problem: Problem) -> Json:
@@ -232,9 +242,8 @@ def _problem(workspace: Workspace, problem: Problem) -> Json:
 
 
 def _how_it_was_read(workspace: Workspace, findings: Findings, excludes: Mapping[str, Spelled]) -> Iterator[str]:
-    if findings.changes:
-        start = "This is a guess" if findings.is_a_guess else "Nothing matched as typed"
-        yield f"{start}: {'; '.join(dict.fromkeys(findings.changes))}."
+    if findings.changes and not findings.is_a_guess:
+        yield f"Nothing matched as typed: {'; '.join(dict.fromkeys(findings.changes))}."
     if findings.missing:
         yield f"There is no visible folder {quoted_all(findings.missing)}, so only the rest of path was searched."
     for typed, (texts, changes) in excludes.items():
@@ -254,49 +263,3 @@ def _read_as(workspace: Workspace, findings: Findings, excludes: Mapping[str, Sp
     )
     only_path = path[0] if len(path) == 1 else path or None
     return {"pattern": pattern[0] if len(pattern) == 1 else pattern, "path": only_path, "exclude": others}
-
-
-def _near_names(workspace: Workspace, near: Sequence[Match]) -> list[str]:
-    names = [workspace.shown(match.path) + _slash(match) for match in near]
-    return [f"Similar names: {', '.join(names)}"] if names else []
-
-
-def _what_is_missing(workspace: Workspace, findings: Findings) -> list[Note]:
-    call, result = findings.call, findings.result
-    if result.total is None:
-        advice = "Narrow path or the pattern" + (", or repeat the call." if findings.repeat_may_help else ".")
-        return [f"The search timed out, so this list is partial and other matches may exist. {advice}"]
-    if result.total and call.offset >= result.total:
-        return [f"offset {call.offset} is past the last match. Use an offset below {result.total}."]
-    if result.timed_out and call.order != "path":
-        return [
-            "The count is exact, but time ran out while ranking, so the order is partial."
-            ' Narrow the search, or page with order "path".'
-        ]
-    return [hints.about_the_rest(workspace, result)] if result.truncated else []
-
-
-def _left_out(workspace: Workspace, result: Result, problems: list[Json], not_entered: list[str]) -> list[Note]:
-    notes: list[Note] = []
-    if problems:
-        named = [f"{problem['path']} ({problem['cause']})" for problem in problems[:3]]
-        count = len(result.problems)
-        notes.append(Examples("Could not read: {}.", named, count, f"Could not read {count} path(s)."))
-    if not_entered:
-        named, count = list(map(workspace.brief, not_entered[:3])), len(not_entered)
-        template = "Not searched (ignored or skipped): {}; name one to search it."
-        notes.append(Examples(template, named, count, f"Not searched: {count} ignored or skipped folder(s)."))
-    return notes
-
-
-def _fitted(notes: Sequence[Note], room: int | None) -> list[str]:
-    """The notes as text, with as many examples as fit. If even none are too many, the notes keep one each."""
-
-    def with_examples(most: int) -> list[str]:
-        return [note if isinstance(note, str) else note.text(most) for note in notes]
-
-    for most in range(_MOST_EXAMPLES, -1, -1):
-        texts = with_examples(most)
-        if room is None or sum(len(text) + 1 for text in texts) <= room:
-            return texts
-    return with_examples(1)

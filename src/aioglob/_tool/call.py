@@ -46,12 +46,19 @@ class Call(NamedTuple):
 NAMES = Call._fields
 
 
+class Explained(NamedTuple):
+    """What an answer without matches says instead."""
+
+    notes: Sequence[str] = ()
+    near: Sequence[Match] = ()
+    """The files or folders that may have been meant."""
+
+
 class Refusal(Exception):
     """A call cannot be answered. The message says why, and what to send instead."""
 
-    def __init__(self, code: ErrorCode, message: str, near: Sequence[Match] = ()) -> None:
+    def __init__(self, code: ErrorCode, message: str, explained: Explained | None = None) -> None:
         super().__init__(message)
         self.code = code
         self.message = message
-        self.near = near
-        """The files or folders that may have been meant."""
+        self.explained = explained or Explained()

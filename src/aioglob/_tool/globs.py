@@ -1,16 +1,20 @@
 """What the tool needs to know about the shape of a pattern. It looks at text only."""
 
 import re
+from itertools import takewhile
 from typing import NamedTuple
 
 import bracex
 
 from aioglob._one_shot import escape
+from aioglob._tool.call import Call
 from aioglob._tool.workspace import with_forward_slashes
 
 LONGEST_TO_STUDY = 1024
 """The most characters, in all of a call's patterns together, that are rewritten. This runs on the event loop."""
 
+MOST_DEPTH = 64
+"""The most levels that an exclude spells out."""
 _MOST_ALTERNATIVES = 32
 _LONGEST_TO_EXPAND = 300
 
@@ -74,21 +78,29 @@ def _expanded(pattern: str) -> list[str]:
         return [pattern]
 
 
-def is_listing(pattern: str) -> bool:
-    """Whether a pattern asks what is in a folder, as `src/*` does. Such a pattern lists folders too."""
-    return pattern.rpartition("/")[2] == "*" and "**" not in pattern
+def last_segment(pattern: str) -> str:
+    """What a pattern says of a match's own name."""
+    return pattern.rstrip("/").rpartition("/")[2]
 
 
-def with_folders(patterns: tuple[str, ...]) -> tuple[str, ...]:
-    """The patterns, and for each listing among them the pattern for its folders."""
-    endings = ("*", "}")
-    listings = filter(is_listing, alternatives(tuple(each for each in patterns if each.endswith(endings))))
-    return (*patterns, *(f"{listing}/" for listing in listings))
+def folder_patterns(call: Call) -> list[str]:
+    """The patterns by which a call also lists folders: for a listing such as `src/*`, and for an overview."""
+    ending_in_stars = [each for each in alternatives(call.pattern) if each.rpartition("/")[2] in ("*", "**")]
+    return [f"{each}/" for each in ending_in_stars if "**" not in each or call.max_depth]
 
 
-def for_folders(patterns: tuple[str, ...]) -> tuple[str, ...]:
-    """Those of the patterns' alternatives that list folders."""
-    return tuple(pattern for pattern in alternatives(with_folders(patterns)) if pattern.endswith("/"))
+def is_an_overview(call: Call) -> bool:
+    """Whether the only folders that a call lists are those at which `max_depth` stops it."""
+    folders, has_its_own = folder_patterns(call), any(each.endswith("/") for each in alternatives(call.pattern))
+    return bool(folders) and all("**" in each for each in folders) and not has_its_own
+
+
+def without_shallow_folders(excludes: list[str], max_depth: int) -> list[str]:
+    """Add excludes that leave out each folder above a depth, and bring back what it holds."""
+    levels = ["." + "/*" * depth for depth in range(1, min(max_depth, MOST_DEPTH))]
+    leading = list(takewhile(is_negated, excludes))  # These exclude only as long as nothing stands before them.
+    shallow = [each for level in levels for each in (f"{level}/", f"!{level}/*")]
+    return [*shallow, *(each[1:] for each in leading), *excludes[len(leading) :]]
 
 
 def negations(patterns: tuple[str, ...]) -> tuple[str, ...]:

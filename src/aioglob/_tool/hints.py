@@ -1,21 +1,21 @@
-"""What an answer with matches says beside them, to save a second call."""
+"""What an answer says beside its matches, to save a second call."""
 
 import os
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Sequence
 from itertools import accumulate
 
+from aioglob._model.match import Match
 from aioglob._model.results import Result
 from aioglob._tool import globs, spelling
 from aioglob._tool.call import Call
 from aioglob._tool.searcher import Searcher
-from aioglob._tool.wording import Examples, Note, sentences
+from aioglob._tool.wording import sentences, some_of
 from aioglob._tool.workspace import Workspace
 
 _MOST_FOLDERS_SEEN = 100
 _MOST_PLACES = 4
-_SLOW_FOR_A_CACHED_FOLDER = 0.015
-"""In seconds. It takes this long only if each system call is followed by a wait for the GIL."""
 
 # The matches that are not shown are summed up on the event loop, so that work is bounded.
 _MOST_SHOWN_TO_SUBTRACT = 1000
@@ -28,20 +28,62 @@ def not_entered(result: Result) -> list[str]:
     return sorted(folders, key=lambda path: path.count(os.sep))
 
 
-async def matching_folders(searcher: Searcher, call: Call) -> list[Examples]:
+async def passed_over(searcher: Searcher, call: Call, result: Result) -> list[str]:
+    """The same without those that the call names, as `**/dist/**` does, although its `**` stays out of `dist`."""
+    folders, patterns = not_entered(result), globs.alternatives(call.pattern)
+    names = {os.path.basename(path).lower() for path in folders}
+    starts = [start for each in patterns for start in accumulate(f"{name}/" for name in each.split("/"))]
+    naming = [start for start in starts if globs.unescaped(globs.last_segment(start)).lower() in names]
+    with searcher.hurried():
+        named = set(await searcher.kept(call.looking_for(*naming), folders))
+        return [folder for folder in folders if folder not in named]
+    return folders
+
+
+async def not_searched(searcher: Searcher, result: Result, folders: list[str]) -> list[str]:
+    """Name the folders that were passed over. Beside matches, the usual skips go without saying."""
+    if result and searcher.scanner.skip_dirs is None:
+        with searcher.hurried():
+            folders = await ignored_folders(searcher, folders)
+    names = some_of(list(map(searcher.workspace.brief, folders[:_MOST_PLACES])), len(folders))
+    return [f"Not searched (ignored or skipped): {names}; name one to search it."] if folders else []
+
+
+async def ignored_folders(searcher: Searcher, folders: list[str]) -> list[str]:
+    """Those of some folders that only a rule hides. The others are skipped."""
+    return await searcher.kept(Call(("**",), respect_git_ignore=False), folders, respect_search_rules=False)
+
+
+async def only_named(searcher: Searcher, call: Call, page: Sequence[Match]) -> set[str]:
+    """The paths of the matches that wildcards would not find."""
+    segments = [segment for each in globs.alternatives(call.pattern) for segment in each.split("/")]
+    paths = [match.path for match in page] if call.path or not all("*" in each for each in segments) else []
+    wildcards = Call(("**",), follow_symlinks=True, respect_git_ignore=call.respect_git_ignore)
+    with searcher.hurried(share=1):
+        return set(paths).difference(await searcher.kept(wildcards, paths))
+    return set()
+
+
+def ignored_matches(searcher: Searcher, call: Call, result: Result) -> list[str]:
+    """A model that asks for `.env*` wants those files, unlike one whose `*.js` also matches build output."""
+    starts = [globs.last_segment(each)[:1] for each in globs.alternatives(call.pattern)]
+    is_wanted = result.ignored_files and not all(map(globs.is_wild, starts))
+    advice = searcher.suggestion(call._replace(respect_git_ignore=False)) if is_wanted else None
+    return [f"The ignored ones can be listed too. {advice}"] if advice else []
+
+
+async def matching_folders(searcher: Searcher, call: Call) -> list[str]:
     """Name the folders that match a pattern for files, since the files in them may be what is wanted."""
     wild = [pattern for pattern in globs.alternatives(call.pattern) if globs.is_wild(pattern)]
     patterns = [f"{pattern}/" for pattern in wild if pattern.rpartition("/")[2] not in ("", "*", "**", ".", "..")]
     for_folders = call._replace(pattern=(*patterns, *globs.negations(call.pattern)))
     result = await searcher.probe(for_folders, order="path", limit=_MOST_FOLDERS_SEEN) if patterns else None
-    if not result:
-        return []
-    highest = sorted(result, key=lambda folder: folder.relative.count("/"))[:_MOST_PLACES]
-    names, count = [searcher.workspace.brief(folder.path) + "/" for folder in highest], result.total or len(result)
-    return [Examples("Folders that match: {}.", names, count, f"{count} folder(s) match too.")]
+    highest = sorted(result or (), key=lambda folder: folder.relative.count("/"))
+    names = [searcher.workspace.brief(folder.path) + "/" for folder in highest]
+    return [f"Folders that match: {some_of(names, result.total)}."] if result else []
 
 
-async def contents_of_a_folder(searcher: Searcher, call: Call, result: Result) -> list[Note]:
+async def contents_of_a_folder(searcher: Searcher, call: Call, result: Result) -> list[str]:
     """A model that sends `src/` usually wants what is in it."""
     pattern = call.pattern[0]
     if not (pattern.endswith("/") and result.total == 1 and not globs.is_wild(pattern)):
@@ -59,14 +101,11 @@ def _at_any_depth(pattern: str) -> str:
     return f"{folder}{slash}**/{name}"
 
 
-async def deeper_matches(searcher: Searcher, call: Call, result: Result) -> list[Note]:
+async def deeper_matches(searcher: Searcher, call: Call, result: Result) -> list[str]:
     """Say how many more a pattern like `*.py` would find at any depth."""
     deep = call._replace(pattern=tuple(map(_at_any_depth, call.pattern)))
-    if deep == call or call.max_depth is not None or result.total is None or globs.for_folders(call.pattern):
-        return []
-    # A plain name has found what it spells. In a busy process, walking the whole tree would triple the time.
-    is_busy = result.stats.seconds > _SLOW_FOR_A_CACHED_FOLDER and result.stats.cached_directories
-    if is_busy and not any(map(globs.is_wild, call.pattern)):
+    lists_folders = globs.folder_patterns(call) or any(each.endswith("/") for each in globs.alternatives(call.pattern))
+    if deep == call or call.max_depth is not None or result.total is None or lists_folders:
         return []
     both = await searcher.probe(call._replace(pattern=call.pattern + deep.pattern), order="none", limit=None)
     more = len(both or ()) - result.total
@@ -76,10 +115,23 @@ async def deeper_matches(searcher: Searcher, call: Call, result: Result) -> list
     return [sentences(f"{amount} more {'lies' if more == 1 else 'lie'} deeper.", searcher.suggestion(deep))]
 
 
-def about_the_rest(workspace: Workspace, result: Result) -> Note:
-    """The note for a result that has a total and was cut. It names folders only if they hold most of the rest."""
-    assert result.total is not None
-    count, advice = result.total - len(result), f"Narrow the search, or page with offset={len(result)}."
+def what_is_missing(searcher: Searcher, call: Call, result: Result) -> list[str]:
+    """Say why the list is not all that there is, and how to get the rest."""
+    if result.total is None:
+        has_filled_the_cache = searcher.scanner.caches and result.stats.directories > result.stats.cached_directories
+        repeat = ", or repeat the call once" if has_filled_the_cache and not result.problems else ""
+        return [f"The search timed out, so this list is partial. Narrow path or the pattern{repeat}."]
+    if result.total and call.offset >= result.total:
+        return [f"offset {call.offset} is past the last match. Use an offset below {result.total}."]
+    if result.timed_out and call.order != "path":
+        advice = 'Narrow the search, or page with order "path".'
+        return [f"The count is exact, but time ran out while ranking, so the order is partial. {advice}"]
+    return [_about_the_rest(searcher.workspace, result, result.total)] if result.truncated else []
+
+
+def _about_the_rest(workspace: Workspace, result: Result, total: int) -> str:
+    """It names folders only if they hold most of the rest."""
+    count, advice = total - len(result), f"Narrow the search, or page with offset={len(result)}."
     plain = f"{count} more not shown. {advice}"
     if len(result) > _MOST_SHOWN_TO_SUBTRACT or not 1 < len(result.tally) <= _MOST_FOLDERS_TO_COUNT:
         return plain
@@ -87,11 +139,10 @@ def about_the_rest(workspace: Workspace, result: Result) -> Note:
     for path in result.paths:
         rest[os.path.dirname(path)] -= 1
     fullest = _fullest(rest)
-    enough = [number for number, held in enumerate(accumulate(fullest.values()), 1) if 2 * held > count]
+    if 2 * sum(fullest.values()) <= count:
+        return plain
     places = [f"{workspace.brief(folder)} ({held})" for folder, held in fullest.items()]
-    return (
-        Examples(f"{count} more not shown, most in: {{}}. {advice}", places, 0, plain, enough[0]) if enough else plain
-    )
+    return f"{count} more not shown, most in: {', '.join(places)}. {advice}"
 
 
 def _fullest(counts: dict[str, int]) -> dict[str, int]:

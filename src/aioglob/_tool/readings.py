@@ -1,4 +1,4 @@
-"""The readings of a call that finds nothing as typed. `READINGS` lists them all, in the order in which they are tried.
+"""The three readings of a call that finds nothing as typed: its spelling, deeper and shorter.
 
 Each gives the calls that it could mean, and the first of those that finds something is the answer. Spelling has one
 meaning. The other two are guesses, which start from that spelling and are announced as guesses.
@@ -6,7 +6,7 @@ meaning. The other two are guesses, which start from that spelling and are annou
 
 import os
 import re
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -17,9 +17,9 @@ from aioglob._tool.arguments import MOST_PATHS, NOTHING
 from aioglob._tool.call import Call
 from aioglob._tool.searcher import Searcher
 from aioglob._tool.spelling import Rewrite, Spelled
-from aioglob._tool.workspace import Workspace, is_absolute, relative_pattern
+from aioglob._tool.workspace import Workspace, is_absolute, relative_pattern, with_forward_slashes
 
-_OF_A_DEPENDENCY = re.compile(r"^(site-packages|dist-packages|node_modules)$|\d\.\d|@v?\d", re.IGNORECASE)
+OF_A_DEPENDENCY = re.compile(r"^(site-packages|dist-packages|node_modules)$|\d\.\d|@v?\d", re.IGNORECASE)
 """A folder that shows a file to be a dependency's. Without it, the rest of the path could name a project's file."""
 
 
@@ -43,7 +43,7 @@ class Proposal(NamedTuple):
 
     def variants(self) -> list["Proposal"]:
         """Itself, and the spellings that only a query can tell from what the text says anyway."""
-        return [self, *map(self.after, (spelling.BRACKETS, spelling.ANY_SPACE, spelling.CONTENTS))]
+        return [self, self.after(spelling.BRACKETS), self.after(*spelling.SPACES), self.after(spelling.CONTENTS)]
 
 
 async def is_there(searcher: Searcher, call: Call, path: str) -> bool:
@@ -65,11 +65,8 @@ async def _with_missing_paths_replaced(
     return proposal.with_path(Spelled(tuple(paths), tuple(changes)))
 
 
-def _pattern_for(path: str) -> str:
-    return spelling.ANY_SPACE.apply(escape(path.rstrip("/").removeprefix("./")))[0]
-
-
-# Spelling
+def _pattern_for(path: str) -> Spelled:
+    return Spelled((escape(path.rstrip("/").removeprefix("./")),)).after(*spelling.SPACES)
 
 
 async def _spelled_path(searcher: Searcher, call: Call, typed: str) -> Spelled:
@@ -82,8 +79,24 @@ async def _spelled_path(searcher: Searcher, call: Call, typed: str) -> Spelled:
     for each in (Spelled((typed,)).after(*spelling.WRAPPING), tidy, *others):
         if len(each.texts) <= MOST_PATHS and any([await is_there(searcher, call, text) for text in each.texts]):
             return each
-    with_other_spaces = await searcher.entries_matching(call, _pattern_for(path), 1) if " " in path else ()
-    return Spelled(with_other_spaces, (*tidy.changes, spelling.ANY_SPACE.change)) if with_other_spaces else tidy
+    (pattern,), changes = _pattern_for(path)
+    with_other_spaces = await searcher.entries_matching(call, pattern, 1) if changes else ()
+    return Spelled(with_other_spaces, tidy.changes + changes) if with_other_spaces else tidy
+
+
+def _in_its_root(workspace: Workspace, searched: Sequence[str], spell: Callable[[str], str]) -> Rewrite:
+    """Among several roots, read `web/src` as lying in the root `web`, if that is inside a searched folder."""
+
+    def places(text: str) -> list[str]:
+        first, slash, rest = text.removeprefix("./").partition("/")
+        paths = [spell(root) + slash + rest for root in workspace.roots if os.path.basename(root) == first]
+        return [path for path in paths if any(f"{path}/".startswith(f"{spell(each)}/") for each in searched)]
+
+    def apply(text: str) -> list[str]:
+        choices = globs.alternatives((text,)) if len(workspace.roots) > 1 else []
+        return [path for each in choices for path in places(each) or [each]] if any(map(places, choices)) else [text]
+
+    return Rewrite("read the first folder as the root of that name", apply)
 
 
 def _without_repeated_path(searcher: Searcher, call: Call) -> Rewrite:
@@ -98,26 +111,26 @@ def _without_repeated_path(searcher: Searcher, call: Call) -> Rewrite:
     return Rewrite(spelling.REPEATS_PATH, apply)
 
 
-class Respelled(NamedTuple):
-    """A call without its slips of spelling, from which every reading starts."""
-
-    in_its_path: Proposal
-    """Its patterns are still as they were typed."""
-    tidy: Proposal
-
-
-async def spelled(searcher: Searcher, typed: Call) -> Respelled:
-    """Undo a call's slips of spelling."""
-    in_its_path = await _with_missing_paths_replaced(searcher, Proposal(typed), _spelled_path)
-    tidy = in_its_path.with_patterns(spelling.tidied(typed.pattern))
-    return Respelled(in_its_path, tidy.after(_without_repeated_path(searcher, tidy.call)))
+async def with_path_spelled(searcher: Searcher, typed: Call) -> Proposal:
+    """Undo the slips of spelling in a call's `path`."""
+    proposal = await _with_missing_paths_replaced(searcher, Proposal(typed), _spelled_path)
+    in_its_root = _in_its_root(searcher.workspace, searcher.workspace.roots, with_forward_slashes)
+    return proposal.with_path(Spelled(proposal.call.path).after(in_its_root))
 
 
-async def _spelling(searcher: Searcher, respelled: Respelled) -> list[Proposal]:
+def with_patterns_spelled(searcher: Searcher, in_its_path: Proposal) -> Proposal:
+    """Undo those in its patterns too. Every guess starts from this."""
+    tidy, workspace = in_its_path.with_patterns(spelling.tidied(in_its_path.call.pattern)), searcher.workspace
+    in_its_root = _in_its_root(workspace, workspace.searched(tidy.call), globs.escaped_path)
+    return tidy.after(in_its_root, _without_repeated_path(searcher, tidy.call))
+
+
+def spellings(searcher: Searcher, in_its_path: Proposal, tidy: Proposal) -> list[Proposal]:
+    """The calls that differ from the typed one only by its slips."""
+
     def from_the_root(pattern: str) -> list[str]:
         return [pattern.lstrip("/") if searcher.workspace.is_from_elsewhere(pattern) else pattern]
 
-    in_its_path, tidy = respelled
     rooted = tidy.after(Rewrite(spelling.LEADING_SLASH, from_the_root))
     if rooted != tidy:
         rooted = rooted.after(_without_repeated_path(searcher, tidy.call))
@@ -126,11 +139,9 @@ async def _spelling(searcher: Searcher, respelled: Respelled) -> list[Proposal]:
     return [variant for start in starts for variant in start.variants()]
 
 
-# Deeper
-
-
 async def _deeper_path(searcher: Searcher, call: Call, path: str) -> Spelled | None:
-    found = await searcher.entries_matching(call, f"**/{_pattern_for(path)}", MOST_PATHS) if _is_plain(path) else ()
+    deep = f"**/{_pattern_for(path).texts[0]}"
+    found = await searcher.entries_matching(call, deep, MOST_PATHS) if _is_plain(path) else ()
     return Spelled(found, ("looked for path at any depth",)) if found else None
 
 
@@ -140,8 +151,7 @@ def _is_plain(text: str) -> bool:
     return not (is_absolute(text) or globs.is_negated(text) or names[0] in ("~", "**") or ".." in names)
 
 
-async def _deeper(searcher: Searcher, respelled: Respelled) -> list[Proposal]:
-    tidy = respelled.tidy
+async def _deeper(searcher: Searcher, tidy: Proposal) -> list[Proposal]:
     moved = await _with_missing_paths_replaced(searcher, tidy, _deeper_path)
     if moved != tidy:
         return moved.variants()
@@ -155,13 +165,10 @@ async def _deeper(searcher: Searcher, respelled: Respelled) -> list[Proposal]:
     return deep.variants() if deep.call != tidy.call else []
 
 
-# Shorter
-
-
 def endings(path: str) -> Iterator[str]:
     """What is left of a path from elsewhere as one leading folder after another is dropped."""
     names = [name for name in re.sub(r"^(~|[A-Za-z]:)", "", path).split("/") if name not in ("", ".")]
-    while len(names) > 1 and ".." not in names and not _OF_A_DEPENDENCY.search(names.pop(0)):
+    while len(names) > 1 and ".." not in names and not OF_A_DEPENDENCY.search(names.pop(0)):
         yield "/".join(names)
 
 
@@ -171,21 +178,20 @@ def _shortened(workspace: Workspace, text: str) -> list[str]:
         is_a_path = workspace.is_from_elsewhere(text) and not re.search(r"[*?{]", text)
         return list(endings(text)) if is_a_path else []
     first, _, rest = text.removeprefix("./").partition("/")
-    if first in map(os.path.basename, workspace.roots):
+    if [first] == list(map(os.path.basename, workspace.roots)):
         return [rest or "."]
     return [rest] if first in ("a", "b") and rest else []
 
 
 async def _shorter_path(searcher: Searcher, call: Call, path: str) -> Spelled | None:
-    for rest in _shortened(searcher.workspace, path):
-        is_too_short = searcher.workspace.is_from_elsewhere(path) and "/" not in rest  # A file must keep a folder.
-        if await is_there(searcher, call, rest) and not (is_too_short and rest in searcher.files):
+    """One that lies outside the roots stays as it is, since it may be another worktree."""
+    for rest in () if searcher.workspace.is_from_elsewhere(path) else _shortened(searcher.workspace, path):
+        if await is_there(searcher, call, rest):
             return Spelled((rest,), ("dropped the leading folders of path",))
     return None
 
 
-async def _shorter(searcher: Searcher, respelled: Respelled) -> list[Proposal]:
-    tidy = respelled.tidy
+async def _shorter(searcher: Searcher, tidy: Proposal) -> list[Proposal]:
     moved = await _with_missing_paths_replaced(searcher, tidy, _shorter_path)
     workspace, proposals = searcher.workspace, moved.variants() if moved != tidy else []
 
@@ -207,15 +213,5 @@ async def _shorter(searcher: Searcher, respelled: Respelled) -> list[Proposal]:
     return proposals
 
 
-class Reading(NamedTuple):
-    """One way to read a call."""
-
-    proposals: Callable[[Searcher, Respelled], Awaitable[list[Proposal]]]
-    is_a_guess: bool
-
-
-READINGS = (
-    Reading(_spelling, is_a_guess=False),
-    Reading(_deeper, is_a_guess=True),
-    Reading(_shorter, is_a_guess=True),
-)
+GUESSES = (_deeper, _shorter)
+"""The readings that may be wrong, in the order in which they are tried."""

@@ -21,7 +21,7 @@ Find files by name with a glob pattern, within {workspace}. Fast on any size of 
 - {{"pattern": "src/*"}}: a folder's files and subfolders.
 
 Wildcards skip what git ignores and folders such as node_modules; name one to search it. \
-The answer says what it left out, and offers similar names if nothing matches."""
+The answer says what it left out."""
 
 
 def input_schema(defaults: Call, cap: int) -> Json:
@@ -73,9 +73,8 @@ def output_schema() -> Json:
     """The JSON Schema of an answer's `data`."""
     text, whole, boolean = {"type": "string"}, {"type": "integer"}, {"type": "boolean"}
     whole_or_null, text_or_null = {"type": ["integer", "null"]}, {"type": ["string", "null"]}
-    result = _object(
-        {"path": text, "size": whole_or_null, "modified": text_or_null}, {"is_dir": boolean, "is_symlink": boolean}
-    )
+    flags = dict.fromkeys(("is_dir", "is_symlink", "is_ignored"), boolean)
+    result = _object({"path": text, "size": whole_or_null, "modified": text_or_null}, flags)
     texts = [text, _list_of(text)]
     read_as = _object({"pattern": {"anyOf": texts}, "path": {"anyOf": [*texts, {"type": "null"}]}, "exclude": texts[1]})
     return _object(

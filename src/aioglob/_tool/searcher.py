@@ -9,13 +9,13 @@ coroutines never suspend.
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Unpack
 
 from aioglob._model.errors import OutsideRootError, PatternError
 from aioglob._model.match import Match
-from aioglob._model.options import FindOptions, SelectionOptions
+from aioglob._model.options import FilterOptions, FindOptions
 from aioglob._model.results import Explanation, Result
 from aioglob._one_shot import escape
 from aioglob._scanner import Scanner
@@ -28,15 +28,17 @@ MISSING = (FileNotFoundError, NotADirectoryError)
 _REFUSALS = (PatternError, OutsideRootError, OSError)
 """What a query raises because of what it was asked."""
 
+Attempts = dict[Call, Result | None]
+"""The calls that were run and found nothing. None stands for a refusal."""
+
 _RESERVED_SHARE = 0.03
 """This share of a call's time is kept back for writing the answer."""
-_MOST_DEPTH = 64
 _NOTHING = "."
 """A pattern that matches nothing. A query for it still looks at the roots and at `path`."""
 
 
 class OutOfTime(Exception):
-    """The deadline cut short a query that only served a reading, a hint or an explanation."""
+    """There is no answer in time to a query that only serves a reading, a hint or an explanation."""
 
 
 class Searcher:
@@ -54,14 +56,12 @@ class Searcher:
         self.missing: dict[str, OSError] = {}
         """Those that name nothing that can be searched."""
         self._folders: set[str] = set()
-        self.cut_short: Result | None = None
-        """The last query that ran out of time."""
 
     def _time_left(self) -> float:
         return max(0.0, self._deadline - time.monotonic())
 
     @contextmanager
-    def hurried(self, share: float) -> Iterator[None]:
+    def hurried(self, share: float = 0.25) -> Iterator[None]:
         """Give the queries inside at most a share of the call's time. If that runs out, skip the rest of them."""
         usual = self._deadline
         self._deadline = min(usual, time.monotonic() + share * self._timeout)
@@ -71,14 +71,26 @@ class Searcher:
         finally:
             self._deadline = usual
 
+    @contextmanager
+    def in_hidden_folders(self) -> Iterator[None]:
+        """Hurry the queries inside, and keep them from the cache. Packages outnumber a project's own files by far."""
+        usual, self.scanner = self.scanner, self.scanner.within(cache=False)
+        try:
+            with self.hurried():
+                yield
+        finally:
+            self.scanner = usual
+
     def _is_foreign(self, exclude: str) -> bool:
         return self.workspace.is_from_elsewhere(with_forward_slashes(exclude.removeprefix("!")))
 
-    def _selection(self, call: Call, drops_foreign_excludes: bool) -> SelectionOptions:
+    def _selection(self, call: Call, drops_foreign_excludes: bool = True) -> FilterOptions:
         exclude = []
         for typed in call.exclude:
             exclude += [] if drops_foreign_excludes and self._is_foreign(typed) else [typed]
             exclude += spelled_exclude(self.workspace, call, typed).texts
+        if call.max_depth and globs.is_an_overview(call):
+            exclude = globs.without_shallow_folders(exclude, call.max_depth)
         return {
             "path": call.path or None,
             "exclude": exclude,
@@ -87,32 +99,29 @@ class Searcher:
             "case_sensitive": call.case_sensitive,
             "respect_git_ignore": call.respect_git_ignore,
             "respect_search_rules": True,
+            "timeout": self._time_left(),
         }
 
     async def _find(self, call: Call, overrides: FindOptions, is_a_retry: bool = False) -> Result:
         page: FindOptions = {"order": call.order, "limit": call.offset + call.max_results}
         options: FindOptions = {**self._selection(call, is_a_retry), **page, **overrides}
-        options |= {"timeout": self._time_left(), "recent_within": RECENT_SECONDS}
+        options |= {"recent_within": RECENT_SECONDS, "burst_above": self._defaults.max_results}
+        patterns = (*call.pattern, *globs.folder_patterns(call))
         try:
             if self._blocks:
-                result = self.scanner.find_sync(call.pattern, **options)
-            else:
-                result = await self.scanner.find(call.pattern, **options)
+                return self.scanner.find_sync(patterns, **options)
+            return await self.scanner.find(patterns, **options)
         except OutsideRootError:
             # An exclude such as `/build` is refused as typed. Only a query can tell it from an alias of a root.
             if is_a_retry or not any(map(self._is_foreign, call.exclude)):
                 raise
             return await self._find(call, overrides, is_a_retry=True)
-        if result.timed_out and result.total is None:
-            self.cut_short = result
-        return result
 
     async def run(self, call: Call, **overrides: Unpack[FindOptions]) -> Result:
         """Run a call. Without `overrides`, that gives all its matches up to the end of its page.
 
         Entries of `path` that are missing are left out. If all are, it raises the error of the first.
         """
-        call = call._replace(pattern=globs.with_folders(call.pattern))
         if not call.path:
             return await self._find(call, overrides)
         if not any(path in self.files or path in self.missing for path in call.path):
@@ -150,7 +159,7 @@ class Searcher:
             return call._replace(pattern=tuple(named) or (_NOTHING,), path=(), exclude=(), max_depth=None)
         if named and call.max_depth is not None:
             # `max_depth` would count a named file's depth from its root, so an exclude bounds the folders instead.
-            too_deep = "." + "/*" * (min(call.max_depth, _MOST_DEPTH) + 1)
+            too_deep = "." + "/*" * (min(call.max_depth, globs.MOST_DEPTH) + 1)
             call = call._replace(exclude=(*call.exclude, too_deep, *(f"!{each}" for each in named)), max_depth=None)
         return call._replace(pattern=(*call.pattern, *named), path=folders)
 
@@ -199,13 +208,25 @@ class Searcher:
 
     async def nearest(self, call: Call, text: str, limit: int, folders: bool = False) -> list[Match]:
         """The files, or folders, that the call could find and whose names are most like a text."""
-        options = self._selection(call, drops_foreign_excludes=True)
+        options = self._selection(call)
         options["kind"] = "dir" if folders else "file"
         with suppress(*_REFUSALS):
             if self._blocks:
-                return list(self.scanner.nearest_sync(text, limit, timeout=self._time_left(), **options))
-            return list(await self.scanner.nearest(text, limit, timeout=self._time_left(), **options))
+                return list(self.scanner.nearest_sync(text, limit, **options))
+            return list(await self.scanner.nearest(text, limit, **options))
         return []
+
+    async def kept(self, call: Call, paths: Sequence[str], **overrides: Unpack[FilterOptions]) -> list[str]:
+        """Those of some paths that a call's patterns match. It raises `OutOfTime` if that cannot be told."""
+        if not (paths and call.pattern):
+            return []
+        options: FilterOptions = {**self._selection(call), "kind": "any", **overrides}
+        try:
+            if self._blocks:
+                return self.scanner.filter_sync(paths, call.pattern, **options)
+            return await self.scanner.filter(paths, call.pattern, **options)
+        except _REFUSALS:  # A timeout is among these.
+            raise OutOfTime from None
 
     async def explain(self, path: str) -> Explanation | None:
         """Explain an absolute path. None means that it was refused. It may raise `OutOfTime`."""

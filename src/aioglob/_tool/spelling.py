@@ -14,6 +14,8 @@ from aioglob._tool.call import Call
 from aioglob._tool.workspace import Workspace
 
 _SPACES = " \u00a0\u202f"
+_CJK = "\u1100-\u11ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff"
+"""Chinese, Japanese and Korean, beside which some models put a space that the name does not have."""
 
 
 class Rewrite(NamedTuple):
@@ -83,14 +85,17 @@ POSITION = _substitution(
     r"""|["']?, line [0-9]++(?:, in .*)?)$""",
     "",
 )
+FRAME = _substitution("took the file from a stack trace", r'^\s*+(?:File (".*)|at (?:[^(]*+\()?(.*:\d++)\)?)$', r"\1\2")
 GLUED_STARS = _substitution("read **x as **/*x", r"(?<![^/])\*\*+(?=[^/*])", "**/*")
 BRACKETS = _substitution("took brackets literally", r"(?<!\\)[\[\]]", lambda bracket: escape(bracket[0]))
 ANY_SPACE = _substitution("let a space match a no-break space", f"[{_SPACES}]", f"[{_SPACES}]")
+NO_SPACE = _substitution("let a space stand for none", f"(?<=[{_CJK}]) | (?=[{_CJK}])", "?( )")
+SPACES = (NO_SPACE, ANY_SPACE)
 CONTENTS = Rewrite("listed the folder's contents", _contents)
 LEADING_SLASH = "read the leading / as the workspace"
 REPEATS_PATH = "dropped the start that repeats path"
 
-WRAPPING = (QUOTES, POSITION)
+WRAPPING = (FRAME, QUOTES, POSITION)
 """What may stand around a pattern or path that is right in itself."""
 
 OF_PATHS = (
@@ -105,7 +110,7 @@ OF_PATHS = (
 
 # A list is split twice, since quotes may stand around each item or around the whole.
 _OF_GLOBS = (
-    *(POSITION, COMMAS, QUOTES, COMMAS, *OF_PATHS),
+    *(FRAME, POSITION, COMMAS, QUOTES, COMMAS, *OF_PATHS),
     _substitution("removed spaces inside braces", r"\{[^{}]*+\}", lambda group: re.sub(r"\s*+,\s*+", ",", group[0])),
     _substitution("removed the braces around a single item", r"(?<![{$])\{([^{},]++)\}", r"\1"),
     _substitution(
@@ -144,6 +149,6 @@ def spelled_exclude(workspace: Workspace, call: Call, typed: str) -> Spelled:
         return [glob, *(f"{globs.escaped_path(folder)}/{rest}" for folder, rest in rests.items() if rest)]
 
     tidy = tidied((text,), is_clearly_a_regex)
-    spelled = tidy.after(Rewrite(REPEATS_PATH, and_without_path), ANY_SPACE, Rewrite(LEADING_SLASH, from_the_roots))
+    spelled = tidy.after(Rewrite(REPEATS_PATH, and_without_path), *SPACES, Rewrite(LEADING_SLASH, from_the_roots))
     inside = [each for each in spelled.texts if each != text and not workspace.is_from_elsewhere(globs.unescaped(each))]
     return Spelled(tuple(sign + each for each in inside), spelled.changes)

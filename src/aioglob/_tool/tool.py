@@ -14,7 +14,7 @@ from aioglob._tool import schema
 from aioglob._tool.answer import ToolAnswer, failure, success
 from aioglob._tool.arguments import BadArguments
 from aioglob._tool.call import Call, Json, Refusal
-from aioglob._tool.search import Progress, ToolSearch
+from aioglob._tool.search import ToolSearch
 from aioglob._tool.searcher import Searcher
 from aioglob._tool.workspace import Workspace
 
@@ -67,15 +67,12 @@ class GlobTool(Closing):
             max_results=min(count(1)("default_results", default_results), self._cap),
         )
         names = plain_names("ignore_files", ignore_files)
-        self._owns_scanner = not isinstance(scanner_or_root, Scanner)
-        self.scanner = (
-            scanner_or_root.within(ignore_files=names)
-            if isinstance(scanner_or_root, Scanner)
-            else Scanner(scanner_or_root, ignore_files=names)
-        )
+        self._own_scanner = None
+        if not isinstance(scanner_or_root, Scanner):
+            scanner_or_root = self._own_scanner = Scanner(scanner_or_root, ignore_files=names)
+        self.scanner = scanner_or_root.within(ignore_files=names, missing_ok=True)
         """The scanner that answers the calls. It sees just what the model does."""
         self._workspace = Workspace(self.scanner.roots, choice(PathStyle)("paths", paths) == "relative")
-        self._progress = Progress(self.scanner.caches)
         self.description = schema.description(self._workspace.name())
 
     @property
@@ -118,7 +115,7 @@ class GlobTool(Closing):
         notes: list[str] = []
         searcher = Searcher(self.scanner, self._workspace, self._defaults, self._timeout, blocks)
         try:
-            search = ToolSearch(searcher, self._progress, self._read(arguments, notes))
+            search = ToolSearch(searcher, self._read(arguments, notes))
             return success(self._workspace, await search.run(), notes)
         except Refusal as error:
             refusal = error
@@ -135,10 +132,10 @@ class GlobTool(Closing):
 
     def close(self) -> None:
         """Release the tool's own scanner. One that it was given stays open."""
-        if self._owns_scanner:
-            self.scanner.close()
+        if self._own_scanner:
+            self._own_scanner.close()
 
     async def aclose(self) -> None:
         """`close`, without blocking the event loop."""
-        if self._owns_scanner:
-            await self.scanner.aclose()
+        if self._own_scanner:
+            await self._own_scanner.aclose()

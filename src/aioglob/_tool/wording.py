@@ -1,11 +1,13 @@
 """The small pieces that the tool's sentences are made of."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from aioglob._model.text import printable, shortened
 
+NOTHING_VISIBLE = "Nothing visible matches."
+
 _MOST_QUOTED = 5
+_MOST_NAMED = 3
 
 
 def quoted(text: str) -> str:
@@ -23,26 +25,7 @@ def sentences(*parts: str | None) -> str:
     return " ".join(filter(None, parts))
 
 
-class Examples(NamedTuple):
-    """A note that names a few of many things. It names fewer when the answer has to be short."""
-
-    template: str
-    """The note, with `{}` where the names go."""
-    names: Sequence[str]
-    in_all: int
-    """How many things there are."""
-    without_names: str
-    """The note when there is no room for a name."""
-    least: int = 1
-    """With fewer names than this, the template would not be true."""
-
-    def text(self, most: int) -> str:
-        """The note with up to `most` names."""
-        names = self.names[:most]
-        if len(names) < self.least:
-            return self.without_names
-        rest = f" and {self.in_all - len(names)} more" if self.in_all > len(names) else ""
-        return self.template.format(", ".join(names) + rest)
-
-
-Note = str | Examples
+def some_of(names: Sequence[str], in_all: int | None = None) -> str:
+    """The first few of some names, and how many more there are."""
+    more = (in_all or len(names)) - len(names[:_MOST_NAMED])
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more else "")

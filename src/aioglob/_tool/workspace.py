@@ -76,13 +76,10 @@ class Workspace:
         """An absolute path as notes mention it."""
         return printable(self.addressable(path))
 
-    def places(self, typed: str) -> list[str]:
-        """The absolute paths that one entry of `path` may stand for. A relative one is in every root."""
-        return list(dict.fromkeys(os.path.normpath(os.path.join(root, at_home(typed))) for root in self.roots))
-
     def searched(self, call: Call) -> list[str]:
-        """The absolute paths of the folders and files that a call searches."""
-        return list(dict.fromkeys(place for typed in call.path or (".",) for place in self.places(typed)))
+        """The absolute paths of the folders and files that a call searches. A relative `path` is in every root."""
+        places = (os.path.join(root, at_home(typed)) for typed in call.path or (".",) for root in self.roots)
+        return list(dict.fromkeys(map(os.path.normpath, places)))
 
     def without_root(self, call: Call) -> Call:
         """The same call with relative paths and patterns, as far as that keeps its meaning."""
