@@ -400,3 +400,10 @@ def test_the_fast_path_for_a_lone_star_changes_no_answer(globs, matches_dot):
         patterns.add([*segment.spelled, *segment.wildcards], number)
     for name in ["a", "ab", ".a", "*", "é\n"]:
         assert sorted(Matchers([patterns]).lookup(name)) == sorted(patterns.matcher().lookup(name))
+
+
+@pytest.mark.parametrize("count", [1, 500])
+def test_no_set_starts_after_a_bracket_that_is_never_closed(root, count):
+    make(root, *(f"{number}[a" for number in range(count)))
+    assert found("*[[:alpha:]", root) == []
+    assert found("*[[:alpha:]]", root) == sorted(f"{number}[a" for number in range(count))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 _CLASS = r"\[:(?:alnum|alpha|ascii|blank|cntrl|digit|graph|lower|print|punct|space|upper|word|xdigit):\]"
 _BRACKETS = rf"\[[!^]?+\]?+(?:{_CLASS}|\\.|[^\]])*+\]"
 _TOKEN = re.compile(rf"\\.|{_BRACKETS}|[?*+@!]\(|.", re.DOTALL)
+_TOKEN_WITHOUT_BRACKETS = re.compile(r"\\.|[?*+@!]\(|.", re.DOTALL)
 
 
 class Group(NamedTuple):
@@ -25,6 +26,13 @@ class Group(NamedTuple):
 
 Part = str | Group
 """A group, or one token of an ordinary glob: `*`, `?`, a bracket expression, or a character, perhaps escaped."""
+
+
+def _tokens(text: str) -> list[str]:
+    """As in wcmatch, no bracket expression starts after one that is never closed, as in `[[:alpha:]`."""
+    tokens = _TOKEN.findall(text)
+    unclosed = tokens.index("[") if "[" in tokens else len(tokens)
+    return tokens[:unclosed] + _TOKEN_WITHOUT_BRACKETS.findall("".join(tokens[unclosed:]))
 
 
 def _closings(tokens: Sequence[str]) -> dict[int, int]:
@@ -55,14 +63,14 @@ def _group_ends(tokens: Sequence[str]) -> dict[int, int]:
 
 def count_groups(segment: str) -> int:
     """How many groups a segment holds. Check this before `parse`, which recurses into them."""
-    return len(_group_ends(_TOKEN.findall(segment))) if "(" in segment else 0
+    return len(_group_ends(_tokens(segment))) if "(" in segment else 0
 
 
 def spans_folders(pattern: str) -> bool:
     """Whether a group of a whole pattern holds a slash."""
     if "(" not in pattern:
         return False
-    tokens = _TOKEN.findall(pattern)
+    tokens = _tokens(pattern)
     return any("/" in tokens[start:end] for start, end in _group_ends(tokens).items())
 
 
@@ -70,7 +78,7 @@ def leading_negation(pattern: str) -> str | None:
     """The `(x)` of a pattern that starts with the group `!(x)`."""
     if not pattern.startswith("!("):
         return None
-    tokens = _TOKEN.findall(pattern)
+    tokens = _tokens(pattern)
     end = _closings(tokens).get(0)
     return None if end is None else "".join(tokens[: end + 1])[1:]
 
@@ -83,14 +91,14 @@ def _group(operator: str, choices: list[list[Part]]) -> Group:
 def parse_without_groups(glob: str) -> list[Part]:
     """Read an ordinary glob, in which all parentheses are plain characters."""
     parts: list[Part] = []
-    for token in _TOKEN.findall(glob):
+    for token in _tokens(glob):
         parts += list(token) if token.endswith("(") and token != "\\(" else [token]
     return parts
 
 
 def parse(segment: str) -> list[Part]:
     """Read a segment. A parenthesis that belongs to no group is an ordinary character."""
-    tokens = _TOKEN.findall(segment)
+    tokens = _tokens(segment)
     group_ends = _group_ends(tokens)
 
     def read(position: int, end: int, is_in_group: bool) -> list[list[Part]]:
