@@ -152,3 +152,11 @@ def no_blocking_calls(request):
 
     with blockbuster_ctx(scanned_modules=[aioglob]):
         yield
+
+
+@pytest.fixture
+def tool(scanner):
+    def build(root, deny=(), cache=True, **options):
+        return aioglob.GlobTool(scanner(root, deny=deny, cache=cache), **{"timeout": 30, "paths": "relative"} | options)
+
+    return build

@@ -21,14 +21,6 @@ def anyio_backend():
     return "asyncio"
 
 
-@pytest.fixture
-def tool(scanner):
-    def build(root, deny=(), **options):
-        return aioglob.GlobTool(scanner(root, deny=deny), **{"timeout": 30, "paths": "relative"} | options)
-
-    return build
-
-
 def listed(answer):
     return [row["path"] for row in answer.data["results"]]
 

@@ -16,14 +16,6 @@ from aioglob._model import match as match_module
 from aioglob._walk import ranking, walk
 
 
-@pytest.fixture
-def tool(scanner):
-    def build(root, deny=(), cache=True, **options):
-        return aioglob.GlobTool(scanner(root, deny=deny, cache=cache), **{"timeout": 30, "paths": "relative"} | options)
-
-    return build
-
-
 def listed(answer):
     return [row["path"] for row in answer.data["results"]]
 

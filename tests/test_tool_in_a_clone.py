@@ -17,14 +17,6 @@ MANIFESTS = [file for file in TRACKED if file.endswith("package.json")]
 
 
 @pytest.fixture
-def tool(scanner):
-    def build(root, **options):
-        return aioglob.GlobTool(scanner(root), **{"timeout": 30, "paths": "relative"} | options)
-
-    return build
-
-
-@pytest.fixture
 def clone(root):
     return fresh_clone(root)
 

@@ -83,6 +83,11 @@ def last_segment(pattern: str) -> str:
     return pattern.rstrip("/").rpartition("/")[2]
 
 
+def with_a_last_slash(call: Call) -> list[str]:
+    """Those of a call's own patterns that ask for folders."""
+    return [each for each in alternatives(call.pattern) if each.endswith("/")]
+
+
 def folder_patterns(call: Call) -> list[str]:
     """The patterns by which a call also lists folders: for a listing such as `src/*`, and for an overview."""
     ending_in_stars = [each for each in alternatives(call.pattern) if each.rpartition("/")[2] in ("*", "**")]
@@ -91,8 +96,8 @@ def folder_patterns(call: Call) -> list[str]:
 
 def is_an_overview(call: Call) -> bool:
     """Whether the only folders that a call lists are those at which `max_depth` stops it."""
-    folders, has_its_own = folder_patterns(call), any(each.endswith("/") for each in alternatives(call.pattern))
-    return bool(folders) and all("**" in each for each in folders) and not has_its_own
+    folders = folder_patterns(call)
+    return bool(folders) and all("**" in each for each in folders) and not with_a_last_slash(call)
 
 
 def without_shallow_folders(excludes: list[str], max_depth: int) -> list[str]:

@@ -60,8 +60,9 @@ async def match(searcher: Searcher, attempts: Attempts) -> list[str]:
 
 async def _ignored_match(searcher: Searcher, call: Call, result: Result) -> str | None:
     lifted = call._replace(respect_git_ignore=False)
-    may_be_ignored = result.ignored_files or await hints.ignored_folders(searcher, hints.not_entered(result))
-    hidden = await searcher.probe(lifted, order="none", limit=1) if may_be_ignored and lifted != call else None
+    if lifted == call or not (result.ignored_files or await hints.ignored_folders(searcher, hints.not_entered(result))):
+        return None
+    hidden = await searcher.probe(lifted, order="none", limit=1)
     return sentences(await _hiding_cause(searcher, hidden[0]), searcher.suggestion(lifted)) if hidden else None
 
 

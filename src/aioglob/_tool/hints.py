@@ -104,7 +104,7 @@ def _at_any_depth(pattern: str) -> str:
 async def deeper_matches(searcher: Searcher, call: Call, result: Result) -> list[str]:
     """Say how many more a pattern like `*.py` would find at any depth."""
     deep = call._replace(pattern=tuple(map(_at_any_depth, call.pattern)))
-    lists_folders = globs.folder_patterns(call) or any(each.endswith("/") for each in globs.alternatives(call.pattern))
+    lists_folders = globs.folder_patterns(call) or globs.with_a_last_slash(call)
     if deep == call or call.max_depth is not None or result.total is None or lists_folders:
         return []
     both = await searcher.probe(call._replace(pattern=call.pattern + deep.pattern), order="none", limit=None)

@@ -134,11 +134,11 @@ class ToolSearch:
         return [examined.get(match.path, match) for match in page]
 
     async def _count_folders(self, call: Call, result: Result, page: Sequence[Match]) -> int | None:
-        in_the_page, alternatives = sum(match.kind == "dir" for match in page), globs.alternatives(call.pattern)
-        patterns = (*(each for each in alternatives if each.endswith("/")), *globs.folder_patterns(call))
+        in_the_page, its_own = sum(match.kind == "dir" for match in page), globs.with_a_last_slash(call)
+        patterns = (*its_own, *globs.folder_patterns(call))
         if len(page) == result.total or not (patterns or in_the_page):
             return in_the_page
-        if all(pattern.endswith("/") for pattern in alternatives):
+        if its_own == globs.alternatives(call.pattern):
             return result.total
         if patterns and result.total is not None and not globs.is_an_overview(call):
             with self._searcher.hurried():

@@ -73,7 +73,7 @@ def _with_slashes(text: str) -> list[str]:
 
 
 def _contents(pattern: str) -> list[str]:
-    is_name = not re.search(r"[*?]", pattern.rstrip("/").rpartition("/")[2]) and not globs.is_negated(pattern)
+    is_name = not re.search(r"[*?]", globs.last_segment(pattern)) and not globs.is_negated(pattern)
     return [pattern.rstrip("/") + "/**" if is_name else pattern]
 
 
