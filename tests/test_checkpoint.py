@@ -1,6 +1,7 @@
 import hashlib
 import json
 import os
+import pickle
 import random
 import shutil
 import sqlite3
@@ -36,6 +37,38 @@ async def test_a_checkpoint_holds_the_state_after_its_own_batch(root):
     batch = await first_batch("**", root, since=saved)
     assert (names(batch.added), names(batch.modified), names(batch.removed)) == (["d/new"], ["edited"], ["d/deleted"])
     assert not await first_batch("**", root, since=await batch.checkpoint())
+
+
+async def test_pending_files_are_reported_again(base):
+    root = make(base / "root", "done", "d/failed", "edited", "removed", "removal failed", "gone/removal failed", "é")
+    make(root, "came and went", "went and came")
+    async with aioglob.watch("**", root, settle=0, poll_interval=0.02) as changes:
+        consumer = Consumer(changes)
+        await consumer.next()
+        failed = ["d/failed", "é", "came and went"]
+        pending = [consumer.files[name] for name in failed]
+        for name in ("removed", "removal failed", "came and went", "went and came"):
+            (root / name).unlink()
+        shutil.rmtree(root / "gone")
+        await consumer.until(["d/failed", "done", "edited", "é"])
+        removed = {match.relative: match for batch in consumer.batches for match in batch.removed}
+        pending += [removed[name] for name in ("removal failed", "gone/removal failed", "went and came")]
+        make(root, {"edited": "more"}, "went and came")
+        await consumer.until({match.relative: match for match in await aioglob.find("**", root, stat=True)})
+        last = consumer.batches[-1]
+        saved = await last.checkpoint(pending=iter(pickle.loads(pickle.dumps([*pending, consumer.files["edited"]]))))
+    batch = await first_batch("**", root, since=saved)
+    assert summary(batch) == (
+        ["d/failed", "edited", "went and came", "é"],
+        [],
+        ["gone/removal failed", "removal failed"],
+    )
+    assert list(batch.removed) == [removed["gone/removal failed"], removed["removal failed"]]
+    again = await first_batch("**", root, since=await batch.checkpoint(pending=batch.removed))
+    assert summary(again) == ([], [], summary(batch)[2])
+    assert not await first_batch("**", root, since=await last.checkpoint())
+    with pytest.raises(TypeError, match="Match objects"):
+        await last.checkpoint(pending=["done"])
 
 
 async def test_both_readers_write_the_same_checkpoint(base, reader, monkeypatch):

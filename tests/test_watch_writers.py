@@ -1,6 +1,8 @@
 """`watch` reports a file when it is finished."""
 
 import os
+import shutil
+import subprocess
 import threading
 import time
 
@@ -8,12 +10,13 @@ import anyio
 import pytest
 from anyio.to_thread import run_sync
 from helpers import linux_only, make, names
-from watching import NEVER, Consumer, aged, overflow_the_queue, summary
+from watching import NEVER, Consumer, aged, overflow_the_queue, set_only_the_mtime, summary
 
 import aioglob
 from aioglob._cache.feed import Happening, shared_feed
+from aioglob._fs.status import Status
 from aioglob._watch.files import Entry
-from aioglob._watch.writers import Hint, Timing, finished_at
+from aioglob._watch.writers import Hint, Look, Timing, finished_at
 
 pytestmark = pytest.mark.anyio
 
@@ -68,9 +71,42 @@ def test_the_state_machine(events, look, wait):
         at += 1
         hint = hint.after(Happening[event.upper()], at)
     before, now = Entry(3, 0.0, 7, 1), LOOKS[look]
-    assert finished_at(hint, before, now, 100, TIMING) == at + getattr(TIMING, wait)
-    assert finished_at(hint, before, now, 900, TIMING) == 900 + getattr(TIMING, wait)
-    assert finished_at(hint, before, now, 900, TIMING._replace(settle=0)) < 0
+    assert finished_at(hint, Look(now, 100, before), TIMING) == at + getattr(TIMING, wait)
+    assert finished_at(hint, Look(now, 900, before), TIMING) == 900 + getattr(TIMING, wait)
+    assert finished_at(hint, Look(now, 900, before), TIMING._replace(settle=0)) < 0
+
+
+@pytest.mark.parametrize(
+    ("events", "look", "is_resized", "wait"),
+    [
+        ("created written closed written", "filled", False, "debounce"),
+        ("created written closed written touched written moved_in", "filled", False, "debounce"),
+        ("moved_in written", "filled", True, "debounce"),
+        ("written moved_in", "filled", True, "debounce"),
+        ("written", "as reported", False, "debounce"),
+        ("written", "filled", False, "settle"),
+        ("written", "filled", True, "patience"),
+        ("created written", "filled", False, "patience"),
+        ("created written moved_in", "filled", False, "patience"),
+        ("created written", "link", False, "settle"),
+    ],
+)
+def test_the_state_machine_for_a_file_whose_mtime_was_set(events, look, is_resized, wait):
+    hint = Hint()
+    for event in events.split():
+        hint = hint.after(Happening[event.upper()], 100)
+    look = Look(LOOKS[look], 100, Entry(3, 0.0, 7, 1), is_resized)
+    assert finished_at(hint._replace(is_retimed=True), look, TIMING) == 100 + getattr(TIMING, wait)
+
+
+@pytest.mark.parametrize(
+    ("mtime", "ctime", "is_retimed"),
+    [(5, 100, True), (200, 100, True), (100, 100, False), (100, 150, False), (90, 90, False), (99.9, 100, False)],
+    ids=["backdated", "dated ahead", "written", "written and renamed", "written, and the events were late", "a tick"],
+)
+def test_which_times_show_that_an_mtime_was_set(mtime, ctime, is_retimed):
+    hint = Hint().after(Happening.CLOSED, 100).after(Happening.WRITTEN, 100)
+    assert hint.given_times(Status(0, 0, 0, 0, int(mtime * 1e9), int(ctime * 1e9)), 0).is_retimed == is_retimed
 
 
 @pytest.fixture
@@ -215,6 +251,81 @@ async def test_links_need_no_close(base, watching):
 
 
 @linux_only
+@pytest.mark.parametrize("mtime", [10**9, 2**32])
+@pytest.mark.parametrize("name", ["a.csv", "a.part"])
+async def test_a_file_whose_mtime_is_set_after_its_close(base, watching, name, mtime):
+    consumer = await watching(settle=NEVER)
+    set_only_the_mtime(make(base, {name: "whole"}) / name, mtime)
+    (base / name).chmod(0o600)
+    (base / name).rename(base / "a.csv")
+    assert sizes(await consumer.change()) == [("a.csv", 5)]
+    set_only_the_mtime(base / "a.csv", mtime + 5)
+    assert [match.mtime for match in (await consumer.change()).modified] == [mtime + 5]
+
+
+@linux_only
+async def test_a_link_whose_mtime_is_set(base, watching):
+    consumer = await watching()
+    set_only_the_mtime(make(base, "data", links={"a.csv": "data"}) / "a.csv", int(time.time()))
+    await consumer.until(["a.csv"])
+
+
+@linux_only
+@pytest.mark.parametrize("past", ["none", "reported", "unfinished"])
+async def test_a_writer_that_backdates_its_open_file_is_still_a_writer(base, watching, past):
+    make(base, {} if past == "none" else {"a.csv": "old"})
+    if past == "reported":
+        aged(base)
+    consumer = await watching(settle=0.2)
+    with opened(base / "a.csv") as file:
+        file.write(b"half")
+        set_only_the_mtime(base / "a.csv", 10**8)
+        await consumer.hears_no_change(0.6)
+        file.write(b"rest")
+    assert sizes(await consumer.change()) == [("a.csv", 8)]
+
+
+@linux_only
+async def test_a_reopened_file_whose_ctime_moves_on_is_still_being_written(base, watching):
+    consumer = await watching()
+    make(base, {"a.part": "first"})
+    with opened(base / "a.part") as file:
+        file.write(b"half")
+        await anyio.sleep(0.7)
+        (base / "a.part").rename(base / "a.csv")
+        await consumer.hears_no_change()
+        file.write(b"rest")
+    assert sizes(await consumer.change()) == [("a.csv", 8)]
+
+
+@linux_only
+@pytest.mark.skipif(not shutil.which("7zz"), reason="it needs 7-Zip")
+async def test_files_from_7_zip(base, home, watching):
+    files = {f"day{number % 20}/{number}.csv" if number % 5 else f"{number}.csv": "whole" for number in range(400)}
+    subprocess.run(["7zz", "a", home / "all.7z", "."], cwd=aged(make(home / "packed", files)), check=True)
+    consumer = await watching(settle=2)
+    await run_sync(subprocess.check_call, ["7zz", "x", f"-o{base}", home / "all.7z"])
+    await consumer.until(sorted(files))
+
+
+@linux_only
+@pytest.mark.parametrize("end", ["deleted", "ignored", "its folder is deleted"])
+async def test_a_batch_says_that_nothing_is_unfinished_any_more(base, watching, end):
+    make(base, "d/")
+    consumer = await watching()
+    with opened(base / "d/a.csv") as file:
+        file.write(b"half")
+        assert names((await consumer.next()).unfinished) == ["d/a.csv"]
+        if end == "ignored":
+            make(base, {".mcpignore": "a.csv"})
+        else:
+            (base / "d/a.csv").unlink() if end == "deleted" else shutil.rmtree(base / "d")
+        batch = await consumer.next()
+        assert (bool(batch), list(batch.unfinished)) == (False, [])
+    await consumer.hears_nothing()
+
+
+@linux_only
 async def test_a_file_that_is_reopened_while_it_is_looked_at(base, spy, watching, monkeypatch):
     """The look sees the second half-written content, and only the events that follow the look can tell."""
     monkeypatch.setattr("aioglob._watch.monitor.Monitor.add", lambda *_: None)  # Nobody else drains the feed.
@@ -224,7 +335,7 @@ async def test_a_file_that_is_reopened_while_it_is_looked_at(base, spy, watching
         if not files:
             files.append(opened(base / "a.csv"))
             files[0].write(b"half")
-            os.utime(base / "a.csv", (0, 0))
+            os.utime(base / "a.csv", (0, time.time() - 0.25))  # It looks quiet, but not backdated.
         return stat_names(*arguments)
 
     def drain():

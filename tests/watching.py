@@ -1,5 +1,6 @@
 """What the tests of `watch` share."""
 
+import ctypes
 import os
 from pathlib import Path
 
@@ -74,3 +75,10 @@ def aged(root):
         if path.is_file() and not path.is_symlink() and path.stat().st_mtime > 10**9:
             os.utime(path, (10**9, 10**9))
     return root
+
+
+def set_only_the_mtime(path, seconds):
+    """Linux announces this as a write. `os.utime` always sets both times, which is announced as a change of times."""
+    current_folder, omit, no_follow = -100, 2**30 - 2, 0x100
+    times = (ctypes.c_long * 4)(0, omit, seconds, 0)
+    assert ctypes.CDLL(None).utimensat(current_folder, os.fsencode(path), times, no_follow) == 0

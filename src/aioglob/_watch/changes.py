@@ -1,7 +1,8 @@
 """`Changes`, the batch that a watch yields."""
 
 from array import array
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from aioglob._model.match import Match, Matches
@@ -24,7 +25,7 @@ class Changes:
     unfinished: Sequence[Match]
     """The matches that are being held back until they are finished, as they were last seen."""
 
-    def __init__(self, problems: list[Problem], ignored_files: int, encode: Callable[[], bytes]) -> None:
+    def __init__(self, problems: list[Problem], ignored_files: int, encode: Callable[[Iterable[Match]], bytes]) -> None:
         self.problems = problems
         """All that cannot be read at present."""
         self.ignored_files = ignored_files
@@ -39,7 +40,7 @@ class Changes:
         lists: list[list[Stretch]] = []
         for folders in (difference.added, difference.modified, difference.removed, unfinished):
             lists.append([])
-            for stretch in in_path_order(folders):
+            for stretch in in_path_order(folders, are_removed=folders is difference.removed):
                 lists[-1].append(stretch)
                 yield
         self.added, self.modified, self.removed, self.unfinished = map(Matches, lists)
@@ -72,9 +73,14 @@ class Changes:
             self._moved = [(self.removed[old], self.added[new]) for old, new in places]
         return self._moved
 
-    async def checkpoint(self) -> bytes:
-        """The state after this batch. Store it once the batch is handled, and pass it to a later watch as `since`."""
-        return await waiting.call(self._encode)
+    async def checkpoint(self, pending: Iterable[Match] = ()) -> bytes:
+        """The state after this batch. Store it, and pass it to a later watch as `since`.
+
+        `pending` has the files that you have not handled, of this batch or an earlier one. The later watch reports
+        them again: as added, or as removed if that is what they were.
+        """
+        # The caller's collection may change while the worker runs. `Matches` cannot, and is slow to copy.
+        return await waiting.call(partial(self._encode, pending if isinstance(pending, Matches) else list(pending)))
 
     def as_dict(self) -> dict[str, Any]:
         """Every field, ready for JSON. Bytes that are not UTF-8 are escaped, as in `\\xff`."""

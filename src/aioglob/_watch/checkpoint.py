@@ -27,6 +27,7 @@ from aioglob._fs.paths import as_folder, inner, name_of, native, parent_of
 from aioglob._fs.reader import StatColumns
 from aioglob._fs.roots import to_native
 from aioglob._match.names import names_in, section_of
+from aioglob._model.match import Match, MatchFolder
 from aioglob._model.options import SelectionOptions, checked_options
 from aioglob._walk.found import bounds_of
 from aioglob._walk.policy import Query
@@ -37,7 +38,9 @@ from aioglob._watch.files import (
     Entry,
     FileTable,
     FolderFiles,
+    changed,
     items_of,
+    look_up,
     match_folder_of,
     packed,
     records_of,
@@ -105,9 +108,32 @@ def _lines(shown: str, chunk: Chunk) -> Iterator[str]:
         yield json.dumps(place | columns, separators=(",", ":"))
 
 
-def encode(query: Query, reported: FileTable, mount_points: Collection[str]) -> bytes:
-    """Write a checkpoint."""
-    folders = dict(reported.items())
+def _as_if_unreported(reported: FileTable, pending: Iterable[Match]) -> dict[str, FolderFiles]:
+    """The reported files, changed so that a watch which resumes from them reports some matches again."""
+    by_folder: dict[MatchFolder, list[Match]] = {}
+    for match in pending:
+        if not isinstance(match, Match):
+            raise TypeError(f"pending must hold the Match objects of batches, not {match!r:.200}")
+        by_folder.setdefault(match._folder, []).append(match)
+    changes: dict[str, dict[str, bytes | None]] = {}
+    for folder, matches in by_folder.items():
+        root = as_folder(inner(folder.root))
+        shown = root + folder.relative
+        # A removed file that has come back since is left out like the others, and so is added again.
+        present = look_up(reported.get(shown), [match.name for match in matches])
+        records = changes.setdefault(shown, {})
+        records.update(dict.fromkeys(present))
+        for match in matches if folder.is_removed else ():
+            size, mtime, _ = match._stat
+            entry = Entry(size, mtime, UNKNOWN_IDENTITY, len(root), folder.kind == "dir", folder.is_symlink)
+            records.setdefault(match.name, entry.record())
+    folders = dict(reported.items()) | {shown: changed(reported.get(shown), changes[shown]) for shown in changes}
+    return {shown: files for shown, files in folders.items() if files}
+
+
+def encode(query: Query, reported: FileTable, mount_points: Collection[str], pending: Iterable[Match]) -> bytes:
+    """Write a checkpoint, after which the `pending` matches are reported again."""
+    folders = _as_if_unreported(reported, pending)
     # A mount point without matches needs no protection, and may be one that is denied.
     mounts = [to_native(point) for point in sorted(mount_points) if any(shown.startswith(point) for shown in folders)]
     lines = [line for shown in sorted(folders) for chunk in folders[shown] for line in _lines(shown, chunk)]

@@ -226,20 +226,22 @@ class FileTable:
 
 
 @lru_cache(maxsize=64)
-def match_folder_of(shown: str, root_length: int, is_folder: bool, is_link: bool) -> MatchFolder:
+def match_folder_of(
+    shown: str, root_length: int, is_folder: bool, is_link: bool, is_removed: bool = False
+) -> MatchFolder:
     """What the matches of one kind in a folder share."""
-    return MatchFolder(
-        native(shown), shown[root_length:], to_native(shown[:root_length]), "dir" if is_folder else "file", is_link
-    )
+    relative, root = shown[root_length:], to_native(shown[:root_length])
+    return MatchFolder(native(shown), relative, root, "dir" if is_folder else "file", is_link, is_removed)
 
 
 class Stretch:
     """Consecutive files of one chunk. It is the form in which a batch holds its matches."""
 
-    __slots__ = ("_chunk", "_start", "_stop", "shown")
+    __slots__ = ("_are_removed", "_chunk", "_start", "_stop", "shown")
 
-    def __init__(self, shown: str, chunk: Chunk, start: int, stop: int) -> None:
+    def __init__(self, shown: str, chunk: Chunk, start: int, stop: int, are_removed: bool) -> None:
         self.shown = shown
+        self._are_removed = are_removed
         self._chunk = chunk
         self._start = start
         self._stop = stop
@@ -254,7 +256,9 @@ class Stretch:
     def __iter__(self) -> Iterator[Match]:
         for name, record in self.items():
             entry = Entry.of(record)
-            match_folder = match_folder_of(self.shown, entry.root_length, entry.is_folder, entry.is_link)
+            match_folder = match_folder_of(
+                self.shown, entry.root_length, entry.is_folder, entry.is_link, self._are_removed
+            )
             yield new_match(match_folder, name, Stat(size=entry.size, mtime=entry.mtime))
 
     def paths(self) -> list[str]:
@@ -262,7 +266,7 @@ class Stretch:
         return [match.path for match in self]
 
 
-def in_path_order(folders: Mapping[str, FolderFiles]) -> Iterator[Stretch]:
+def in_path_order(folders: Mapping[str, FolderFiles], are_removed: bool) -> Iterator[Stretch]:
     """The files of some folders, sorted by path. A chunk is cut only where a subfolder's files come between."""
     heap: list[tuple[str, str, Chunk, int]] = []
     for shown, files in folders.items():
@@ -276,4 +280,4 @@ def in_path_order(folders: Mapping[str, FolderFiles]) -> Iterator[Stretch]:
             stop = bisect_left(names, heap[0][0][len(shown) :], start + 1)
             if stop < len(names):
                 heapq.heappush(heap, (shown + names[stop], shown, chunk, stop))
-        yield Stretch(shown, chunk, start, stop)
+        yield Stretch(shown, chunk, start, stop, are_removed)

@@ -7,7 +7,7 @@ own step. Behind a link a folder's shown path differs from its real one, so one 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from aioglob._cache.feed import Change, Happening
+from aioglob._cache.feed import Change
 from aioglob._fs.paths import name_of, names_of, parent_of
 from aioglob._ignore.deny import denying_rule
 from aioglob._ignore.scope import Scope, has_manifest
@@ -22,9 +22,7 @@ from aioglob._walk.viewer import marked_names
 from aioglob._walk.walk import Walk
 from aioglob._walk.work import Outcome, Visit
 from aioglob._watch.files import FolderFiles, holds
-from aioglob._watch.inbox import Reach
-
-_ABOUT_CONTENT = (Happening.WRITTEN, Happening.CLOSED, Happening.TOUCHED)
+from aioglob._watch.inbox import ABOUT_CONTENT, Reach
 
 
 def is_at_or_below(shown: str, tops: Collection[str]) -> bool:
@@ -163,7 +161,7 @@ class Folders:
             self.shown_paths_of(change.folder),
             change.folder in self.on_the_way,
         )
-        is_about_content = change.happening in _ABOUT_CONTENT
+        is_about_content = change.happening in ABOUT_CONTENT
         may_mind_a_manifest = not is_about_content and any(
             self.by_shown[shown].minds_manifests for shown in shown_paths
         )

@@ -15,12 +15,15 @@ from contextlib import suppress
 from enum import Enum, auto
 
 from aioglob._cache.feed import Change, Happening
-from aioglob._watch.writers import NO_HINT, OPEN, Hint, Timing, Writer
+from aioglob._watch.writers import NO_HINT, OPEN, PERHAPS_ONLY_TIMES, WRITTEN, Hint, Timing
 
 _MOST_NAMES = 100_000
 """Past this many names, the inbox keeps only which files are being written, and everything is rescanned."""
 _LONGEST_DELAY = 1.0
 """How many seconds longer than `debounce` a batch waits for quiet."""
+
+ABOUT_CONTENT = (Happening.WRITTEN, Happening.CLOSED, Happening.TOUCHED)
+"""The changes after which a name still stands for the same entry."""
 
 
 class Reach(Enum):
@@ -106,7 +109,7 @@ class Inbox:
         self._renamed, self._hints_made = {}, 0
         if sum(map(len, self._hints.values())) > _MOST_NAMES:
             self._hints = {
-                folder: {name: hint for name, hint in hints.items() if hint.writer is Writer.WRITING}
+                folder: {name: hint for name, hint in hints.items() if hint.writer in WRITTEN}
                 for folder, hints in self._hints.items()
             }
 
@@ -135,10 +138,11 @@ class Inbox:
             self._backlog.touched.add(folder)
             self._expect(at)
             return
-        reach = self._reach_of(change)
+        reach, hint = self._reach_of(change), self._hints.get(folder, {}).get(name, NO_HINT)
+        may_be_a_change_of_times = hint.writer in PERHAPS_ONLY_TIMES and at < hint.closed_at + _LONGEST_DELAY
         if reach is Reach.NOTHING:
             # An open file is followed even if it is no match, since it may get a name that is one.
-            if self._hints.get(folder, {}).get(name, NO_HINT).writer not in OPEN:
+            if hint.writer not in OPEN:
                 self._drop_hint(folder, name)
             return
         if self._first_change == -math.inf:
@@ -149,11 +153,11 @@ class Inbox:
         elif reach is Reach.FOLDER:
             self._backlog.folders.add(folder)
             self._expect(at)
-        elif happening is Happening.WRITTEN:
+        elif happening is Happening.WRITTEN and not may_be_a_change_of_times:
             # Until its close, a file needs a look only to be mentioned as unfinished.
             self.look_at(folder, name, False, at + min(self._timing.settle, self._timing.patience))
         else:
-            self.look_at(folder, name, happening not in (Happening.TOUCHED, Happening.CLOSED), at)
+            self.look_at(folder, name, happening not in ABOUT_CONTENT, at)
 
     def look_at(self, folder: str, name: str, is_deep: bool, at: float = 0.0) -> None:
         """Have an entry looked at from some time on. If `is_deep`, all that is below it is rescanned too."""

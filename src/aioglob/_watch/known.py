@@ -27,12 +27,10 @@ from aioglob._watch.files import (
 )
 from aioglob._watch.folders import is_at_or_below
 from aioglob._watch.notes import FolderNotes, Notes
-from aioglob._watch.writers import NO_HINT, OPEN, Hint, Timing, finished_at
+from aioglob._watch.writers import LONGEST_WAY_OF_AN_EVENT, NO_HINT, OPEN, Hint, Look, Timing, finished_at
 
 _RECORD_TOLERANCE = 0.001001
 """A database may round a time to milliseconds. The last digit allows for the error of a float."""
-_LONGEST_WAY_OF_AN_EVENT = 0.5
-"""The seconds within which an event is taken to reach the inbox."""
 _ABOUT_TO_FINISH = 0.1
 """A file that will be reported within so many seconds is not worth a batch that mentions it."""
 
@@ -42,6 +40,8 @@ class Hold(NamedTuple):
 
     record: bytes
     """The file as it was last seen."""
+    first_size: int
+    """Its size when it was first held."""
     seen_since: float
     """When it was first seen so."""
     mention_at: float
@@ -147,8 +147,12 @@ class KnownFiles:
         if files and self._timing.settle and not noted.folder.route.lane.has_true_times:
             now = time.monotonic()
             due = now + self._timing.settle
-            held = {name: Hold(record, now, due, due, True) for name, record in items_in(files)}
-            if held := {name: hold for name, hold in held.items() if not Entry.of(hold.record).is_folder}:
+            held = {
+                name: Hold(record, entry.size, seen_since=now, mention_at=due, due=due, is_initial=True)
+                for name, record in items_in(files)
+                if not (entry := Entry.of(record)).is_folder
+            }
+            if held:
                 self.held[shown] = held
 
     def remove(self, shown: str, difference: Difference) -> None:
@@ -267,9 +271,12 @@ class KnownFiles:
         if noted.folder.route.lane.has_true_times:
             mtime = max(entry.mtime, difference.notes.target_times.get(path, entry.mtime))
             quiet_since = min(seen_since, mtime - difference.clock_offset)
-        if path in difference.notes.hard_linked and quiet_since + _LONGEST_WAY_OF_AN_EVENT < hint.first_at:
-            entry = entry._replace(is_link=True)  # It is older than its name, so no writer has created it.
-        due = finished_at(hint, before, entry, quiet_since, self._timing)
+        is_older_than_its_name = hint.is_replaced and quiet_since + LONGEST_WAY_OF_AN_EVENT < hint.first_at
+        if path in difference.notes.hard_linked and is_older_than_its_name:
+            entry = entry._replace(is_link=True)  # No writer has created it.
+        first_size = earlier.first_size if earlier else entry.size
+        look = Look(entry, quiet_since, before, is_resized=entry.size != (before.size if before else first_size))
+        due = finished_at(hint, look, self._timing)
         if due <= difference.looked_at:
             return None
         mention_at = earlier.mention_at if earlier else min(now, hint.first_at) + self._timing.settle
@@ -277,4 +284,4 @@ class KnownFiles:
             if mention_at <= now:
                 difference.mentions_a_held_file, mention_at = True, math.inf
             due = min(due, mention_at)
-        return Hold(record, seen_since, mention_at, due, earlier is not None and earlier.is_initial)
+        return Hold(record, first_size, seen_since, mention_at, due, earlier is not None and earlier.is_initial)

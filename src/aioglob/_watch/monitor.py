@@ -9,10 +9,11 @@ Locks: the feed's lock guards the monitor. It is not held while paths are checke
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from aioglob._cache.feed import Subscription, shared_feed
 from aioglob._cache.source import Source
+from aioglob._fs import status
 from aioglob._fs.mounts import Mounts, read_mounts
 from aioglob._fs.reader import Listed, Reader
 from aioglob._fs.roots import Root
@@ -20,6 +21,7 @@ from aioglob._fs.threads import PerProcess, block_for, start_thread
 from aioglob._model import logger
 from aioglob._watch.checks import PathChecks, signatures_of, still_holds
 from aioglob._watch.inbox import Inbox
+from aioglob._watch.writers import PERHAPS_ONLY_TIMES, Hint
 
 _CHECK_INTERVAL = 0.5
 """The most seconds between two rounds of checks, as long as those are cheap."""
@@ -45,16 +47,28 @@ class WatchingSource(Source):
         self.checks = PathChecks()
         self.poll_interval = poll_interval
         self.is_abandoned = False
+        self._mounts = Mounts(b"")
         self._monitor = _shared_monitor.get()
 
     def begin(self, roots: Sequence[Root], mounts: Mounts, marked_names: Sequence[str]) -> None:
         """Start a walk of everything."""
+        self._mounts = mounts
         self.subscription.begin(self.reader, roots, mounts)
 
     def refresh(self) -> None:
         """Bring the inbox up to date."""
         with self.feed.lock:
             self.feed.drain()
+
+    def hints_for(self, folder: str, names: Collection[str] | None) -> dict[str, Hint]:
+        """The hints for some files of a real folder, or for all, with what their times show. Call `refresh` first."""
+        hints = self.inbox.hints_for(folder, names)
+        in_doubt = [name for name, hint in hints.items() if hint.writer in PERHAPS_ONLY_TIMES]
+        signatures = signatures_of([folder + name for name in in_doubt], self.reader, self._mounts)
+        for name in in_doubt:
+            if signature := signatures.get(folder + name):
+                hints[name] = hints[name].given_times(status.unpack(signature), time.time() - time.monotonic())
+        return hints
 
     def _list(self, folders: list[str], marked_names: Sequence[str]) -> Listed:
         with self.subscription.read(self.reader, folders, marked_names) as listed:

@@ -62,7 +62,7 @@ class Tracker:
         self.batch: Changes | None = None
         self._owes_first_batch = True
         self._told_problems: set[Problem] = set()
-        self._had_ignored_files = False
+        self._had_ignored_files = self._told_of_held_files = False
 
     def due(self) -> float:
         """When the next rescan should begin, by `time.monotonic`, if nothing more happens."""
@@ -162,7 +162,7 @@ class Tracker:
             parts.sort(key=lambda part: lengths.index(Entry.of(next(items_in(part))[1]).root_length))
         files = united(parts)
         if self._reports:
-            hints = self.inbox.hints_for(noted.real, noted.names)
+            hints = self.source.hints_for(noted.real, noted.names)
             self._known.update(shown, noted, files, hints, unknown, difference)
         else:
             self._known.accept(shown, noted, files)
@@ -201,11 +201,12 @@ class Tracker:
     def _make_batch(self, difference: Difference) -> Iterator[None]:
         known, problems = self._known, set(self._losses.problems.values())
         has_first_ignored_file = known.ignored_count and not self._had_ignored_files
-        has_news = difference or difference.mentions_a_held_file or has_first_ignored_file or self._has_new_problems()
+        has_news_of_held_files = difference.mentions_a_held_file or (self._told_of_held_files and not known.held)
+        has_news = difference or has_news_of_held_files or has_first_ignored_file or self._has_new_problems()
         if self._reports and (self._owes_first_batch or has_news):
             encode = partial(checkpoint.encode, self._query, known.reported.snapshot(), self._losses.mount_points())
             batch = Changes(sorted(problems, key=attrgetter("path")), known.ignored_count, encode)
             yield from batch._fill(difference, known.unfinished())
-            self.batch, self._owes_first_batch = batch, False
+            self.batch, self._owes_first_batch, self._told_of_held_files = batch, False, bool(known.held)
         self._told_problems, self._had_ignored_files = problems, bool(known.ignored_count)
         self.has_begun = self._reports = True
