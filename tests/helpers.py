@@ -189,13 +189,18 @@ def open_descriptors():
     return len(os.listdir("/proc/self/fd"))
 
 
-def watches_held():
+def inotify_listing():
+    """What the kernel says of the process's descriptors, with a line for each watch."""
     needs_linux()
     texts = []
     for fd in os.listdir("/proc/self/fdinfo"):
         with suppress(FileNotFoundError):
             texts.append(Path(f"/proc/self/fdinfo/{fd}").read_text())
-    return sum(text.count("inotify wd:") for text in texts)
+    return "".join(texts)
+
+
+def watches_held():
+    return inotify_listing().count("inotify wd:")
 
 
 def reader_threads():

@@ -10,7 +10,7 @@ import anyio
 import pytest
 from anyio.to_thread import run_sync
 from helpers import linux_only, make, names
-from watching import NEVER, Consumer, aged, overflow_the_queue, set_only_the_mtime, summary
+from watching import NEVER, Consumer, aged, opened, overflow_the_queue, set_only_the_mtime, sizes, summary
 
 import aioglob
 from aioglob._cache.feed import Happening, shared_feed
@@ -122,14 +122,6 @@ async def watching(base):
     yield start
     for consumer in started:
         await consumer.changes.aclose()
-
-
-def opened(path, mode="wb"):
-    return open(path, mode, buffering=0)
-
-
-def sizes(batch):
-    return [(match.relative, match.size) for match in (*batch.added, *batch.modified)]
 
 
 @linux_only

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import anyio
 import pytest
-from helpers import make, names
+from helpers import eventually, inotify_listing, make, names
 
 from aioglob._cache.feed import shared_feed
 
@@ -59,6 +59,19 @@ class Consumer:
 
 def summary(batch):
     return names(batch.added), names(batch.modified), names(batch.removed)
+
+
+def sizes(batch):
+    return [(match.relative, match.size) for match in (*batch.added, *batch.modified)]
+
+
+def opened(path, mode="wb"):
+    return open(path, mode, buffering=0)
+
+
+def until_watched(folder):
+    """Wait out the instant in which a new folder has no watch."""
+    eventually(lambda: f" ino:{folder.stat().st_ino:x} " in inotify_listing())
 
 
 def overflow_the_queue(folder):

@@ -115,26 +115,30 @@ class PendingRead:
 
 
 class FeedLock:
-    """A lock that holds back what is logged under it."""
+    """A lock that holds back what would take other locks, such as logging, until it is released."""
 
     def __init__(self) -> None:
         self._lock = new_shared_lock()
-        self._unlogged: list[Callable[[], None]] = []
+        self._put_off: list[Callable[[], None]] = []
+
+    def once_released(self, function: Callable[[], None]) -> None:
+        """Have the holder call a function as soon as it has released the lock."""
+        self._put_off.append(function)
 
     def log(self, message: str, *arguments: object, level: int = logging.DEBUG) -> None:
         """Log a message once the lock is released. Above debug level, it comes with the current exception."""
         if logger.isEnabledFor(level):
             error = sys.exception() if level > logging.DEBUG else None
-            self._unlogged.append(partial(logger.log, level, message, *arguments, exc_info=error))
+            self.once_released(partial(logger.log, level, message, *arguments, exc_info=error))
 
     def __enter__(self) -> None:
         self._lock.acquire()
 
     def __exit__(self, *exception: object) -> None:
-        unlogged, self._unlogged = self._unlogged, []
+        put_off, self._put_off = self._put_off, []
         self._lock.release()
-        for write in unlogged:
-            write()
+        for function in put_off:
+            function()
 
 
 class Feed:
@@ -270,7 +274,8 @@ class Subscription:
             self.feed.lock.log("the mounts changed, so %s is read again", ", ".join(identities))
             self.end("/")
 
-    def _room(self) -> int:
+    def room(self) -> int:
+        """How many more watches it may add."""
         reserved = sum(read.reserved for read in self.feed.pending if read.subscription is self)
         return min(self.feed.room(), self._most - len(self.watches) - reserved)
 
@@ -298,7 +303,7 @@ class Subscription:
     def _begin_read(self, folders: Sequence[str]) -> PendingRead:
         """Decide which of the folders the reader is to watch."""
         feed, watches = self.feed, self.watches
-        room = self._room()
+        room = self.room()
         if room >= len(folders) and watches.keys() >= set(map(parent_of, folders)):
             rows = b"\1" * len(folders)
         else:

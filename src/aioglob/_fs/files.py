@@ -66,9 +66,10 @@ class Files:
 
     def real_path(self, path: str) -> str | None:
         """Where a path leads, whether or not that exists. None if its links go round."""
-        if path not in self._real:
-            (self._real[path],) = self.reader.real_paths([path])
-        return self._real[path]
+        known = self._real  # Another thread may call `forget_links` meanwhile.
+        if path not in known:
+            (known[path],) = self.reader.real_paths([path])
+        return known[path]
 
     def forget_links(self) -> None:
         """Resolve every link anew from now on."""

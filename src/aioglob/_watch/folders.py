@@ -13,11 +13,13 @@ from aioglob._ignore.deny import denying_rule
 from aioglob._ignore.scope import Scope, has_manifest
 from aioglob._match.automaton import Transition
 from aioglob._match.names import fold
+from aioglob._model.options import Options
 from aioglob._walk.found import Route
 from aioglob._walk.judge import Judge, Names, view_of_names
 from aioglob._walk.links import through_a_link
 from aioglob._walk.policy import Query
 from aioglob._walk.step import Step
+from aioglob._walk.tree import Tree
 from aioglob._walk.viewer import marked_names
 from aioglob._walk.walk import Walk
 from aioglob._walk.work import Outcome, Visit
@@ -57,9 +59,9 @@ class Entrance(NamedTuple):
         """The visit to a real folder by this entrance. Its scope is the folder's own."""
         return Visit([folder], [self.scope], [self.transition], self.route)
 
-    def judge(self, walk: Walk, folder: str, names: Names) -> Outcome:
+    def judge(self, tree: Tree, options: Options, folder: str, names: Names) -> Outcome:
         """What the walk would make of a real folder that held just these names."""
-        step, visit = Step(walk.tree, walk.query.options), self.visit(folder)
+        step, visit = Step(tree, options), self.visit(folder)
         step.visit(visit, view_of_names(visit, [names]))
         step.outcome.visited = []
         return step.outcome

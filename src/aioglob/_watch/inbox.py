@@ -57,9 +57,16 @@ class Backlog:
 
 
 class Inbox:
-    """The events of one watch. `reach_of` says how much a change can bear on."""
+    """The events of one watch. `reach_of` says how much a change can bear on.
 
-    def __init__(self, timing: Timing, reach_of: Callable[[Change], Reach]) -> None:
+    `on_new_folder` hears of each folder that is made or moved in, even during a rescan. It then hears of it again
+    afterwards, since only that rescan may have made its parent known.
+    """
+
+    def __init__(
+        self, timing: Timing, reach_of: Callable[[Change], Reach], on_new_folder: Callable[[Change], None]
+    ) -> None:
+        self._on_new_folder = on_new_folder
         self._timing = timing
         self._reach_of = reach_of
         self._backlog = Backlog()
@@ -81,12 +88,17 @@ class Inbox:
             hints.update({name: hint.after(Happening.ANYTHING, now) for name, hint in hints.items()})
         elif change.name and not change.is_folder:
             self._update_hint(change, now)
+        self._announce_if_new_folder(change)
         if self._put_aside is None:
             self._sort(change, now)
         elif len(self._put_aside) < _MOST_NAMES:
             self._put_aside[change._replace(cookie=0)] = now
         else:
             self.look_at_everything()
+
+    def _announce_if_new_folder(self, change: Change) -> None:
+        if change.is_folder and change.happening in (Happening.CREATED, Happening.MOVED_IN):
+            self._on_new_folder(change)
 
     # Writers
 
@@ -136,7 +148,7 @@ class Inbox:
         folder, happening, name = change.folder, change.happening, change.name
         if happening is Happening.TOUCHED and not name:
             self._backlog.touched.add(folder)
-            self._expect(at)
+            self.expect(at)
             return
         reach, hint = self._reach_of(change), self._hints.get(folder, {}).get(name, NO_HINT)
         may_be_a_change_of_times = hint.writer in PERHAPS_ONLY_TIMES and at < hint.closed_at + _LONGEST_DELAY
@@ -152,7 +164,7 @@ class Inbox:
             self.look_at_everything()
         elif reach is Reach.FOLDER:
             self._backlog.folders.add(folder)
-            self._expect(at)
+            self.expect(at)
         elif happening is Happening.WRITTEN and not may_be_a_change_of_times:
             # Until its close, a file needs a look only to be mentioned as unfinished.
             self.look_at(folder, name, False, at + min(self._timing.settle, self._timing.patience))
@@ -164,15 +176,16 @@ class Inbox:
         self._backlog.add(folder, name, is_deep)
         if self._backlog.size > _MOST_NAMES:
             self.look_at_everything()
-        self._expect(at)
+        self.expect(at)
 
     def look_at_everything(self) -> None:
         """Have the query run again."""
         self._backlog = Backlog()
         self._backlog.is_everything = True
-        self._expect(0.0)
+        self.expect(0.0)
 
-    def _expect(self, at: float) -> None:
+    def expect(self, at: float) -> None:
+        """Have a rescan begin at some time, or sooner."""
         if at < self._soonest:
             self._soonest = at
             if self.wake:
@@ -195,6 +208,7 @@ class Inbox:
         """Sort the changes that came during the rescan."""
         put_aside, self._put_aside = self._put_aside or {}, None
         for change, at in put_aside.items():
+            self._announce_if_new_folder(change)
             self._sort(change, at)
 
     @property

@@ -69,6 +69,7 @@ class Planner:
         request = None
         if self.walk and not backlog.is_everything and self.looked_at < self._next_retry:
             # The shared timer may not have come round yet, and a file must never be judged by a deny rule's old text.
+            source.checks.add_files_read(self.walk)  # A scout may have read some since the last rescan.
             mounts, expected = read_mounts(source.reader), source.checks.local
             is_outdated = source.checks.is_outdated(expected, signatures_of(expected, source.reader, mounts), mounts)
             if not (is_outdated or _has_aliases(self.walk.tree.roots.all)):

@@ -175,10 +175,10 @@ class Rescan(Walker, Sink):
 
     def _judge(self, look: _Look, names_by_type: Iterable[list[str]], outcome: Outcome) -> list[Found]:
         """Add what the walk makes of some names to an outcome, and give the matches among them."""
-        names, matches = Names._make(map(section_of, names_by_type)), []
+        names, walk, matches = Names._make(map(section_of, names_by_type)), self.request.walk, []
         self.notes.check_links(look.shown, look.noted, names.links)
         for entrance in look.noted.folder.entrances:
-            judged = entrance.judge(self.request.walk, look.noted.real, names)
+            judged = entrance.judge(walk.tree, walk.query.options, look.noted.real, names)
             outcome.work += judged.work
             outcome.ignored += judged.ignored
             matches += judged.found

@@ -10,25 +10,28 @@ from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
+from aioglob._cache.feed import Change
 from aioglob._fs.mounts import read_mounts
 from aioglob._fs.paths import as_folder, name_of, parent_of
 from aioglob._fs.reader import Reader
 from aioglob._fs.roots import to_native
 from aioglob._model import logger
 from aioglob._model.results import Problem
+from aioglob._runtime.owner import Owner
 from aioglob._walk.policy import Query
 from aioglob._walk.walk import Walk
 from aioglob._watch import checkpoint
 from aioglob._watch.changes import Changes
 from aioglob._watch.files import Entry, items_in, names_with_identity, united
 from aioglob._watch.folders import Folders, is_at_or_below
-from aioglob._watch.inbox import Inbox
+from aioglob._watch.inbox import Inbox, Reach
 from aioglob._watch.known import Difference, KnownFiles
 from aioglob._watch.losses import Losses, problem_of
 from aioglob._watch.monitor import WatchingSource
 from aioglob._watch.notes import FolderNotes
 from aioglob._watch.planner import Planner
 from aioglob._watch.rescan import EVERYTHING, Request, Rescan
+from aioglob._watch.scout import NewFolders
 from aioglob._watch.writers import Timing
 
 _MOST_SEARCHES_FOR_HARD_LINKS = 16
@@ -47,7 +50,7 @@ class Settings(NamedTuple):
 class Tracker:
     """The state of one watch. The event loop calls only `due` and `new_rescan`, and takes `batch`."""
 
-    def __init__(self, query: Query, reader: Reader, settings: Settings) -> None:
+    def __init__(self, query: Query, reader: Reader, owner: Owner, settings: Settings) -> None:
         self._query = query._replace(options=query.options._replace(stat=True))
         self._since = settings.since
         self._reports = settings.initial or settings.since is not None
@@ -55,8 +58,9 @@ class Tracker:
         self._known = KnownFiles(settings.timing, self._could_match)
         self._folders = Folders(query, self._known.ignored)
         self._losses = Losses(self._folders, self._known.reported)
-        self.inbox = Inbox(settings.timing, self._folders.reach_of)
+        self.inbox = Inbox(settings.timing, self._reach_of, self._on_new_folder)
         self.source = WatchingSource(reader, self.inbox, settings.max_watches, settings.timing.poll_interval)
+        self._new_folders = NewFolders(self.source, self._folders, owner)
         self._planner = Planner(self._query, self.source, self._folders, self._known, self._losses)
         self.has_begun = False
         self.batch: Changes | None = None
@@ -71,6 +75,15 @@ class Tracker:
     def new_rescan(self) -> Rescan:
         """The next rescan. It decides what to read only once it runs."""
         return Rescan(self._folders, self._begin, self._conclude)
+
+    def _reach_of(self, change: Change) -> Reach:
+        """In a new folder every change counts, since only a rescan can say what its own rules hide."""
+        reach = self._folders.reach_of(change)
+        return Reach.ENTRY if reach is Reach.NOTHING and change.folder in self._new_folders else reach
+
+    def _on_new_folder(self, change: Change) -> None:
+        if walk := self._planner.walk:
+            self._new_folders.announce(change.folder, change.name, walk)
 
     def _begin(self) -> Request:
         if self._since is not None:
@@ -135,7 +148,7 @@ class Tracker:
             if noted.names is None:
                 folders.put(shown, noted.folder)
             yield
-        unused: set[str] = set()
+        unused = set(self._new_folders.take_older_than(difference.looked_at))
         for shown in [shown for top in tops for shown in reversed(folders.subtree(top))]:
             if shown not in by_folder and not is_at_or_below(shown, lost):
                 unused.update([folders.by_shown[shown].real_path(shown)] if shown in folders.by_shown else ())
@@ -192,8 +205,9 @@ class Tracker:
         for real in unused.union(subscription.watches.copy() if is_whole else ()):
             if real not in self._folders.on_the_way and not self._folders.shown_paths_of(real):
                 with self.source.feed.lock:
-                    subscription.end(real)
-                    self.inbox.forget(real, None, math.inf)
+                    if real not in self._new_folders:
+                        subscription.end(real)
+                        self.inbox.forget(real, None, math.inf)
 
     def _has_new_problems(self) -> bool:
         return not self._told_problems.issuperset(self._losses.problems.values())
