@@ -1,6 +1,6 @@
 """Where a query gets its pages and parsed files. This source always asks the disk, and `Cache` extends it."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple, TypeVar
 
@@ -79,6 +79,10 @@ class Source:
     def memo(self, key: Hashable, version: bytes, parse: Callable[[], T], weigh: Callable[[T], int]) -> T:
         """What `parse` gives, which must depend only on `key` and `version`. `weigh` estimates its bytes."""
         return parse()
+
+    def earlier_text(self, path: str, text: T, included: Collection[str] = ()) -> T | None:
+        """What a rule file said before, if it or a file that it includes is being rewritten. Only a watch knows."""
+        return None
 
     def close(self) -> None:
         """Release all that is held."""

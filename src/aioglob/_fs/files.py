@@ -2,11 +2,11 @@
 
 import errno
 import os
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Protocol, TypeVar
 
 from aioglob._fs.mounts import Mounts
-from aioglob._fs.page import FileRead
+from aioglob._fs.page import FileRead, Marks, signatures_of_files
 from aioglob._fs.reader import SMALL_FILE_BYTES, Reader
 
 T = TypeVar("T")
@@ -18,6 +18,12 @@ class Memo(Protocol):
     def __call__(self, key: Hashable, version: bytes, parse: Callable[[], T], weigh: Callable[[T], int]) -> T: ...
 
 
+class EarlierText(Protocol):
+    """Knows what a rule file said before it began to be rewritten, or not. `Source.earlier_text` describes it."""
+
+    def __call__(self, path: str, text: T, included: Collection[str] = ()) -> T | None: ...
+
+
 def text_weight(content: bytes) -> int:
     """About how many bytes a text file of rules or settings may come to hold once it is parsed."""
     lines = content.count(b"\n") - content.count(b"\n#") - content.count(b"\n\n")
@@ -27,9 +33,12 @@ def text_weight(content: bytes) -> int:
 class Files:
     """Reads each file at most once. Call `prefetch` with the likely ones, so that they cost one batch."""
 
-    def __init__(self, reader: Reader, mounts: Mounts, memo: Memo, report: Callable[[str, str], None]) -> None:
+    def __init__(
+        self, reader: Reader, mounts: Mounts, memo: Memo, earlier_text: EarlierText, report: Callable[[str, str], None]
+    ) -> None:
         self.reader = reader
         self.memo = memo
+        self.earlier_text = earlier_text
         self.report = report
         """Takes a file, and why the answer may be wrong because of it."""
         self._mounts = mounts
@@ -45,6 +54,11 @@ class Files:
         for path, file in zip(missing, files, strict=True):
             self._read[path, follows_links] = file
             self.seen.setdefault(path, file.signature)
+
+    def note_marks(self, folder: str, marks: Marks | None) -> None:
+        """Count a folder's marked files among those that the answer rests on."""
+        for name, signature in signatures_of_files(marks).items():
+            self.seen.setdefault(folder + name, signature)
 
     def get(self, path: str, follows_links: bool = True) -> FileRead:
         """The start of a file, or why there is none."""

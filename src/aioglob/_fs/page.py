@@ -48,6 +48,11 @@ Marks = Mapping[str, FileRead]
 """A folder's *marked* entries by name: those that bear on its rules, such as `.gitignore` and `.git`."""
 
 
+def signatures_of_files(marks: Marks | None) -> dict[str, bytes]:
+    """The signatures of those marked entries that are regular files."""
+    return {name: mark.signature for name, mark in (marks or {}).items() if mark.signature and not mark.is_no_file}
+
+
 class Page(NamedTuple):
     """Listings by column. Folder paths are absolute, free of links, and end in a slash."""
 

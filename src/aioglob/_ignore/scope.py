@@ -54,7 +54,7 @@ def has_manifest(section: str) -> bool:
 
 def skip_rule(name: str) -> Rule:
     """The rule that stands for skipping a folder."""
-    return Rule(False, 0, 0, name)
+    return ignore.bare_rule(name)
 
 
 def is_skip(rule: Rule) -> bool:

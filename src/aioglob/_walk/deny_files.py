@@ -33,6 +33,24 @@ class DenyFile(NamedTuple):
     has_includes: bool
 
 
+class _Text(NamedTuple):
+    """A deny file as it was read."""
+
+    contents: dict[str, bytes]
+    """Its own content and that of each file which it includes, by path."""
+    includes: dict[int, str]
+    """The paths of the latter, by the number of the line that names each."""
+
+    def lines(self, path: str) -> list[Line]:
+        """Its lines, with the included ones in their places. `path` is its own."""
+        lines = _lines_of(path, self.contents[path])
+        if path.endswith("/.aiexclude") and not any(line.text.strip() for line in lines):
+            return [Line("**", path, 0)]  # To Gemini, an empty one hides all that its folder holds.
+        for number, included in reversed(self.includes.items()):
+            lines[number - 1 : number] = _lines_of(included, self.contents[included])
+        return lines
+
+
 class DenyFiles:
     """Reads deny files whose links and includes may lead anywhere in `bounds`, which are the outermost roots.
 
@@ -49,20 +67,17 @@ class DenyFiles:
         path = folder + name
         contents = {path: self._deny_text(path, None if file.error == errno.ELOOP else file)}
         includes = self._read_includes(folder, contents[path], contents) if name == ".clineignore" else {}
-        rule_folder = rule_folder_at(folder, self._bounds)
-
-        def parse() -> Rules:
-            lines = _lines_of(path, contents[path])
-            if name == ".aiexclude" and not any(line.text.strip() for line in lines):
-                lines = [Line("**", path, 0)]  # To Gemini, an empty one hides all that its folder holds.
-            for line in reversed([line for line in lines if line.number in includes]):
-                lines[line.number - 1 : line.number] = _lines_of(includes[line.number], contents[includes[line.number]])
-            return deny_rules(lines, len(folder), rule_folder)
-
+        text, rule_folder = _Text(contents, includes), rule_folder_at(folder, self._bounds)
         version = b"\0".join(contents.values())
-        return DenyFile(
-            self._files.memo((path, rule_folder), version, parse, lambda _: text_weight(version)), bool(includes)
+        rules = self._files.memo(
+            (path, rule_folder),
+            version,
+            lambda: deny_rules(text.lines(path), len(folder), rule_folder),
+            lambda _: text_weight(version),
         )
+        if earlier := self._files.earlier_text(path, text, includes.values()):
+            rules += deny_rules(earlier.lines(path), len(folder), rule_folder, is_earlier=True)
+        return DenyFile(rules, bool(includes))
 
     def _read_includes(self, folder: str, content: bytes, contents: dict[str, bytes]) -> dict[int, str]:
         """Add the files that `!include` lines name to `contents`, and give their paths by the line's number."""

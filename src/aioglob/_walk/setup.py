@@ -58,7 +58,11 @@ def outermost_setup(query: Query, source: Source, mounts: Mounts, given: Sequenc
     roots = Roots(given, source.reader)
     source.begin(roots.all, mounts, marked_names(query.policy.ignore_files))
     file_problems: deque[Problem] = deque()
-    files = Files(source.reader, mounts, source.memo, lambda path, cause: file_problems.append(Problem(path, cause)))
+
+    def report(path: str, cause: str) -> None:
+        file_problems.append(Problem(path, cause))
+
+    files = Files(source.reader, mounts, source.memo, source.earlier_text, report)
     tracking = Tracking(files)
     return Setup(
         source=source,

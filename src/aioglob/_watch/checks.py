@@ -1,7 +1,8 @@
 """The paths that a watch checks by stat, because no event tells when they change.
 
-They are of two kinds. A change to a root or to one of git's files means that the query is run again. A change to a
-link's target, a matching folder or a file that is a mount point means that this one entry is looked at.
+They are of three kinds. A change to a root or to one of git's files means that the query is run again. A change to a
+link's target, a matching folder or a file that is a mount point means that this one entry is looked at. A change to a
+rule file means that its folder is rescanned. That usually has an event, but not if it goes through another hard link.
 
 A path that may hang is never checked by the timer that all watches share. The watch's own poll takes care of it.
 """
@@ -13,12 +14,16 @@ from typing import NamedTuple
 
 from aioglob._fs import status
 from aioglob._fs.mounts import Lane, Mounts
+from aioglob._fs.page import Marks, signatures_of_files
+from aioglob._fs.paths import folders_at_and_above
 from aioglob._fs.reader import Reader
 from aioglob._fs.roots import os_error, to_native
 from aioglob._walk.walk import Walk
 from aioglob._walk.work import Outcome, Task
 
 _UNSETTLED = b"It may change again without a trace, so the next check must fail."
+_FOLDERS_PER_ROUND = 32
+"""A large tree has rule files in a thousand folders, so they take turns at the timer."""
 
 
 class EntryCheck(NamedTuple):
@@ -31,6 +36,11 @@ class EntryCheck(NamedTuple):
     """What `still_holds` compares with, or None for an entry that each poll looks at instead."""
     is_link: bool
 
+    @property
+    def path(self) -> str:
+        """The entry's own path."""
+        return self.folder + self.name
+
 
 def _expected(signature: bytes, began: int, is_folders_identity_enough: bool) -> bytes:
     if is_folders_identity_enough and status.is_folder(signature):
@@ -41,6 +51,11 @@ def _expected(signature: bytes, began: int, is_folders_identity_enough: bool) ->
 def still_holds(expected: bytes, signature: bytes | None) -> bool:
     """Whether a path has the signature, or the start of it, that it had. None stands for one that may hang."""
     return signature is not None and signature.startswith(expected) and bool(signature) == bool(expected)
+
+
+def failing(checks: Iterable[EntryCheck], signatures: Mapping[str, bytes]) -> list[EntryCheck]:
+    """The checks that no longer hold, given what stat says of their paths."""
+    return [check for check in checks if not still_holds(check.expected or b"", signatures.get(check.path))]
 
 
 def signatures_of(paths: Iterable[str], reader: Reader, mounts: Mounts) -> dict[str, bytes]:
@@ -68,6 +83,9 @@ class PathChecks:
         """The same for those that are not known to be on a local file system."""
         self._entries: dict[str, dict[str, EntryCheck]] = {}
         """By the shown path of their folder, and their name."""
+        self._marks: dict[str, list[EntryCheck]] = {}
+        """The checks of rule files, by the shown path of their folder."""
+        self._turns: list[str] = []
         self._roots: list[str] = []
         self._mounts: Mounts | None = None
         self._noted: set[str] = set()
@@ -104,6 +122,32 @@ class PathChecks:
         checks.update(new)
         if checks:
             self._entries[shown] = checks
+
+    def replace_marks(self, shown: str, real: str, marks: Marks | None, began: int) -> None:
+        """Replace the checks of a folder's rule files by those of a listing from a walk that `began` then."""
+        if marks and (signatures := signatures_of_files(marks)):
+            self._marks[shown] = [
+                EntryCheck(real, name, _expected(signature, began, False), is_link=False)
+                for name, signature in signatures.items()
+            ]
+        else:
+            self._marks.pop(shown, None)
+
+    def forget_folder(self, shown: str) -> None:
+        """Drop the checks of all that a folder holds."""
+        self._entries.pop(shown, None)
+        self._marks.pop(shown, None)
+
+    def marks_in_turn(self) -> list[EntryCheck]:
+        """The checks of the next few folders' rule files. Only the timer calls this."""
+        turns = self._turns or list(self._marks.copy())
+        self._turns = turns[_FOLDERS_PER_ROUND:]
+        return [check for shown in turns[:_FOLDERS_PER_ROUND] for check in self._marks.get(shown, ())]
+
+    def marks_at_and_above(self, shown_paths: Iterable[str]) -> list[EntryCheck]:
+        """The checks of the rule files that apply in some folders."""
+        folders = {above for shown in shown_paths for above in folders_at_and_above(shown)} if self._marks else ()
+        return [check for shown in folders for check in self._marks.get(shown, ())]
 
     def all_entries(self) -> list[EntryCheck]:
         """The checks of entries."""

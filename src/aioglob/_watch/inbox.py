@@ -163,8 +163,7 @@ class Inbox:
         if reach is Reach.EVERYTHING:
             self.look_at_everything()
         elif reach is Reach.FOLDER:
-            self._backlog.folders.add(folder)
-            self.expect(at)
+            self.look_at_folder(folder, at)
         elif happening is Happening.WRITTEN and not may_be_a_change_of_times:
             # Until its close, a file needs a look only to be mentioned as unfinished.
             self.look_at(folder, name, False, at + min(self._timing.settle, self._timing.patience))
@@ -176,6 +175,11 @@ class Inbox:
         self._backlog.add(folder, name, is_deep)
         if self._backlog.size > _MOST_NAMES:
             self.look_at_everything()
+        self.expect(at)
+
+    def look_at_folder(self, folder: str, at: float = 0.0) -> None:
+        """Have a folder and all below it rescanned from some time on."""
+        self._backlog.folders.add(folder)
         self.expect(at)
 
     def look_at_everything(self) -> None:

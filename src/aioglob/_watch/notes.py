@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import repeat
 
+from aioglob._fs.page import Marks
 from aioglob._fs.paths import name_of, parent_of
 from aioglob._fs.reader import StatColumns
 from aioglob._fs.threads import new_lock
@@ -31,7 +32,7 @@ _BLANK_RECORD = Entry(size=0, mtime=0.0, identity=UNKNOWN_IDENTITY, root_length=
 class FolderNotes:
     """What a rescan saw in one folder. With `names`, it looked only at those."""
 
-    __slots__ = ("folder", "ignored", "is_empty", "names", "newest", "parts", "real", "signature")
+    __slots__ = ("folder", "ignored", "is_empty", "marks", "names", "newest", "parts", "real", "signature")
 
     def __init__(self, real: str, folder: Folder, names: set[str] | None = None) -> None:
         self.real = real
@@ -45,6 +46,7 @@ class FolderNotes:
         """The matches that ignore rules hide. Their records are blank."""
         self.is_empty = False
         self.signature = b""
+        self.marks: Marks | None = None
 
 
 class Notes:
@@ -97,7 +99,7 @@ class Notes:
             folder = Folder(route, entrances, bool(page.watches[row]), minds_manifests)
             folder = previous = previous if previous and folder == previous else folder
             noted = FolderNotes(real, folder)
-            noted.signature = page.signatures[row]
+            noted.signature, noted.marks = page.signatures[row], marks
             noted.is_empty = page.subfolders[row] == page.files[row] == page.links[row] == page.others[row] == EMPTY
             with self._lock:
                 first = self.by_folder.setdefault(shown, noted)

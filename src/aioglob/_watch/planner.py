@@ -12,21 +12,23 @@ import math
 import os
 import time
 from collections.abc import Mapping
+from posixpath import basename
 
+from aioglob._cache.feed import Change, Happening
 from aioglob._fs.mounts import Mounts, read_mounts
 from aioglob._fs.paths import name_of, parent_of
 from aioglob._fs.roots import Root
 from aioglob._match.names import fold
 from aioglob._walk.policy import Query
 from aioglob._walk.walk import Walk
-from aioglob._watch.checks import EntryCheck, signatures_of
+from aioglob._watch.checks import EntryCheck, failing, signatures_of
 from aioglob._watch.folders import Folders, is_at_or_below
-from aioglob._watch.inbox import Backlog
+from aioglob._watch.inbox import Backlog, Reach
 from aioglob._watch.known import KnownFiles
 from aioglob._watch.losses import Losses
-from aioglob._watch.monitor import WatchingSource
 from aioglob._watch.notes import FolderNotes
 from aioglob._watch.rescan import EVERYTHING, Request
+from aioglob._watch.source import WatchingSource
 
 _SHORTEST_REST = 0.01
 _LONGEST_REST = 1.0
@@ -66,15 +68,31 @@ class Planner:
         polls = self._next_poll <= self.looked_at
         if polls:
             self._next_poll = math.inf
+        for path in source.rule_files.begin_rescan(self.looked_at):
+            change = Change(parent_of(path), Happening.TOUCHED, basename(path))
+            backlog.folders.add(change.folder)
+            backlog.is_everything |= self._folders.reach_of(change) is not Reach.FOLDER
         request = None
         if self.walk and not backlog.is_everything and self.looked_at < self._next_retry:
-            # The shared timer may not have come round yet, and a file must never be judged by a deny rule's old text.
-            source.checks.add_files_read(self.walk)  # A scout may have read some since the last rescan.
-            mounts, expected = read_mounts(source.reader), source.checks.local
-            is_outdated = source.checks.is_outdated(expected, signatures_of(expected, source.reader, mounts), mounts)
-            if not (is_outdated or _has_aliases(self.walk.tree.roots.all)):
+            mounts = read_mounts(source.reader)
+            if self._check_rules(self.walk, backlog, mounts) and not _has_aliases(self.walk.tree.roots.all):
                 request = self._partial_request(self.walk, backlog, polls, mounts)
         return request or Request(Walk(self._query, source, is_lenient=True), EVERYTHING, {})
+
+    def _check_rules(self, walk: Walk, backlog: Backlog, mounts: Mounts) -> bool:
+        """Add the folders whose rule files have changed to a backlog, and say whether the walk's plan still holds.
+
+        The shared timer may not have come round yet, and a file must never be judged by a deny rule's old text.
+        """
+        checks = self._source.checks
+        checks.add_files_read(walk)  # A scout may have read some since the last rescan.
+        shown_paths = [
+            each for real in (*backlog.names, *backlog.folders) for each in self._folders.shown_paths_of(real)
+        ]
+        marks = checks.marks_at_and_above([*shown_paths, *self._known.held])
+        signatures = signatures_of([*checks.local, *(check.path for check in marks)], self._source.reader, mounts)
+        backlog.folders.update(check.folder for check in failing(marks, signatures))
+        return not checks.is_outdated(checks.local, signatures, mounts)
 
     def _partial_request(self, walk: Walk, backlog: Backlog, polls: bool, mounts: Mounts) -> Request | None:
         """The request for just what may have changed, or None if the plan itself is in doubt."""
@@ -137,7 +155,8 @@ class Planner:
         now = time.monotonic()
         # Resting for a part of the time that a rescan took lets events merge when changes never stop.
         self._rest_until = now + max(_SHORTEST_REST, min(_LONGEST_REST, (now - self.looked_at) / 2))
-        self._next_release = self._known.next_due(self._losses.lost) if self.walk else math.inf
+        next_release = min(self._known.next_due(self._losses.lost), self._source.rule_files.next_due())
+        self._next_release = next_release if self.walk else math.inf
         needs_polls = self._folders.unwatched or self._losses.lost or self._source.checks.remote
         if needs_polls or not self.walk or self._polled_entries():
             self._next_poll = min(self._next_poll, now + self._source.poll_interval)

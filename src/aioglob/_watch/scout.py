@@ -29,7 +29,7 @@ from aioglob._walk.tree import Tree
 from aioglob._walk.walk import Walk
 from aioglob._walk.work import Outcome, Problems, Task, Visit, Walker
 from aioglob._watch.folders import Entrance, Folders
-from aioglob._watch.monitor import WatchingSource
+from aioglob._watch.source import WatchingSource
 
 _MOST_FOLDERS = 100_000
 """Folders that come and go must not fill the memory while the consumer is away. Further ones wait for a rescan."""

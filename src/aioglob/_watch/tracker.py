@@ -19,7 +19,6 @@ from aioglob._model import logger
 from aioglob._model.results import Problem
 from aioglob._runtime.owner import Owner
 from aioglob._walk.policy import Query
-from aioglob._walk.walk import Walk
 from aioglob._watch import checkpoint
 from aioglob._watch.changes import Changes
 from aioglob._watch.files import Entry, items_in, names_with_identity, united
@@ -27,11 +26,11 @@ from aioglob._watch.folders import Folders, is_at_or_below
 from aioglob._watch.inbox import Inbox, Reach
 from aioglob._watch.known import Difference, KnownFiles
 from aioglob._watch.losses import Losses, problem_of
-from aioglob._watch.monitor import WatchingSource
 from aioglob._watch.notes import FolderNotes
 from aioglob._watch.planner import Planner
 from aioglob._watch.rescan import EVERYTHING, Request, Rescan
 from aioglob._watch.scout import NewFolders
+from aioglob._watch.source import WatchingSource
 from aioglob._watch.writers import Timing
 
 _MOST_SEARCHES_FOR_HARD_LINKS = 16
@@ -59,7 +58,7 @@ class Tracker:
         self._folders = Folders(query, self._known.ignored)
         self._losses = Losses(self._folders, self._known.reported)
         self.inbox = Inbox(settings.timing, self._reach_of, self._on_new_folder)
-        self.source = WatchingSource(reader, self.inbox, settings.max_watches, settings.timing.poll_interval)
+        self.source = WatchingSource(reader, self.inbox, settings.max_watches, settings.timing)
         self._new_folders = NewFolders(self.source, self._folders, owner)
         self._planner = Planner(self._query, self.source, self._folders, self._known, self._losses)
         self.has_begun = False
@@ -112,8 +111,7 @@ class Tracker:
             path = failure.filename or to_native(self._query.policy.innermost_roots()[0])
             self._losses.problems = {path: problem_of(failure, path)}
             self._planner.drop_plan()
-        elif failure or (self._losses.mount_points() and self._have_mounts_changed(request.walk)):
-            # A share that went away during the rescan would look as if its files had been removed.
+        elif failure or not self._is_reliable(rescan):
             is_void = True
             self._start_over()
         else:
@@ -126,9 +124,13 @@ class Tracker:
         if not is_void:
             yield from self._make_batch(difference)
 
-    def _have_mounts_changed(self, walk: Walk) -> bool:
-        roots = [root.real for root in walk.tree.roots.all]
-        return read_mounts(self.source.reader).differs_from(walk.tree.mounts, roots)
+    def _is_reliable(self, rescan: Rescan) -> bool:
+        tree = rescan.request.walk.tree
+        roots = [root.real for root in tree.roots.all]
+        # A share that went away during the rescan would look as if its files had been removed.
+        if self._losses.mount_points() and read_mounts(self.source.reader).differs_from(tree.mounts, roots):
+            return False
+        return self.source.rule_files.forget_those_missing_from(rescan.notes.by_folder.copy().values())
 
     def _start_over(self) -> None:
         with self.source.feed.lock:
@@ -147,13 +149,15 @@ class Tracker:
         for shown, noted in by_folder.items():
             if noted.names is None:
                 folders.put(shown, noted.folder)
+                marks = noted.marks if noted.folder.is_watched else None  # Otherwise each poll reads them anyway.
+                self.source.checks.replace_marks(shown, noted.real, marks, walk.began)
             yield
         unused = set(self._new_folders.take_older_than(difference.looked_at))
         for shown in [shown for top in tops for shown in reversed(folders.subtree(top))]:
             if shown not in by_folder and not is_at_or_below(shown, lost):
                 unused.update([folders.by_shown[shown].real_path(shown)] if shown in folders.by_shown else ())
                 folders.remove(shown)
-                self.source.checks.replace_entries(shown, None, {})
+                self.source.checks.forget_folder(shown)
                 self._known.remove(shown, difference)
             yield
         unknown: dict[str, set[str]] = {}
@@ -208,6 +212,7 @@ class Tracker:
                     if real not in self._new_folders:
                         subscription.end(real)
                         self.inbox.forget(real, None, math.inf)
+                        self.source.rule_files.forget_folder(real)
 
     def _has_new_problems(self) -> bool:
         return not self._told_problems.issuperset(self._losses.problems.values())

@@ -1,0 +1,89 @@
+"""The source through which a watch reads its folders."""
+
+import time
+from collections.abc import Collection, Sequence
+from posixpath import basename
+from typing import TypeVar
+
+from aioglob._cache.feed import Subscription, shared_feed
+from aioglob._cache.source import Source
+from aioglob._fs import status
+from aioglob._fs.mounts import Mounts
+from aioglob._fs.paths import parent_of
+from aioglob._fs.reader import Listed, Reader
+from aioglob._fs.roots import Root
+from aioglob._watch.checks import PathChecks, signatures_of
+from aioglob._watch.inbox import Inbox
+from aioglob._watch.monitor import shared_monitor
+from aioglob._watch.rule_files import Evidence, RuleFiles
+from aioglob._watch.writers import NO_HINT, PERHAPS_ONLY_TIMES, Hint, Timing
+
+T = TypeVar("T")
+
+
+class WatchingSource(Source):
+    """Reads folders and subscribes to their changes. It keeps no listing.
+
+    Events, and the `checks` that fail, go to `inbox`.
+    """
+
+    def __init__(self, reader: Reader, inbox: Inbox, max_watches: int, timing: Timing) -> None:
+        super().__init__(reader)
+        self.feed = shared_feed.get()
+        self.subscription = Subscription(self.feed, inbox.receive, max_watches, wants_writes=True)
+        self.inbox = inbox
+        self.checks = PathChecks()
+        self.rule_files = RuleFiles(timing, reader.real_paths, self._examine)
+        self.poll_interval = timing.poll_interval
+        self.is_abandoned = False
+        self._mounts = Mounts(b"")
+        self._monitor = shared_monitor.get()
+
+    def begin(self, roots: Sequence[Root], mounts: Mounts, marked_names: Sequence[str]) -> None:
+        """Start a walk of everything."""
+        self._mounts = mounts
+        self.subscription.begin(self.reader, roots, mounts)
+
+    def refresh(self) -> None:
+        """Bring the inbox up to date."""
+        with self.feed.lock:
+            self.feed.drain()
+
+    def hints_for(self, folder: str, names: Collection[str] | None) -> dict[str, Hint]:
+        """The hints for some files of a real folder, or for all, with what their times show. Call `refresh` first."""
+        hints = self.inbox.hints_for(folder, names)
+        in_doubt = [name for name, hint in hints.items() if hint.writer in PERHAPS_ONLY_TIMES]
+        signatures = signatures_of([folder + name for name in in_doubt], self.reader, self._mounts)
+        for name in in_doubt:
+            if signature := signatures.get(folder + name):
+                hints[name] = hints[name].given_times(status.unpack(signature), time.time() - time.monotonic())
+        return hints
+
+    def earlier_text(self, path: str, text: T, included: Collection[str] = ()) -> T | None:
+        """See `Source.earlier_text`."""
+        return self.rule_files.earlier_text(path, text, included)
+
+    def _examine(self, paths: list[str]) -> list[Evidence]:
+        if not paths:
+            return []
+        timed = [path for path in paths if self._mounts.lane(path, "/").has_true_times]
+        signatures = signatures_of(timed, self.reader, self._mounts)
+        self.refresh()  # A write that a read saw half of must show in the hints.
+        hints = [self.hints_for(parent_of(path), [basename(path)]).get(basename(path), NO_HINT) for path in paths]
+        statuses = [status.unpack(signatures[path]) if signatures.get(path) else None for path in paths]
+        return list(map(Evidence, hints, statuses))
+
+    def _list(self, folders: list[str], marked_names: Sequence[str]) -> Listed:
+        with self.subscription.read(self.reader, folders, marked_names) as listed:
+            if self.subscription.watches:
+                self._monitor.add(self)
+        return listed
+
+    def close(self) -> None:
+        """Give up the watches."""
+        self.subscription.close()
+        self._monitor.sources.discard(self)
+
+    def abandon(self) -> None:
+        """Have the monitor give up the watches. This takes no lock, so a finalizer may call it."""
+        self.is_abandoned = True
