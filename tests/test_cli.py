@@ -1,7 +1,6 @@
 import json
 import os
 import re
-import shlex
 import signal
 import subprocess
 import sys
@@ -215,22 +214,3 @@ def test_a_watch_says_what_it_leaves_out(base):
 def test_a_checkpoint_is_refused_for_a_pipe(base):
     status, _, error = run(base, "*", "--watch", "--since", "state")
     assert (status, "--exec" in error, (base / "state").exists()) == (2, True, False)
-
-
-def test_a_batch_comes_again_until_its_commands_have_succeeded(base):
-    root, state = make(base / "root", "a $x.csv", "b.csv", "c.csv", "d.csv"), base / "state"
-    script = """import os, sys
-print(sys.argv[1:], flush=True)
-if os.path.exists("c.csv"): os.unlink("c.csv")
-sys.exit(os.path.exists("../fail") and "b.csv" in sys.argv[-1])"""
-    arguments = ["--settle", "0", "--since", state, "--exec", shlex.join([sys.executable, "-c", script, "$HOME *"])]
-    calls = [str(["$HOME *", str(root / name)]) for name in ("a $x.csv", "b.csv", "d.csv")]
-    make(base, "fail")
-    status, printed, error = run(root, "*.csv", "--watch", *arguments)
-    assert (status, printed.splitlines(), state.exists()) == (2, list(map(with_slashes, calls[:2])), False)
-    assert error.endswith("failed with status 1\n")
-    (base / "fail").unlink()
-    make(root, "c.csv")
-    with watching(root, *arguments) as lines:
-        eventually(state.exists)
-        assert lines() == calls

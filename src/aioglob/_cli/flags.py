@@ -3,13 +3,13 @@
 import argparse
 import os
 import re
-import shlex
 import stat
 import sys
 import time
 from datetime import datetime
 from typing import Any, NamedTuple, get_args
 
+from aioglob._cli.command import Command
 from aioglob._cli.terminal import Parser, new_parser
 from aioglob._model.options import FindOptions, Kind, Order
 from aioglob._one_shot import escape
@@ -20,7 +20,7 @@ examples (quote patterns, or the shell expands them):
   aioglob -e ts -e tsx web api -E dist     by extension, in two roots, leaving out dist
   aioglob '**' --order newest --limit 10   the ten newest files
   aioglob 'node_modules/react/*.js'        an ignored folder is searched if you name it
-  aioglob 'incoming/**/*.csv' --watch      the files that exist, then each change
+  aioglob '**/*.csv' incoming -u --watch   the files that exist, then each change
   aioglob --why build/out.js               which rule hides this file?
 
 exit status: 0 matches, 1 none, 2 error or timeout"""
@@ -50,16 +50,6 @@ def _moment(text: str) -> float:
     except ValueError:
         wanted = "an age such as 2h, a date such as 2026-01-31, or a timestamp"
         raise argparse.ArgumentTypeError(f"{text!r} is not {wanted}") from None
-
-
-def _command(text: str) -> list[str]:
-    try:
-        words = shlex.split(text)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(f"{text!r} cannot be split into words: {error}") from None
-    if not words:
-        raise argparse.ArgumentTypeError("the command is empty")
-    return words
 
 
 def make_parser() -> Parser:
@@ -96,7 +86,7 @@ def make_parser() -> Parser:
     add("--watch", action="store_true", default=False, help="print changes as they come, until interrupted")
     add("--no-initial", dest="initial", action="store_false", help="leave out the files that already exist")
     add("--since", default=None, metavar="FILE", help="resume from the checkpoint in FILE, and keep it up to date")
-    add("--exec", type=_command, default=None, metavar="COMMAND", help="run this on each added or modified file")
+    add("--exec", type=Command.parse, default=None, metavar="COMMAND", help="run this on each added or modified file")
     add(
         "--settle", type=float, metavar="SECONDS", help="quiet time if no writer was seen (default: 2; 0 holds nothing)"
     )

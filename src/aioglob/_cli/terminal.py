@@ -1,4 +1,4 @@
-"""What the two commands share: one-line errors, the event loop, and a quiet exit on Ctrl-C."""
+"""What the two commands share: one-line errors, the event loop, and the handling of signals."""
 
 import argparse
 import asyncio
@@ -14,6 +14,11 @@ from aioglob._model.text import printable
 T = TypeVar("T")
 
 ERASE_LINE = "\r\x1b[K"
+
+if sys.platform == "win32":
+    _INTERRUPTS = (signal.SIGINT, signal.SIGBREAK)
+else:
+    _INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Parser(argparse.ArgumentParser):
@@ -46,6 +51,33 @@ def exit_at_once_on_interrupt() -> None:
         os._exit(130)
 
     signal.signal(signal.SIGINT, leave)
+
+
+def catch_interrupts() -> asyncio.Future[int]:
+    """Keep Ctrl-C, SIGTERM and a closed terminal from ending the process. The future gets the first one's number."""
+    loop = asyncio.get_running_loop()
+    interrupted: asyncio.Future[int] = loop.create_future()
+
+    def set_number(number: int) -> None:
+        if not interrupted.done():
+            interrupted.set_result(number)
+
+    def on_signal(number: int, _frame: object) -> None:
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(set_number, number)
+
+    for number in _INTERRUPTS:
+        if signal.getsignal(number) is not signal.SIG_IGN:  # That is how `nohup` works.
+            signal.signal(number, on_signal)
+    return interrupted
+
+
+def end_by(number: int) -> int:
+    """End the process by a signal that was caught, which systemd takes for a clean stop. Ctrl-C gives a status."""
+    if number != signal.SIGINT:
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)  # This does nothing to the first process of a container.
+    return 128 + number
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:

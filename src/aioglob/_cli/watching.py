@@ -2,17 +2,17 @@
 
 import argparse
 import asyncio
-import shlex
-
-import aiofiles
-import aiofiles.os
+from typing import Any
 
 from aioglob._cli.flags import Request
 from aioglob._cli.output import Output, warn
-from aioglob._model.match import Match
+from aioglob._cli.progress import Progress
+from aioglob._cli.queue import Queue
+from aioglob._cli.terminal import catch_interrupts, end_by
 from aioglob._model.results import Problem
 from aioglob._scanner import Scanner
 from aioglob._watch.changes import Changes
+from aioglob._watch.stream import Watch
 
 
 class _Notices:
@@ -38,44 +38,43 @@ class _Notices:
         self._unfinished = {match.path for match in batch.unfinished}
 
 
-async def _execute(command: list[str], match: Match) -> None:
-    """Run a command on a file, unless that is gone. It raises `ChildProcessError` if the command fails."""
-    if await aiofiles.os.path.exists(match.path):
-        process = await asyncio.create_subprocess_exec(*command, match.path)
-        status = await process.wait()
-        if status:
-            raise ChildProcessError(f"{shlex.join([*command, match.path])} failed with status {status}")
+async def _print_changes(changes: Watch, progress: Progress, output: Output) -> int:
+    notices = _Notices()
+    async for batch in changes:
+        notices.give(batch)
+        await output.matches(batch.removed, "removed")
+        await output.matches(batch.added, "added")
+        await output.matches(batch.modified, "modified")
+        progress.begin(batch)
+        await progress.save()
+    return 0
 
 
-async def _load(path: str | None) -> bytes | None:
-    if not (path and await aiofiles.os.path.exists(path)):
-        return None
-    async with aiofiles.open(path, "rb") as stored:
-        return await stored.read()
-
-
-async def _store(path: str, checkpoint: bytes) -> None:
-    # Renaming it into place means that an interrupt cannot leave half a checkpoint.
-    async with aiofiles.open(f"{path}.new", "wb") as new:
-        await new.write(checkpoint)
-    await aiofiles.os.replace(f"{path}.new", path)
+async def _next_batch(changes: Watch, interrupted: asyncio.Future[int]) -> Changes | None:
+    """The next batch, or None once the process is to end."""
+    waiting = asyncio.ensure_future(anext(changes))
+    either: list[asyncio.Future[Any]] = [waiting, interrupted]
+    await asyncio.wait(either, return_when="FIRST_COMPLETED")
+    if not interrupted.done():
+        return waiting.result()
+    waiting.cancel()
+    await asyncio.gather(waiting, return_exceptions=True)
+    return None
 
 
 async def watch(scanner: Scanner, request: Request, flags: argparse.Namespace, output: Output) -> int:
     """Print each change, or run `--exec` on it, until the process is interrupted."""
     options = {name: value for name, value in request.options.items() if name != "stat"}
-    notices, is_first = _Notices(), True
-    async with scanner.watch(request.pattern, since=await _load(flags.since), **options) as changes:
-        async for batch in changes:
+    progress = Progress(flags.since)
+    async with scanner.watch(request.pattern, since=await progress.load(), **options) as changes:
+        if not flags.exec:
+            return await _print_changes(changes, progress, output)
+        notices, interrupted = _Notices(), catch_interrupts()
+        queue = Queue(flags.exec, scanner, progress, interrupted, holds_back=options.get("settle") != 0)
+        while (batch := await _next_batch(changes, interrupted)) is not None:
             notices.give(batch)
-            if flags.exec:
-                for match in output.wanted((*batch.added, *batch.modified)):
-                    await _execute(flags.exec, match)
-            else:
-                await output.matches(batch.removed, "removed")
-                await output.matches(batch.added, "added")
-                await output.matches(batch.modified, "modified")
-            if flags.since and (batch or is_first):
-                await _store(flags.since, await batch.checkpoint())
-            is_first = False
-    return 0
+            matches = list(output.wanted((*batch.added, *batch.modified)))
+            progress.begin(batch, pending=matches)
+            await queue.work_off(matches)
+            await progress.save()
+    return end_by(interrupted.result())
