@@ -1,6 +1,6 @@
 """Streams matches to a few workers, which read and hash them. A slow worker slows the scan.
 
-python examples/hash_pipeline.py '**/*.py' /some/tree
+python examples/hash_pipeline.py '**/*.csv' /some/tree
 """
 
 import asyncio
@@ -34,7 +34,9 @@ async def worker(queue):
 
 async def main(pattern, root="."):
     queue = asyncio.Queue(maxsize=2 * WORKERS)
-    async with asyncio.TaskGroup() as tasks, aioglob.scan(pattern, root=root) as scan:
+    # These files are data, so neither git's rules nor the skips should hide any.
+    scan = aioglob.scan(pattern, root=root, respect_git_ignore=False, respect_skip_dirs=False)
+    async with asyncio.TaskGroup() as tasks, scan:
         for _ in range(WORKERS):
             tasks.create_task(worker(queue))
         async for match in scan:

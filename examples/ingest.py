@@ -34,15 +34,20 @@ async def ingest(database, match):
     try:
         async with aiofiles.open(match, "rb") as file:
             lines = len((await file.read()).splitlines())
+            status = os.fstat(file.fileno())
     except OSError as error:  # The file has no row, so it comes again at the next start.
         print(error, file=sys.stderr)
-    else:
+        return
+    # If it has changed since its batch, it is being uploaded anew, and a later batch has it whole.
+    if (status.st_size, status.st_mtime) == (match.size, match.mtime):
         await asyncio.to_thread(store, database, match, lines)
 
 
 async def main(root, database):
     handled = database.execute("SELECT path, size, mtime FROM handled")
-    async with aioglob.watch("**/*.csv", root, since=handled, hidden=False, min_size=1) as changes:
+    # These files are data, so neither git's rules nor the skips should hide any.
+    options = {"respect_git_ignore": False, "respect_skip_dirs": False, "hidden": False, "min_size": 1}
+    async with aioglob.watch("**/*.csv", root, since=handled, **options) as changes:
         async for batch in changes:
             for match in (*batch.added, *batch.modified):
                 await ingest(database, match)

@@ -1,15 +1,17 @@
 import hashlib
 import json
+import shutil
 import socket
 import subprocess
 import sys
 import threading
 import time
+from contextlib import contextmanager
 
 import httpx
 import pytest
 import uvicorn
-from helpers import PROJECT, eventually, make, make_wide, settled
+from helpers import PROJECT, eventually, make, make_wide, posix_only, repo, settled
 
 
 def run_example(name, *arguments):
@@ -29,11 +31,54 @@ def test_the_agent_loop(base):
 
 
 def test_the_hash_pipeline(base):
-    contents = {f"d{n % 7}/{n}.txt": "x" * n for n in range(60)}
-    root = make(base / "root", contents, {"../secret": "s"}, links={"link.txt": "../secret"})
+    contents = {f"d{n % 7}/{n}.txt": "x" * n for n in range(60)} | {"node_modules/a.txt": "a"}
+    root = repo(base / "root", contents, {"../secret": "s", ".gitignore": "*.txt"}, links={"link.txt": "../secret"})
     rows = map(json.loads, run_example("hash_pipeline.py", "**/*.txt", root).splitlines())
     expected = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in contents.items()}
     assert {row["path"]: row["sha256"] for row in rows} == expected
+
+
+@contextmanager
+def following(root):
+    """Runs the log follower, and gives a function that reads what it has printed."""
+    command, printed = [sys.executable, PROJECT / "examples/follow_logs.py", "*.log", root], root.with_name("printed")
+    with printed.open("wb") as file, subprocess.Popen(command, stdout=file) as process:
+        try:
+            yield lambda: printed.read_text().splitlines()
+        finally:
+            process.kill()
+
+
+@posix_only
+@pytest.mark.parametrize("rotated", ["app.log.{}", "app-{}.log"])
+def test_the_log_follower_loses_and_repeats_no_line_at_a_rename(base, rotated):
+    root, written = repo(base / "logs", {".gitignore": "*.log"}), []
+
+    def write(log, count):
+        for _ in range(count):
+            written.append(f"line {len(written)}")
+            log.write(b"line "), time.sleep(0.002), log.write(b"%d\n" % (len(written) - 1))
+
+    with following(root) as lines:
+        for number in range(4):
+            with open(root / "app.log", "ab", buffering=0) as log:
+                write(log, 30)
+                eventually(lambda: len(lines()) >= len(written) - 20, 30)
+                (root / "app.log").rename(root / rotated.format(number))
+                (root / "app.log").touch()
+                write(log, 60)  # Its writer has not been told yet.
+        eventually(lambda: len(lines()) >= len(written))
+        assert sorted(lines()) == sorted(written)
+
+
+def test_the_log_follower_goes_on_after_a_truncation(base):
+    root = make(base / "logs", {"app.log": "one\ntwo\n"})
+    with following(root) as lines, open(root / "app.log", "ab", buffering=0) as log:
+        eventually(lambda: lines() == ["one", "two"], 30)
+        shutil.copyfile(root / "app.log", root / "app.log.1")
+        log.truncate(0)
+        log.write(b"new\n")
+        eventually(lambda: lines() == ["one", "two", "new"])
 
 
 @pytest.fixture

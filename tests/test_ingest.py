@@ -5,11 +5,12 @@ import sys
 import time
 from contextlib import closing, suppress
 
-from helpers import PROJECT, eventually, make
+from helpers import PROJECT, eventually, make, repo
 from watching import aged
 
 
 def test_the_ingestion_example_is_killed_at_random_and_stores_every_file_once(base):
+    repo(base, {".gitignore": "*.csv"})
     root, database, chance = make(base / "incoming", ".hidden.csv", "empty.csv"), base / "db", random.Random(3)
     expected = []
 

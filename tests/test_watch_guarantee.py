@@ -3,6 +3,7 @@
 import os
 import random
 import subprocess
+import sys
 import time
 
 import anyio
@@ -10,7 +11,7 @@ import pytest
 from anyio.to_thread import run_sync
 from edits import RandomEdits
 from helpers import IS_WINDOWS, git, make, names, needs_linux, repo, seeds
-from watching import Consumer, overflow_the_queue
+from watching import Consumer, opened, overflow_the_queue, set_only_the_mtime, until_watched
 
 import aioglob
 
@@ -25,6 +26,11 @@ class Producer(RandomEdits):
     def __init__(self, root, outside, chance):
         self.root, self.outside, self.chance = root, outside, chance
         self.uploads = {}
+        self.upload_folders = [root / "keep"]
+        self.has_events = False
+        self.rewrite = None
+        self.rules_for_the_secret = root / "keep" / chance.choice([".gitignore", ".mcpignore"])
+        self.rules_for_the_secret.write_text("secret.csv")
 
     def file(self, folder=None):
         return (folder or self.folder()) / self.chance.choice(["x.csv", "y.csv", "z.tmp.csv", "w.log"])
@@ -47,7 +53,8 @@ class Producer(RandomEdits):
 
     def upload(self):
         """Take one step with a file that stays open. It is whole once it has been closed."""
-        path, other = (self.root / f"keep/upload{name}" for name in self.chance.sample(["1.csv", "2.csv", ".part"], 2))
+        folder = self.chance.choice(self.upload_folders[-2:])
+        path, other = (folder / f"upload{name}" for name in self.chance.sample(["1.csv", "2.csv", ".part"], 2))
         if path not in self.uploads:
             self.uploads[path] = path.open("wb", buffering=0)
             return
@@ -67,6 +74,34 @@ class Producer(RandomEdits):
         for path in paths:
             with self.uploads.pop(path) as file:
                 file.write(bytes(WHOLE - file.tell()))
+            if sys.platform == "linux" and self.chance.random() < 0.5:
+                set_only_the_mtime(path, 10**9 + self.chance.randrange(10**6))
+
+    def upload_into_a_new_folder(self):
+        folder = self.root / f"keep/day{len(self.upload_folders)}" / self.chance.choice(["", "hour"])
+        folder.mkdir(parents=True)
+        self.upload_folders.append(folder)
+        if self.has_events:
+            until_watched(folder)
+        self.uploads[folder / "upload1.csv"] = opened(folder / "upload1.csv")
+
+    def rewrite_rules_slowly(self):
+        """Take one step with a rule file that stays open. Whenever it is whole, it hides the secret."""
+        if self.rewrite:
+            self.finish_the_rewrite()
+        else:
+            self.rewrite = opened(self.rules_for_the_secret)
+            self.rewrite.write(self.chance.choice([b"", b"# Keep this.\n", b"*.log\n!*.csv\nsec"]))
+
+    def finish_the_rewrite(self):
+        if self.rewrite:
+            with self.rewrite as file:
+                file.write(b"\nsecret.csv\n")
+        self.rewrite = None
+
+    def finish_all(self):
+        self.finish(*self.uploads)
+        self.finish_the_rewrite()
 
     def save_atomically(self):
         path = self.file()
@@ -99,7 +134,8 @@ class Producer(RandomEdits):
         path.write_text(self.chance.choice(["*.tmp.csv", "x.*", "!b/", "/a/", "c/b", "a/*", "#"]))
 
     def stage(self):
-        git(self.root, *self.chance.choice([["add", "-f"], ["rm", "-r", "-f", "--cached"]]), self.folder())
+        command = self.chance.choice([["add", "-f"], ["rm", "-r", "-f", "--cached"]])
+        git(self.root, *command, self.folder(), ":!keep/secret.csv")
 
     def flip_link(self):
         link = self.root / self.chance.choice(["current", "a/link"])
@@ -115,7 +151,8 @@ class Producer(RandomEdits):
         edits = [self.write] * 4 + [self.edit_rules, self.save_atomically, self.flip_link] * 2
         edits += [self.delete, self.rename, self.delete_folder, self.rename_folder, self.swap_folders, self.stage]
         edits = [edit for edit in edits if edit != self.flip_link or not IS_WINDOWS]
-        edits += [] if IS_WINDOWS else [self.link, self.chown] * 2 + [self.upload] * 8
+        edits += [] if IS_WINDOWS else [self.link, self.chown, self.rewrite_rules_slowly] * 2 + [self.upload] * 8
+        edits += [] if IS_WINDOWS else [self.upload_into_a_new_folder]
         edits += [self.move_in, self.move_out, self.make_deep_at_once, self.make_an_environment]
         for edit in self.chance.choices(edits, k=self.chance.choice([1, 2, 8])):
             try:
@@ -130,7 +167,7 @@ QUERIES = [
     (["a/**/*.csv", "**/x.*", "current/*"], {}),
     ("**", {"follow_symlinks": True, "exclude": ["c/a"]}),
     ("*/**/*.csv", {"min_size": 3}),
-    ("**", {"kind": "any", "max_depth": 3}),
+    ("**", {"kind": "any", "max_depth": 4}),
     (["../**/y.csv", "*"], {"path": "keep"}),
     ("**/*.csv", {"path": [".", "keep"]}),
 ]
@@ -155,7 +192,7 @@ async def test_the_batches_add_up_to_what_find_gives(base, scanner, anyio_backen
     if watches:
         needs_linux()
     chance = random.Random(f"{anyio_backend}{watches}{seed}")
-    root = repo(base / "root", {".git/info/exclude": "", "keep/still.csv": "still"})
+    root = repo(base / "root", {".git/info/exclude": "", "keep/still.csv": "still"}, "keep/secret.csv")
     producer = Producer(root, make(base / "outside"), chance)
     for _ in range(25):
         producer.write()
@@ -178,21 +215,29 @@ async def test_the_batches_add_up_to_what_find_gives(base, scanner, anyio_backen
                 await agree(consumer, await aioglob.find(pattern, root, stat=True, **options), producer)
 
             for _ in range(12):
+                producer.has_events = sees_writers
                 async with anyio.create_task_group() as group:
-                    if chance.random() < 0.6:  # Otherwise the consumer is slow, and misses all of this.
+                    if chance.random() < 0.6:
                         group.start_soon(keep_consuming)
+                    else:  # The consumer is busy for a while, and misses all of this.
+                        await run_sync(producer.apply_some)
+                        await anyio.sleep(chance.choice([0, 0.05]))
                     await run_sync(producer.apply_some)
+                    await anyio.sleep(0.05 if producer.rewrite else 0)
+                    producer.finish_the_rewrite()
                     group.cancel_scope.cancel()
                 if watches and chance.random() < 0.02:
                     sees_writers = False  # It does so again only once it has caught up.
                     await run_sync(overflow_the_queue, root / "keep")
                 await catch_up()
-            producer.finish(*producer.uploads)
+            producer.finish_all()
             await catch_up()
         for batch in consumer.batches:
             assert "keep/still.csv" not in names(batch.modified)
             uploads = [match for match in (*batch.added, *batch.modified) if match.name.startswith("upload")]
             if timing["settle"] and sees_writers:
                 assert [match.size for match in uploads] == [WHOLE] * len(uploads)
+                assert "keep/secret.csv" not in names(batch.added) + names(batch.unfinished)
+        producer.has_events = False
         await run_sync(producer.apply_some)
-        producer.finish(*producer.uploads)
+        producer.finish_all()

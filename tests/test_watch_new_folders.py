@@ -1,5 +1,6 @@
 """`watch` treats the files of a new folder like those of an old one, whatever its consumer is doing."""
 
+import threading
 import time
 
 import anyio
@@ -78,6 +79,30 @@ async def test_a_new_folder_is_watched_during_a_rescan(root, spy):
             await run_sync(until_watched, make(root, "drop/day/") / "drop/day")
             make(root, {"drop/day/a.csv": "whole"})
             spy.release.set()
+
+
+async def test_an_event_that_two_reads_have_collected_counts_once(root, spy):
+    """A scout and a rescan read one folder, and a file in it is written before either has registered the watch."""
+    files, has_closed = [], threading.Event()
+
+    def write_during_the_first_read(folder):
+        if folder.endswith("/day/") and not files:
+            files.append(opened(root / "day/a.csv"))
+            files[0].write(b"whole")
+            has_closed.wait(10)
+
+    async with aioglob.watch("**/*.csv", root, settle=0.05) as changes:
+        consumer = Consumer(changes)
+        await consumer.next()
+        spy.after = write_during_the_first_read
+        make(root, "day/")
+        await run_sync(eventually, lambda: files)
+        await consumer.hears_no_change()
+        files[0].close()
+        await anyio.sleep(0.05)
+        has_closed.set()
+        await anyio.sleep(0.05)
+        assert sizes(await consumer.change()) == [("day/a.csv", 5)]
 
 
 async def test_no_folder_is_read_or_watched_that_find_would_not_enter(root, spy):

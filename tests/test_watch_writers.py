@@ -366,6 +366,17 @@ async def test_a_rewrite_just_after_a_look_is_not_forgotten(base, spy, watching,
 
 
 @linux_only
+async def test_a_truncation_that_has_not_moved_the_mtime_yet(base, scanner):
+    """Linux empties a file first, and sets its times and sends the event a moment later. A poll can come between."""
+    shared = scanner(aged(make(base, {"a.csv": "old"})), max_watches=0)
+    async with shared.watch("*.csv", settle=NEVER, poll_interval=0.02) as changes:
+        consumer = Consumer(changes)
+        await consumer.until(["a.csv"])
+        aged(make(base, "a.csv"))
+        await consumer.hears_no_change()
+
+
+@linux_only
 async def test_an_open_file_that_is_renamed_just_after_a_look(base, spy, watching):
     consumer, stat_names = await watching(), spy.stat_names
 

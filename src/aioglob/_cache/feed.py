@@ -6,7 +6,7 @@ They turn it into a `Change`, which is only a hint of where to look.
 
 The reader adds a watch just before it lists the folder, and it holds no lock then. Another thread may
 drain an event for that watch before it is registered. So each read in progress has a `PendingRead`, which
-collects what happens meanwhile, and that is played back when the read ends.
+collects what happens meanwhile. The first read to register a watch plays its events back.
 
 What it guarantees: if a folder is watched and was not changed during its read, then every later change to
 its entries gives a `Change` by the end of the next drain. A folder is watched only if it is a root or
@@ -332,9 +332,21 @@ class Subscription:
             self._tell(Change(folder, Happening.ANYTHING))
         if read.inotify and read.inotify is self.feed.inotify:
             self._register(dict(compress(zip(page.folders, page.watches, strict=True), read.request.rows)), replaced)
-            for event in read.events:
-                self.handle(event)
+            self._play_back()
         self.feed.pending.discard(read)
+
+    def _play_back(self) -> None:
+        """Handle the events that came before their watch was registered.
+
+        Reads overlap, and the one that began first has all such events. Each is taken from every read, since a
+        write that came again after its close would look like a new writer.
+        """
+        feed = self.feed
+        collected = [read.events for read in feed.pending if read.subscription is self and read.inotify is feed.inotify]
+        for event in [event for event in max(collected, key=len) if event.watch in self._folders]:
+            for events in collected:
+                events.pop(event, None)
+            self.handle(event)
 
     def _register(self, added: dict[str, int], replaced: tuple[str, ...]) -> None:
         by_watch = dict(zip(added.values(), added, strict=True))

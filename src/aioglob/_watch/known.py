@@ -267,8 +267,10 @@ class KnownFiles:
         """How a changed file is held from now on, or None if it is finished."""
         entry, now = Entry.of(record), time.monotonic()
         quiet_since = seen_since = earlier.seen_since if earlier and earlier.record == record else now
+        # A truncation shows in the size a moment before it moves the mtime or sends its event.
+        is_emptied = not entry.size and (hint.is_written or (before is not None and before.size > 0))
         # Elsewhere a server's clock may be behind, or a copying program may backdate the file.
-        if noted.folder.route.lane.has_true_times:
+        if noted.folder.route.lane.has_true_times and not is_emptied:
             mtime = max(entry.mtime, difference.notes.target_times.get(path, entry.mtime))
             quiet_since = min(seen_since, mtime - difference.clock_offset)
         is_older_than_its_name = hint.is_replaced and quiet_since + LONGEST_WAY_OF_AN_EVENT < hint.first_at

@@ -14,7 +14,6 @@ from posixpath import basename
 from typing import Any, NamedTuple, TypeVar
 
 from aioglob._fs.paths import parent_of
-from aioglob._fs.status import Status
 from aioglob._watch.files import UNKNOWN_IDENTITY, Entry
 from aioglob._watch.notes import FolderNotes
 from aioglob._watch.writers import NO_HINT, Hint, Look, Timing, finished_at
@@ -25,9 +24,9 @@ T = TypeVar("T")
 class Evidence(NamedTuple):
     """What is known of a file right now."""
 
-    hint: Hint = NO_HINT
-    status: Status | None = None
-    """There is none if it is missing, or if its times prove nothing."""
+    hint: Hint
+    size: int
+    """It is 0 for a file that is missing or may hang."""
 
 
 class _Draft(NamedTuple):
@@ -83,10 +82,12 @@ class RuleFiles:
         return due > self._looked_at
 
     def _finished_at(self, evidence: Evidence, seen_since: float) -> float:
-        hint, status = evidence
-        age = time.time() - status.ctime / 1e9 if status else -1
-        entry = Entry(size=status.size if status else 0, mtime=0.0, identity=UNKNOWN_IDENTITY, root_length=0)
-        return finished_at(hint, Look(entry, time.monotonic() - age if age >= 0 else seen_since), self._timing)
+        hint, size = evidence
+        # Without an event only time can vouch for a text. A truncation shows a moment before its event does.
+        quiet_since = -math.inf if hint is not NO_HINT and size else seen_since
+        return finished_at(
+            hint, Look(Entry(size, mtime=0.0, identity=UNKNOWN_IDENTITY, root_length=0), quiet_since), self._timing
+        )
 
     def next_due(self) -> float:
         """When the first draft may be finished."""

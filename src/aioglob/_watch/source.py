@@ -66,12 +66,11 @@ class WatchingSource(Source):
     def _examine(self, paths: list[str]) -> list[Evidence]:
         if not paths:
             return []
-        timed = [path for path in paths if self._mounts.lane(path, "/").has_true_times]
-        signatures = signatures_of(timed, self.reader, self._mounts)
+        signatures = signatures_of(paths, self.reader, self._mounts)
+        sizes = [status.unpack(signatures[path]).size if signatures.get(path) else 0 for path in paths]
         self.refresh()  # A write that a read saw half of must show in the hints.
         hints = [self.hints_for(parent_of(path), [basename(path)]).get(basename(path), NO_HINT) for path in paths]
-        statuses = [status.unpack(signatures[path]) if signatures.get(path) else None for path in paths]
-        return list(map(Evidence, hints, statuses))
+        return list(map(Evidence, hints, sizes))
 
     def _list(self, folders: list[str], marked_names: Sequence[str]) -> Listed:
         with self.subscription.read(self.reader, folders, marked_names) as listed:
