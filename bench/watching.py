@@ -110,6 +110,9 @@ def produce(root, scenario):
         root.with_name("staging").rename(root / f"moved{number}")
     for number in range(2):
         write(root / f"slow{number}.csv", pause=0.5)
+    (root / "day").mkdir()
+    time.sleep(0.02)
+    write(root / "day/stalled.csv", pause=4)
 
 
 def faults(watcher, root, scenario):

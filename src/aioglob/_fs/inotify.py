@@ -6,6 +6,7 @@ releasing it takes 5 ms, which is far longer than such a call.
 
 import ctypes
 import errno
+import math
 import os
 import struct
 import sys
@@ -98,10 +99,10 @@ class Inotify:
                 start += _HEADER.size + length
                 yield Event(watch, mask, data[start - length : start].rstrip(b"\0"), cookie)
 
-    def wait_for_events(self, seconds: float) -> None:
-        """Block until there is an event or the time is up. gevent patches `select`, so this asks libc."""
+    def wait_for_events(self, seconds: float) -> bool:
+        """Block until there is an event, or give False when time is up. gevent patches `select`, so this asks libc."""
         request = ctypes.create_string_buffer(struct.pack("ihh", self.descriptor, _POLLIN, 0))
-        _releasing_gil.poll(request, ctypes.c_ulong(1), int(seconds * 1000))
+        return bool(_releasing_gil.poll(request, ctypes.c_ulong(1), math.ceil(seconds * 1000)))
 
     @finalizer
     def __del__(self) -> None:

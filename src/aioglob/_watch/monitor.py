@@ -1,8 +1,8 @@
 """The one thread that serves all open watches.
 
-The thread drains the feed. A cache does that only when a query begins, but a watch asks for an event at every
-write, which could overflow the kernel's queue long before a slow consumer looks at it. The thread is also the
-timer that makes the checks of all watches, in one batch.
+The thread drains the feed. A cache does that only when a query begins, but a watch has to hear of a new folder at
+once. It also asks for an event at every write, which could overflow the kernel's queue long before a slow consumer
+looks at it. The thread is also the timer that makes the checks of all watches, in one batch.
 
 Locks: the feed's lock guards the monitor. It is not held while paths are checked.
 """
@@ -47,7 +47,7 @@ class Monitor:
     def __init__(self) -> None:
         self._feed = shared_feed.get()
         self.sources: set[Served] = set()
-        self._is_running = False
+        self._is_running = self._has_had_events = False
         self._checked_at = self._rest_until = self._last_cost = 0.0
         self._interval = math.inf
 
@@ -66,7 +66,8 @@ class Monitor:
                     self._check_all()
             except Exception:  # This thread serves every watch, so it must outlive the failure of one.
                 logger.exception("the checks of a watch failed")
-            block_for(_REST)
+            if self._has_had_events:
+                block_for(_REST)
 
     def _next_check(self) -> float:
         return max(self._checked_at + self._interval, self._rest_until)
@@ -75,7 +76,7 @@ class Monitor:
         """False if the thread is no longer needed."""
         inotify, seconds = self._feed.inotify, max(0.001, min(_LONGEST_WAIT, self._next_check() - time.monotonic()))
         if inotify:
-            inotify.wait_for_events(seconds)
+            self._has_had_events = inotify.wait_for_events(seconds)
         else:
             block_for(_LONGEST_WAIT / 10)
         with self._feed.lock:

@@ -122,5 +122,5 @@ class RuleFiles:
 
     def forget_folder(self, real: str) -> None:
         """Forget the files of a folder that is no longer read."""
-        for name in self._finished.pop(real, ()):
+        for name in list(self._finished.pop(real, ())):  # A scout may be adding to them.
             self._drafts.pop(real + name, None)
