@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 from helpers import IS_WINDOWS, eventually, linux_only, make, posix_only, seeds
@@ -68,7 +68,11 @@ class Pipeline:
         return self.lines("started")[:-1]
 
     def wait_for_a_save(self, name):
-        eventually(lambda: self.state.exists() and name.encode() in self.state.read_bytes(), 30)
+        def is_saved():
+            with suppress(OSError):
+                return name.encode() in self.state.read_bytes()
+
+        eventually(is_saved, 30)
 
 
 @pytest.fixture
@@ -137,6 +141,23 @@ def test_a_signal_ends_an_idle_queue(pipeline):
         eventually(pipeline.state.exists, 30)
         process.send_signal(signal.SIGINT)
         assert (process.wait(30), pipeline.lines("errors")) == (130, [])
+
+
+def test_a_save_that_fails_is_tried_again(base, pipeline):
+    with pipeline.running("--settle", "0"):
+        eventually(pipeline.state.exists, 30)
+        make(base, "state.new/", "root/a.csv")
+        eventually(lambda: pipeline.lines("errors"), 30)
+        (base / "state.new").rmdir()
+        pipeline.wait_for_a_save("a.csv")
+    assert ["state could not be saved" in line for line in pipeline.lines("errors")] == [True]
+
+
+def test_a_checkpoint_that_can_never_be_saved_is_an_error_before_any_command(base, pipeline):
+    make(pipeline.root, *FILES)
+    pipeline.state = base / "missing/state"
+    with pipeline.running("--settle", "0") as process:
+        assert (process.wait(30), pipeline.lines("started")) == (2, [])
 
 
 def test_progress_is_saved_while_a_long_command_runs(base, pipeline):

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 import aiofiles
 import aiofiles.os
 
+from aioglob._cli.output import warn
 from aioglob._model.match import Match
 from aioglob._watch.changes import Changes
 
@@ -25,6 +26,7 @@ class Progress:
         self._batch: Changes | None = None
         self._pending: dict[str, Match] = {}
         self._is_saved = True
+        self._is_failing = False
         self._next_save = 0.0
 
     async def load(self) -> bytes | None:
@@ -53,16 +55,28 @@ class Progress:
             await self.save()
 
     async def save(self) -> None:
-        """Write the checkpoint, if it has changed."""
+        """Write the checkpoint, if it has changed. Only the first attempt raises, since it shows a wrong path."""
         if self._is_saved or self._batch is None or not self._path:
             return
         began = time.monotonic()
-        checkpoint = await self._batch.checkpoint(pending=self._pending.values())
-        # Renaming it into place means that neither a kill nor a power cut can leave half a checkpoint.
-        async with aiofiles.open(f"{self._path}.new", "wb") as new:
-            await new.write(checkpoint)
-            await new.flush()
-            await asyncio.to_thread(os.fsync, new.fileno())
-        await aiofiles.os.replace(f"{self._path}.new", self._path)
+        try:
+            await _write(self._path, await self._batch.checkpoint(pending=self._pending.values()))
+        except OSError as error:  # The disk may be full for a while, or on Windows a backup may have the file open.
+            if not self._next_save:
+                raise
+            if not self._is_failing:
+                warn(f"{self._path} could not be saved, and will be tried again: {error.strerror}")
+            self._is_failing = True
+        else:
+            self._is_saved, self._is_failing = True, False
         now = time.monotonic()
-        self._is_saved, self._next_save = True, now + max(SAVE_INTERVAL, _RESTS_PER_SAVE * (now - began))
+        self._next_save = now + max(SAVE_INTERVAL, _RESTS_PER_SAVE * (now - began))
+
+
+async def _write(path: str, checkpoint: bytes) -> None:
+    # Renaming it into place means that neither a kill nor a power cut can leave half a checkpoint.
+    async with aiofiles.open(f"{path}.new", "wb") as new:
+        await new.write(checkpoint)
+        await new.flush()
+        await asyncio.to_thread(os.fsync, new.fileno())
+    await aiofiles.os.replace(f"{path}.new", path)

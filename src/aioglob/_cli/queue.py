@@ -9,7 +9,7 @@ import os
 import stat
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from aioglob._cli.command import Command, end
 from aioglob._cli.output import warn
@@ -17,6 +17,8 @@ from aioglob._cli.progress import SAVE_INTERVAL, Progress
 from aioglob._model.errors import OutsideRootError
 from aioglob._model.match import Match
 from aioglob._scanner import Scanner
+from aioglob._watch.changes import Changes
+from aioglob._watch.stream import Watch
 
 
 class _Content(NamedTuple):
@@ -49,15 +51,36 @@ class Queue:
         self._interrupted = interrupted
         self._holds_back = holds_back
 
-    async def work_off(self, matches: Sequence[Match]) -> None:
-        """Handle the files of a batch."""
+    async def next_batch(self, changes: Watch) -> Changes | None:
+        """Wait for a batch. There is none once the process is to end."""
+        batch = asyncio.ensure_future(anext(changes))
+        if await self._wait_for(batch):
+            return batch.result()
+        batch.cancel()
+        await asyncio.gather(batch, return_exceptions=True)
+        return None
+
+    async def _wait_for(self, awaited: asyncio.Future[Any]) -> bool:
+        """Wait, and meanwhile save what has been done. It gives False after an interrupt, with all of that saved."""
+        while not (awaited.done() or self._interrupted.done()):
+            await asyncio.wait([awaited, self._interrupted], timeout=SAVE_INTERVAL, return_when="FIRST_COMPLETED")
+            await self._progress.save_if_due()
+        if self._interrupted.done():
+            await self._progress.save()
+            return False
+        return True
+
+    async def work_off(self, batch: Changes, matches: Sequence[Match]) -> None:
+        """Handle some files of a batch."""
+        self._progress.begin(batch, pending=matches)
         behind_links = await asyncio.to_thread(_content_behind_links, matches)
         for match in matches:
             await self._progress.save_if_due()
             if self._interrupted.done():
-                return
+                break
             if process := await self._start(match, behind_links.get(match.path, _Content(match.size, match.mtime))):
                 await self._see_through(process, match)
+        await self._progress.save()
 
     async def _start(self, match: Match, reported: _Content) -> asyncio.subprocess.Process | None:
         """Start the command on a file, unless the file is not to be handled now."""
@@ -92,16 +115,12 @@ class Queue:
         return is_unchanged or not self._holds_back or stat.S_ISDIR(status.st_mode)
 
     async def _see_through(self, process: asyncio.subprocess.Process, match: Match) -> None:
-        """Wait for a command, and meanwhile save what was done before it."""
         ended = asyncio.create_task(process.wait())
         try:
-            while not (ended.done() or self._interrupted.done()):
-                await asyncio.wait([ended, self._interrupted], timeout=SAVE_INTERVAL, return_when="FIRST_COMPLETED")
-                await self._progress.save_if_due()
-            if self._interrupted.done():
-                # The command may have had the signal too, so not even a status of 0 shows that its work is done.
-                await self._progress.save()
-            elif process.returncode:
+            # After an interrupt not even a status of 0 shows that its work is done, since it may have had one too.
+            if not await self._wait_for(ended):
+                return
+            if process.returncode:
                 warn(f"{self._command.describe(match.path)} failed with status {process.returncode}")
             else:
                 self._progress.mark_as_handled(match)

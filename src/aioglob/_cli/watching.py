@@ -1,8 +1,6 @@
 """The `aioglob` command with `--watch`."""
 
 import argparse
-import asyncio
-from typing import Any
 
 from aioglob._cli.flags import Request
 from aioglob._cli.output import Output, warn
@@ -50,18 +48,6 @@ async def _print_changes(changes: Watch, progress: Progress, output: Output) -> 
     return 0
 
 
-async def _next_batch(changes: Watch, interrupted: asyncio.Future[int]) -> Changes | None:
-    """The next batch, or None once the process is to end."""
-    waiting = asyncio.ensure_future(anext(changes))
-    either: list[asyncio.Future[Any]] = [waiting, interrupted]
-    await asyncio.wait(either, return_when="FIRST_COMPLETED")
-    if not interrupted.done():
-        return waiting.result()
-    waiting.cancel()
-    await asyncio.gather(waiting, return_exceptions=True)
-    return None
-
-
 async def watch(scanner: Scanner, request: Request, flags: argparse.Namespace, output: Output) -> int:
     """Print each change, or run `--exec` on it, until the process is interrupted."""
     options = {name: value for name, value in request.options.items() if name != "stat"}
@@ -71,10 +57,7 @@ async def watch(scanner: Scanner, request: Request, flags: argparse.Namespace, o
             return await _print_changes(changes, progress, output)
         notices, interrupted = _Notices(), catch_interrupts()
         queue = Queue(flags.exec, scanner, progress, interrupted, holds_back=options.get("settle") != 0)
-        while (batch := await _next_batch(changes, interrupted)) is not None:
+        while (batch := await queue.next_batch(changes)) is not None:
             notices.give(batch)
-            matches = list(output.wanted((*batch.added, *batch.modified)))
-            progress.begin(batch, pending=matches)
-            await queue.work_off(matches)
-            await progress.save()
+            await queue.work_off(batch, list(output.wanted((*batch.added, *batch.modified))))
     return end_by(interrupted.result())
