@@ -111,6 +111,8 @@ def test_the_words_of_a_command_reach_it_as_they_are(base, pipeline):
 @posix_only
 @pytest.mark.parametrize(("name", "status"), [("SIGTERM", -15), ("SIGINT", 130), ("SIGHUP", -1)])
 def test_a_signal_ends_the_command_and_repeats_only_that(base, pipeline, name, status):
+    if name == "SIGHUP" and signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
+        pytest.skip("the tests run under nohup")
     make(pipeline.root, *FILES), make(base, "stall 03.csv")
     script = shlex.join(["sh", "-c", f'{pipeline.handler} "$0"; echo over >> ../handled'])
     with pipeline.running("--settle", "0", command=script) as process:
@@ -268,7 +270,7 @@ def test_stopped_and_killed_at_random_it_handles_every_good_file(base, pipeline,
         with pipeline.running("--settle", "0.1") as process:
             for _ in range(chance.randrange(1, 25)):
                 deliver(), time.sleep(chance.random() / 10)
-            process.send_signal(signal.SIGTERM if IS_WINDOWS else chance.choice([2, 9, 9, 15]))
+            chance.choice([process.terminate, process.kill])()
             process.wait(30)
     with pipeline.running("--settle", "0.1"):
         eventually(lambda: set(pipeline.lines("handled")) == good, 120)
