@@ -6,7 +6,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from bench import busy, limits, load, nearest, speed, tenants, trees, watching, web
+from bench import busy, elsewhere, limits, load, nearest, speed, tenants, trees, watching, web
 
 SECTIONS = {
     "first": speed.first_queries,
@@ -23,6 +23,7 @@ SECTIONS = {
     "watch": watching.beside_peers,
     "watch-cost": watching.cost,
     "watch-scale": watching.growth,
+    "elsewhere": elsewhere.without_linux,
     "tenants": tenants.tenants,
     "near": nearest.near_names,
     "tool": load.tool_overhead,

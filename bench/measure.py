@@ -27,9 +27,12 @@ def command(tree, *words):
     return run
 
 
-def probe(name, *arguments, reader=None):
+def probe(name, *arguments, reader=None, without_linux=False):
     """Call a function in a new process. It is one of `bench.probes`, unless its name starts with another module's."""
     environment = os.environ | ({"AIOGLOB_READER": reader} if reader else {})
+    if without_linux:
+        folders = [str(PROJECT / "tests/without_linux"), os.environ.get("PYTHONPATH")]
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
     words = [sys.executable, "-m", "bench.probes", name, json.dumps(arguments, default=str)]
     return json.loads(subprocess.run(words, cwd=PROJECT, env=environment, stdout=subprocess.PIPE, check=True).stdout)
 

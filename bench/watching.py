@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -34,13 +35,13 @@ def watches_used():
 
 
 @asynccontextmanager
-async def with_aioglob(root, extension, report):
+async def with_aioglob(root, extension, report, **options):
     async def consume(changes):
         async for batch in changes:
             for match in (*batch.added, *batch.modified):
                 report(match.path)
 
-    async with aioglob.watch(f"**/*.{extension}", root, initial=False) as changes:
+    async with aioglob.watch(f"**/*.{extension}", root, initial=False, **options) as changes:
         task = asyncio.create_task(consume(changes))
         yield
         task.cancel()
@@ -85,6 +86,8 @@ async def with_watchdog(root, extension, report):
 
 
 WATCHERS = {"aioglob": with_aioglob, "watchfiles": with_watchfiles, "watchdog": with_watchdog}
+PEERS = list(WATCHERS)
+WATCHERS["aioglob, settle=0"] = partial(with_aioglob, settle=0)
 
 
 def produce(root, scenario):
@@ -275,7 +278,7 @@ def memory(tree):
 
 
 def beside_peers(job):
-    watchers = [name for name in WATCHERS if find_spec(name)]
+    watchers = [name for name in PEERS if find_spec(name)]
     print("\nWatching a producer\n\n| | scenario | files | missed | half-written |\n|---|---|--:|--:|--:|")
     for watcher in watchers:
         for scenario in ("mixed", "burst"):

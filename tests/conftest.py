@@ -4,14 +4,15 @@ import platform
 import shutil
 import subprocess
 import tempfile
+from itertools import filterfalse
 from pathlib import Path
 
 import pytest
 import wine
-from helpers import IS_WINDOWS, IS_WINE, Spy, needs_linux
+from helpers import IS_WINDOWS, IS_WINE, Partition, Spy
 
 import aioglob
-from aioglob._fs import mounts
+from aioglob._fs import inotify, mounts
 from aioglob._fs.reader import IMPLEMENTATIONS
 from aioglob._match import strings
 
@@ -42,7 +43,9 @@ def home(monkeypatch):
     """Git's settings are the test's own, for git and for aioglob alike."""
     folder = Path(tempfile.mkdtemp()).resolve()
     folder.chmod(0o755)
-    for name in [name for name in os.environ if name.startswith(("GIT_", "XDG_CONFIG", "APPDATA", "AIOGLOB_"))]:
+    for name in [
+        name for name in os.environ if name.startswith(("GIT_", "XDG_CONFIG", "APPDATA", "AIOGLOB_", "HOMEDRIVE"))
+    ]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("USERPROFILE", str(folder))
@@ -88,7 +91,14 @@ def spy(reader, monkeypatch):
 @pytest.fixture
 def pretend_mount(home, monkeypatch):
     """Adds a line to the mount table as aioglob sees it."""
-    needs_linux()
+    if IS_WINDOWS:
+        pytest.skip("aioglob knows no mounts on Windows")
+    if not inotify.IS_AVAILABLE:
+        import psutil
+
+        real, added = psutil.disk_partitions, []
+        monkeypatch.setattr(psutil, "disk_partitions", lambda all: real(all=all) + added)
+        return lambda folder, kind="fuse.sshfs": added.append(Partition(f"host:{len(added)}", str(folder), kind))
     table = home / "mountinfo"
     table.write_text(Path(mounts.TABLE_FILE).read_text())
     monkeypatch.setattr(mounts, "TABLE_FILE", str(table))
@@ -100,6 +110,31 @@ def pretend_mount(home, monkeypatch):
         table.write_text(f"{before}{10**6 + len(before)} {parent} 0:99 / {point} rw - {kind} host: rw\n")
 
     return mount
+
+
+@pytest.fixture
+def without_inotify(monkeypatch):
+    """Does to one test what `without_linux` does to a whole run."""
+    monkeypatch.setattr(inotify, "IS_AVAILABLE", False)
+    monkeypatch.setattr(mounts, "TABLE_FILE", "/no/mount/table")
+
+
+@pytest.fixture
+def mounts_of_macos(without_inotify, monkeypatch):
+    """Has psutil give a table in the form of macOS, to which a test may add. What is mounted for real comes last."""
+    import psutil
+
+    real, at_first = psutil.disk_partitions, psutil.disk_partitions(all=True)
+    table = [
+        Partition("/dev/disk3s1s1", "/", "apfs"),
+        Partition("devfs", "/dev", "devfs"),
+        Partition("/dev/disk3s6", "/System/Volumes/VM", "apfs"),
+        Partition("/dev/disk3s5", "/System/Volumes/Data", "apfs"),
+        Partition("map auto_home", "/System/Volumes/Data/home", "autofs"),
+        Partition("//guest@nas/Public Files", "/Volumes/Public Files", "smbfs"),
+    ]
+    monkeypatch.setattr(psutil, "disk_partitions", lambda all: [*table, *filterfalse(at_first.__contains__, real(all))])
+    return table
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import sys
 import textwrap
 import threading
 import time
+from collections import namedtuple
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -29,7 +30,11 @@ TIMEOUTS = (0.5, 1, 5, 25)
 """A test that needs some work to end before a timeout tries these in turn, since a shared machine may stall."""
 
 posix_only = pytest.mark.skipif(IS_WINDOWS, reason="it needs POSIX, or spells paths as POSIX does")
-linux_only = pytest.mark.skipif(not inotify.IS_AVAILABLE, reason="it needs inotify, /proc or the cache")
+linux_only = pytest.mark.skipif(not inotify.IS_AVAILABLE, reason="it needs inotify or /proc")
+not_on_windows = pytest.mark.skipif(IS_WINDOWS, reason="it needs the cache, or mounts that aioglob knows")
+
+Partition = namedtuple("Partition", "device mountpoint fstype")
+"""A mount as psutil gives it."""
 
 
 def seeds(share):

@@ -22,6 +22,8 @@ from helpers import (
     make,
     make_wide,
     names,
+    needs_linux,
+    not_on_windows,
     open_descriptors,
     repo,
     seeds,
@@ -30,16 +32,22 @@ from helpers import (
 )
 
 import aioglob
-from aioglob._fs import mounts, status
+from aioglob._fs import inotify, mounts, status
 from aioglob._fs.reader import has_gil
 
-pytestmark = linux_only
+pytestmark = not_on_windows
 
 
-@pytest.fixture(params=["inotify", "stat", "few-watches"])
+@pytest.fixture(params=["inotify", "stat", "few-watches", "mounts-of-macos"])
 def caching(request, scanner):
     """Makes scanners that validate in one of the ways."""
-    watches = {"stat": 0, "few-watches": 3}.get(request.param, 10_000)
+    if request.param == "mounts-of-macos":
+        if inotify.IS_AVAILABLE:
+            pytest.skip("tests/without_linux runs this")
+        request.getfixturevalue("mounts_of_macos")
+    elif request.param != "stat":
+        needs_linux()
+    watches = {"inotify": 10_000, "few-watches": 3}.get(request.param, 0)
     return lambda root, **options: scanner(root, max_watches=watches, **options)
 
 
@@ -191,6 +199,7 @@ def test_a_view_asks_the_rules_and_the_index_once_for_each_version_of_the_index(
 
 def test_the_mount_on_top_decides(root, scanner, pretend_mount):
     make(root, "parent/point/a")
+    let_times_settle()
     pretend_mount(root / "parent/point", "tmpfs")
     shared = scanner(root / "parent/point")
     assert [shared.find_sync("*").stats.cached_directories for _ in range(2)] == [0, 1]
@@ -198,6 +207,22 @@ def test_the_mount_on_top_decides(root, scanner, pretend_mount):
     assert [shared.find_sync("*").stats.cached_directories for _ in range(2)] == [0, 0]
     pretend_mount(root / "parent", "ext4")
     assert [shared.find_sync("*").stats.cached_directories for _ in range(2)] == [0, 1]
+
+
+@pytest.mark.parametrize("change", ["added", "removed", "copied over"])
+def test_a_folder_whose_times_are_set_back(root, base, caching, change):
+    """rsync, tar and `copytree` do that. Only the ctime then shows the change."""
+    shared = caching(make(root, "d/old"))
+    source = shutil.copytree(root / "d", base / "source")
+    let_times_settle()
+    assert [shared.find_sync("**").stats.cached_directories for _ in range(2)] == [0, 2]
+    before = (root / "d").stat()
+    if change == "copied over":
+        shutil.copytree(make(source, "new"), root / "d", dirs_exist_ok=True)
+    else:
+        make(root, "d/new") if change == "added" else (root / "d/old").unlink()
+    os.utime(root / "d", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert found("**", shared) == ([] if change == "removed" else ["d/new", "d/old"])
 
 
 def test_a_rule_file_edited_through_a_hard_link(root, base, caching):
@@ -210,6 +235,7 @@ def test_a_rule_file_edited_through_a_hard_link(root, base, caching):
     assert found("?", shared) == ["a"]
 
 
+@linux_only
 def test_queue_overflow(root, scanner):
     shared = scanner(make(root, "busy/", "quiet/old"))
     assert found("**", shared) == ["quiet/old"]
@@ -222,6 +248,7 @@ def test_queue_overflow(root, scanner):
     assert shared.find_sync("**").stats.cached_directories == 3
 
 
+@linux_only
 def test_the_kernel_runs_out_of_watches(root, spy, scanner):
     real = spy.list_folders
 
@@ -349,6 +376,7 @@ def test_a_file_system_that_is_not_known_to_be_sound_is_read_again(root, scanner
     assert (stats.directories, stats.cached_directories) == (4, 2)
 
 
+@linux_only
 def test_without_a_mount_table_nothing_is_trusted(root, scanner, monkeypatch):
     monkeypatch.setattr(mounts, "TABLE_FILE", "/no/such/file")
     shared = scanner(make(root, "d/a"))

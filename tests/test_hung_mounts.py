@@ -10,14 +10,14 @@ from types import SimpleNamespace
 
 import anyio
 import pytest
-from helpers import eventually, found, in_time, linux_only, make, make_wide, names, reader_threads, repo
+from helpers import eventually, found, in_time, make, make_wide, names, not_on_windows, reader_threads, repo
 from watching import Consumer
 
 import aioglob
 from aioglob._walk.starts import Starts
 from aioglob._walk.startup import _Resolver
 
-pytestmark = linux_only
+pytestmark = not_on_windows
 
 SERVER = """
 import errno, os, stat, sys, time

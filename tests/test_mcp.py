@@ -6,13 +6,14 @@ import subprocess
 import sys
 import sysconfig
 import threading
+import time
 from contextlib import asynccontextmanager, contextmanager
 
 import anyio
 import httpx2
 import pytest
 from anyio.to_thread import run_sync
-from helpers import eventually, linux_only, make, make_wide, settled
+from helpers import eventually, make, make_wide, not_on_windows, settled
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
@@ -264,9 +265,11 @@ def warmed_up(tool):
     return tool
 
 
-@linux_only
+@not_on_windows
 def test_the_server_warms_its_roots(root, spy, scanner):
-    tool = warmed_up(aioglob.GlobTool(scanner(make_wide(root, 20, 1)), timeout=30))
+    make_wide(root, 20, 1)
+    time.sleep(0.06)  # Stat can vouch only for a folder at rest.
+    tool = warmed_up(aioglob.GlobTool(scanner(root), timeout=30))
     assert len(spy.read) == 21
     assert (tool.call_sync({"pattern": "**"}).data["total"], len(spy.read)) == (20, 21)
 

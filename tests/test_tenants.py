@@ -2,9 +2,10 @@
 
 import re
 import sys
+import time
 
 import pytest
-from helpers import found, linux_only, make, names, posix_only, repo, run_script, watches_held
+from helpers import found, linux_only, make, names, not_on_windows, posix_only, repo, run_script, watches_held
 
 import aioglob
 
@@ -41,11 +42,12 @@ def test_two_scanners_on_one_folder_keep_each_others_watches(root, scanner):
     assert (names(result), result.stats.cached_directories) == (["d/a", "d/b"], 1)
 
 
-@linux_only
+@not_on_windows
 def test_a_view_shares_the_cache_and_the_outer_rules(root, scanner):
     files = ["alice/a", "alice/a.key", "alice/top/t", "alice/mine", "alice/ai", "alice/x.log", "bob/b"]
     make(root, {".mcpignore": "alice/top", "alice/.aiignore": "ai", "alice/.mcpignore": "!*.key"}, *files)
     outer = scanner(repo(root, {".gitignore": "*.log"}), deny="*.key")
+    time.sleep(0.06)  # Stat can vouch only for a folder at rest.
     view = outer.within("alice", deny=["/mine", "!*.key"], ignore_files=".aiignore")
     assert view.roots == (str(root / "alice"),)
     assert [(match.root, match.relative) for match in view.find_sync("**/[!.]*")] == [(str(root / "alice"), "a")]
@@ -155,6 +157,8 @@ def test_no_query_imports_anything(root):
     """An import would block the loop, and on a worker each of its file operations would wait for the GIL."""
     script = """
         import aioglob, asyncio, sys
+        if not aioglob._fs.inotify.IS_AVAILABLE:
+            import watchdog.observers  # Only a watch needs it, and imports it on a thread of its own.
         async def main():
             sys.addaudithook(lambda event, args: event == "import" and print(args[0]))
             async with aioglob.Scanner(sys.argv[1]) as scanner:

@@ -9,7 +9,7 @@ from datetime import datetime
 
 import pytest
 from fresh_clones import CLONED_AGO, STORE, TRACKED, fresh_clone, written_at
-from helpers import in_time, linux_only, make, posix_only
+from helpers import in_time, make, not_on_windows, posix_only
 
 import aioglob
 
@@ -76,7 +76,7 @@ def test_a_wildcard_is_offered_no_packages_file(clone, tool, spy):
     assert not [folder for folder in spy.read_below(clone) if "node_modules" in folder]
 
 
-@linux_only
+@not_on_windows
 def test_a_miss_adds_nothing_to_the_cache(root, scanner):
     shared = scanner(fresh_clone(root, more_folders=30))
     glob = aioglob.GlobTool(shared, timeout=30)

@@ -10,10 +10,12 @@ import anyio
 import pytest
 from anyio.to_thread import run_sync
 from edits import RandomEdits
-from helpers import IS_WINDOWS, git, make, names, needs_linux, repo, seeds
+from helpers import IS_WINDOWS, git, make, names, repo, seeds
 from watching import Consumer, opened, overflow_the_queue, set_only_the_mtime, until_watched
 
 import aioglob
+from aioglob._fs import inotify
+from aioglob._watch import tips
 
 pytestmark = pytest.mark.anyio
 
@@ -186,12 +188,21 @@ async def agree(consumer, truth, producer):
         assert closed(consumer.files.values()) == closed(truth)
 
 
-@pytest.mark.parametrize("watches", [10_000, 4, 0], ids=["events", "spent-watches", "polling"])
+def drop_half_of_the_tips(monkeypatch, chance):
+    dispatch = tips._Handler.dispatch
+    monkeypatch.setattr(tips._Handler, "dispatch", lambda *arguments: chance.random() < 0.5 or dispatch(*arguments))
+
+
+@pytest.mark.parametrize("way", ["events", "spent-watches", "half-of-the-events", "polling"])
 @pytest.mark.parametrize("seed", seeds(100))
-async def test_the_batches_add_up_to_what_find_gives(base, scanner, anyio_backend, watches, seed):
-    if watches:
-        needs_linux()
-    chance = random.Random(f"{anyio_backend}{watches}{seed}")
+async def test_the_batches_add_up_to_what_find_gives(base, scanner, anyio_backend, monkeypatch, way, seed):
+    watches, has_inotify = {"spent-watches": 4, "polling": 0}.get(way, 10_000), inotify.IS_AVAILABLE
+    if way == ("half-of-the-events" if has_inotify else "spent-watches"):
+        pytest.skip("inotify loses no event unnoticed, and watchdog needs no watch for each folder")
+    if way == "half-of-the-events":
+        drop_half_of_the_tips(monkeypatch, random.Random(seed))
+    monkeypatch.setattr("aioglob._watch.planner._SWEEP_SHARE", 0.5)  # This only makes the test quicker.
+    chance = random.Random(f"{anyio_backend}{way}{seed}")
     root = repo(base / "root", {".git/info/exclude": "", "keep/still.csv": "still"}, "keep/secret.csv")
     producer = Producer(root, make(base / "outside"), chance)
     for _ in range(25):
@@ -203,7 +214,7 @@ async def test_the_batches_add_up_to_what_find_gives(base, scanner, anyio_backen
     for _ in range(3):
         since, files = chance.choice(saved)
         async with shared.watch(pattern, since=since, **options, **timing) as changes:
-            consumer, sees_writers = Consumer(changes, files), watches == 10_000
+            consumer, sees_writers = Consumer(changes, files), way == "events" and has_inotify
 
             async def keep_consuming(consumer=consumer):
                 while True:
@@ -226,7 +237,7 @@ async def test_the_batches_add_up_to_what_find_gives(base, scanner, anyio_backen
                     await anyio.sleep(0.05 if producer.rewrite else 0)
                     producer.finish_the_rewrite()
                     group.cancel_scope.cancel()
-                if watches and chance.random() < 0.02:
+                if watches and has_inotify and chance.random() < 0.02:
                     sees_writers = False  # It does so again only once it has caught up.
                     await run_sync(overflow_the_queue, root / "keep")
                 await catch_up()

@@ -418,8 +418,8 @@ async def test_old_times_let_the_first_batch_have_a_file(base):
 
 @pytest.fixture
 def share(base, request):
-    """A folder whose times prove nothing, as on any system but Linux."""
-    if os.path.exists("/proc/self/mountinfo") and os.name != "nt":
+    """A folder whose times prove nothing, as any on Windows."""
+    if os.name != "nt":
         request.getfixturevalue("pretend_mount")(base)
     return base
 

@@ -1,12 +1,14 @@
 """What is particular to Windows."""
 
 import asyncio
+import errno
 import os
 import stat
 from types import SimpleNamespace
 
 import pytest
 from helpers import IS_WINDOWS, IS_WINE, found, git_view, make, names, repo
+from watching import Consumer
 
 import aioglob
 from aioglob._fs import paths, windows
@@ -126,6 +128,96 @@ def test_git_for_windows_prefers_its_files_in_appdata(root, home, monkeypatch):
     assert (names(result), result.problems) == (["a", "b", "d"], [])
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "xdg"))
     assert found("*", root) == ["a", "b", "c"]
+
+
+@on_windows
+def test_git_for_windows_tries_the_home_drive_before_the_profile(root, base, home, monkeypatch):
+    repo(root, "a", "b", "c")
+    drive = make(base / "System32", {".config/git/ignore": "a"})
+    make(home, {".config/git/ignore": "b"})
+    monkeypatch.setenv("HOMEDRIVE", drive.drive)
+    monkeypatch.setenv("HOMEPATH", str(drive).removeprefix(drive.drive))
+    assert found("*", root) == ["a", "c"]
+    monkeypatch.delenv("HOME")
+    assert found("*", root) == ["b", "c"]
+    make(drive, {".gitconfig": "[core]\nexcludesFile = ~/rules", "rules": "c"})
+    assert found("*", root) == ["a", "b"]
+    with monkeypatch.context() as as_a_service:
+        as_a_service.setenv("SYSTEMROOT", str(base))
+        assert found("*", root) == ["a", "c"]
+    monkeypatch.setenv("HOMEPATH", "\\not connected")
+    assert found("*", root) == ["a", "c"]
+
+
+FAILURES = [64, 121, 1117, 362, 53, 67]
+"""A dropped share, a timeout, a bad disk, a stopped cloud provider, and a lost network path or name."""
+
+
+@pytest.mark.parametrize(
+    ("code", "number", "expected"),
+    [
+        *((errno.ENOENT if number in (53, 67) else errno.EINVAL, number, errno.EIO) for number in FAILURES),
+        (errno.EINVAL, None, errno.EIO),
+        (errno.ENOENT, None, errno.ENOENT),
+        (errno.ENOENT, 3, errno.ENOENT),
+        (errno.EINVAL, 123, errno.ENOENT),
+        (errno.EACCES, 5, errno.EACCES),
+    ],
+)
+def test_which_errors_mean_that_nothing_is_there(code, number, expected):
+    assert windows.code_of(SimpleNamespace(errno=code, winerror=number)) == expected
+
+
+def fail_at(monkeypatch, call, ending, number):
+    """Make a system call fail for the paths that have an ending."""
+    real = getattr(os, call)
+
+    def fail(path, *arguments, **options):
+        if str(path).rstrip("\\").endswith(ending):
+            raise OSError(None, "It failed", path, number)
+        return real(path, *arguments, **options)
+
+    monkeypatch.setattr(os, call, fail)
+
+
+@on_windows
+@pytest.mark.anyio
+@pytest.mark.parametrize("number", FAILURES)
+@pytest.mark.parametrize(("call", "ending"), [("scandir", "far"), ("stat", "far"), ("lstat", "far\\a")])
+async def test_what_cannot_be_read_is_a_problem_and_not_removed(root, scanner, monkeypatch, call, ending, number):
+    shared = scanner(make(root, "far/a", "near/b"), max_watches=0)
+    async with shared.watch("**", settle=0, poll_interval=0.02) as changes:
+        consumer = Consumer(changes)
+        await consumer.next()
+        with monkeypatch.context() as failing:
+            fail_at(failing, call, ending, number)
+            batch = await consumer.next()
+            assert (bool(batch), batch.problems) == (
+                False,
+                [aioglob.Problem(str(root / ending), os.strerror(errno.EIO))],
+            )
+            assert not (await shared.find("**", stat=True)).complete
+        make(root, "far/c")
+        await consumer.until(["far/a", "far/c", "near/b"])
+
+
+@on_windows
+@pytest.mark.parametrize("number", FAILURES)
+def test_a_rule_file_that_cannot_be_read_does_not_pass_for_missing(root, monkeypatch, number):
+    repo(root, {".mcpignore": "secret", ".gitignore": "*.log"}, "d/secret", "d/a.log")
+    for name, listed in [(".mcpignore", []), (".gitignore", ["a.log"])]:
+        with monkeypatch.context() as failing:
+            fail_at(failing, "stat", name, number)
+            result = aioglob.find_sync("*", root / "d")
+        assert (names(result), len(result.problems)) == (listed, 1)
+
+
+@on_windows
+def test_no_listing_is_cached_and_only_a_local_disk_has_events(root, scanner):
+    shared = scanner(make(root, "d/a"))
+    assert [shared.find_sync("**").stats.cached_directories for _ in range(2)] == [0, 0]
+    folders = [paths.inner(f"{root}\\"), "/Q:/"]
+    assert list(map(windows.is_on_a_local_disk, folders)) == [True, False]
 
 
 @pytest.fixture(params=[1, 1005])

@@ -68,7 +68,7 @@ def watch(
     settle: float = 2.0,
     debounce: float = 0.05,
     patience: float = 300.0,
-    poll_interval: float = 1.0,
+    poll_interval: float | None = None,
     **options: Unpack[SelectionOptions],
 ) -> Watch:
     """Report the changes to the matches under `root`, less what `deny` hides. `Scanner.watch` lists the options."""

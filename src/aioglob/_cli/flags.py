@@ -92,7 +92,12 @@ def make_parser() -> Parser:
     )
     add("--debounce", type=float, metavar="SECONDS", help="quiet time after a file is closed (default: 0.05)")
     add("--patience", type=float, metavar="SECONDS", help="quiet time for a file that stays open (default: 300)")
-    add("--poll-interval", type=float, metavar="SECONDS", help="for folders without events (default: 1)")
+    add(
+        "--poll-interval",
+        type=float,
+        metavar="SECONDS",
+        help="for folders without events (default: 1, or more if slow)",
+    )
 
     add = parser.add_argument_group("scanner").add_argument
     add("--deny", action="append", default=[], metavar="RULE", help="hide by a gitignore rule (repeatable)")

@@ -4,6 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 
 import aiofiles
 import aiofiles.os
@@ -31,10 +32,11 @@ class Progress:
 
     async def load(self) -> bytes | None:
         """The checkpoint of an earlier run, if there is one."""
-        if not (self._path and await aiofiles.os.path.exists(self._path)):
-            return None
-        async with aiofiles.open(self._path, "rb") as stored:
-            return await stored.read()
+        if self._path:
+            with suppress(FileNotFoundError):  # Any other failure must not pass for a first run.
+                async with aiofiles.open(self._path, "rb") as stored:
+                    return await stored.read()
+        return None
 
     def begin(self, batch: Changes, pending: Iterable[Match] = ()) -> None:
         """Go on to a batch, and add its pending files to the earlier ones. A file that was removed is none."""

@@ -92,7 +92,8 @@ def let_others_run() -> None:
 
 def uses_greenlets() -> bool:
     """Whether the application has been patched, so that `time.sleep` lets its other greenlets run."""
-    return not isinstance(time.sleep, BuiltinFunctionType)
+    # Tools that look for blocking calls replace it too.
+    return not isinstance(time.sleep, BuiltinFunctionType) and ("gevent" in sys.modules or "eventlet" in sys.modules)
 
 
 class Signal:
@@ -111,9 +112,9 @@ class Signal:
             return
         self._lock.release()
 
-    def wait(self, seconds: float) -> bool:
+    def wait(self, seconds: float | None = None) -> bool:
         """Block until the signal is sent or the time is up. True means that it was sent."""
-        is_sent = self._lock.acquire(timeout=max(0.0, seconds))
+        is_sent = self._lock.acquire(timeout=-1 if seconds is None else max(0.0, seconds))
         if is_sent:
             self._lock.release()
         return is_sent

@@ -5,11 +5,13 @@ folder's path really leads both before and after using it. A link that is swappe
 the two checks goes unnoticed, so confinement against another process is weaker than on POSIX.
 """
 
+import ctypes
 import errno
 import os
 import posixpath
 import re
 import stat
+import sys
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -23,11 +25,44 @@ _NAMES_ANOTHER_PATH = 0x20000000
 _WHOLE_VOLUME = re.compile(r"(\\\\\?|\\Device)\\Volume\{[-\w]+\}\\?")
 _MOST_LINKS = 63
 """Windows follows no more in one path."""
+_LONGEST_PATH = 32768
+_FIXED_DRIVE = 3
+_NOT_THERE: dict[int | None, int] = {
+    2: errno.ENOENT,  # ERROR_FILE_NOT_FOUND
+    3: errno.ENOENT,  # ERROR_PATH_NOT_FOUND
+    123: errno.ENOENT,  # ERROR_INVALID_NAME, for a name that no file could have
+    161: errno.ENOENT,  # ERROR_BAD_PATHNAME
+    206: errno.ENOENT,  # ERROR_FILENAME_EXCED_RANGE
+    267: errno.ENOTDIR,  # ERROR_DIRECTORY
+    303: errno.ENOENT,  # ERROR_DELETE_PENDING
+    1921: errno.ELOOP,  # ERROR_CANT_RESOLVE_FILENAME
+}
+
+if sys.platform == "win32":
+    _kernel = ctypes.WinDLL("kernel32")
 
 
 def code_of(error: OSError) -> int:
-    """Windows has an error of its own for a name that no file could have."""
-    return errno.ENOENT if error.errno == errno.EINVAL else error.errno or errno.EIO
+    """The errno of an error, which says that nothing is there only if Windows has said so.
+
+    Python gives EINVAL for every error that it does not list, and ENOENT for a lost network path.
+    """
+    number: int | None = getattr(error, "winerror", None)
+    if number in _NOT_THERE:
+        return _NOT_THERE[number]
+    is_a_guess = error.errno == errno.EINVAL or (error.errno == errno.ENOENT and number is not None)
+    return errno.EIO if is_a_guess else error.errno or errno.EIO
+
+
+def is_on_a_local_disk(folder: str) -> bool:
+    """Whether a folder is on a fixed disk with NTFS or ReFS. No other volume is asked anything."""
+    top, kind = ctypes.create_unicode_buffer(_LONGEST_PATH), ctypes.create_unicode_buffer(32)
+    return sys.platform == "win32" and bool(
+        _kernel.GetVolumePathNameW(native(folder), top, len(top))
+        and _kernel.GetDriveTypeW(top) == _FIXED_DRIVE
+        and _kernel.GetVolumeInformationW(top, None, 0, None, None, None, kind, len(kind))
+        and kind.value in ("NTFS", "ReFS")
+    )
 
 
 def for_system(path: str) -> str:

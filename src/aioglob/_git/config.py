@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from aioglob._fs.files import Files
-from aioglob._fs.paths import IS_WINDOWS, expand_home, home, inner
+from aioglob._fs.paths import IS_WINDOWS, expand_home, home, inner, native
 from aioglob._ignore.rules import escape, path_matches
 from aioglob._match.segments import spelling
 from aioglob._model.text import decoded
@@ -146,7 +146,16 @@ def user_file(name: str, files: Files) -> str:
 
 
 def _git_home() -> str:
-    return inner(os.environ.get("HOME", "")) or home()  # Git prefers HOME on Windows too.
+    """Git prefers `HOME` on Windows too, and next a home drive that is connected."""
+    return inner(os.environ.get("HOME", "")) or (IS_WINDOWS and _home_drive()) or home()
+
+
+def _home_drive() -> str:
+    """The folder that `HOMEDRIVE` and `HOMEPATH` give. That of a service is the system's own, and does not count."""
+    drive, path = os.environ.get("HOMEDRIVE"), os.environ.get("HOMEPATH")
+    folder = inner(drive + path).rstrip("/") if drive and path else ""
+    is_the_systems = folder.lower() == inner(os.environ.get("SYSTEMROOT", "")).lower() + "/system32"
+    return folder if folder and not is_the_systems and os.path.isdir(native(folder)) else ""
 
 
 def expand_path(value: str) -> str:

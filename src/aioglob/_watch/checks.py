@@ -67,7 +67,9 @@ def signatures_of(paths: Iterable[str], reader: Reader, mounts: Mounts) -> dict[
 def entry_checks(walk: Walk, folder: str, names: list[str], are_links: bool) -> dict[str, EntryCheck]:
     """The checks for some entries of a real folder, as they are now."""
     mounts = walk.tree.mounts
-    local = [folder + name for name in names if mounts.lane_to(folder + name, folder).shows_changes]
+    lanes = {folder + name: mounts.lane_to(folder + name, folder) for name in names}
+    # Where the mounts are unknown, a watched folder is local, but a link in it may lead anywhere.
+    local = [path for path, lane in lanes.items() if lane.is_local or not (lane.is_remote or are_links)]
     now = zip(local, walk.tree.reader.stat_paths(local), strict=True)
     expected = {path: _expected(signature, walk.began, are_links) for path, signature in now}
     return {name: EntryCheck(folder, name, expected.get(folder + name), are_links) for name in names}
@@ -159,9 +161,13 @@ class PathChecks:
             return True
         return not all(map(still_holds, local.values(), map(signatures.get, local)))
 
-    def remote_tasks(self, reader: Reader) -> list[Task]:
-        """The work that checks the remote paths. It raises `OSError` if one has changed."""
-        return [Task(partial(_check, dict(expected), reader), lane) for lane, expected in self.remote.items()]
+    def remote_tasks(self, reader: Reader, polls: bool) -> list[Task]:
+        """The work that checks the other paths, which raises `OSError` if one has changed.
+
+        Only a poll asks a mount that is known to be remote. Where no mount is known, every rescan has to ask.
+        """
+        lanes = [lane for lane in self.remote if polls or not lane.is_remote]
+        return [Task(partial(_check, dict(self.remote[lane]), reader), lane) for lane in lanes]
 
 
 def _check(expected: dict[str, bytes], reader: Reader) -> Outcome:

@@ -15,7 +15,8 @@ from contextlib import suppress
 from enum import Enum, auto
 
 from aioglob._cache.feed import Change, Happening
-from aioglob._watch.writers import NO_HINT, OPEN, PERHAPS_ONLY_TIMES, WRITTEN, Hint, Timing
+from aioglob._fs.paths import folders_at_and_above, name_of, parent_of
+from aioglob._watch.writers import NO_HINT, OPEN, PERHAPS_ONLY_TIMES, WRITTEN, Hint, Timing, Writer
 
 _MOST_NAMES = 100_000
 """Past this many names, the inbox keeps only which files are being written, and everything is rescanned."""
@@ -55,6 +56,11 @@ class Backlog:
         self.size += name not in names
         names[name] = is_deep or names.get(name, False)
 
+    def goes_into(self, folder: str) -> bool:
+        """Whether a folder is, or lies below, an entry that is to be rescanned with all below it."""
+        ways = folders_at_and_above(folder) if self.names else ()
+        return any(self.names.get(parent_of(each), {}).get(name_of(each)) for each in ways)
+
 
 class Inbox:
     """The events of one watch. `reach_of` says how much a change can bear on.
@@ -83,12 +89,22 @@ class Inbox:
     def receive(self, change: Change) -> None:
         """Take note of a change."""
         now = time.monotonic()
-        if change.happening is Happening.ANYTHING:
+        if change.happening is Happening.ANYTHING and not change.name:
             hints = self._hints.get(change.folder, {})
             hints.update({name: hint.after(Happening.ANYTHING, now) for name, hint in hints.items()})
         elif change.name and not change.is_folder:
             self._update_hint(change, now)
         self._announce_if_new_folder(change)
+        self._sort_or_put_aside(change, now)
+
+    def receive_tip(self, change: Change) -> None:
+        """Take note of a change that may be late or wrong. Of a file's writer, it shows only that it is not quiet."""
+        now = time.monotonic()
+        if not change.is_folder:
+            self._update_hint(change._replace(happening=Happening.ANYTHING), now)
+        self._sort_or_put_aside(change, now)
+
+    def _sort_or_put_aside(self, change: Change, now: float) -> None:
         if self._put_aside is None:
             self._sort(change, now)
         elif len(self._put_aside) < _MOST_NAMES:
@@ -153,8 +169,12 @@ class Inbox:
         reach, hint = self._reach_of(change), self._hints.get(folder, {}).get(name, NO_HINT)
         may_be_a_change_of_times = hint.writer in PERHAPS_ONLY_TIMES and at < hint.closed_at + _LONGEST_DELAY
         if reach is Reach.NOTHING:
+            # In a new folder every change counts, since only its rescan can say which of its files match.
+            is_in_a_new_folder = self._backlog.goes_into(folder)
+            if is_in_a_new_folder:
+                self._last_change = max(self._last_change, at)
             # An open file is followed even if it is no match, since it may get a name that is one.
-            if hint.writer not in OPEN:
+            if hint.writer not in OPEN and not (is_in_a_new_folder and hint.writer is Writer.DONE):
                 self._drop_hint(folder, name)
             return
         if self._first_change == -math.inf:

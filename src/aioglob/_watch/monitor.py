@@ -12,6 +12,7 @@ import time
 from typing import Protocol
 
 from aioglob._cache.feed import shared_feed
+from aioglob._fs import inotify as kernel
 from aioglob._fs.mounts import read_mounts
 from aioglob._fs.reader import Reader
 from aioglob._fs.threads import PerProcess, block_for, start_thread
@@ -78,7 +79,7 @@ class Monitor:
         if inotify:
             self._has_had_events = inotify.wait_for_events(seconds)
         else:
-            block_for(_LONGEST_WAIT / 10)
+            block_for(_LONGEST_WAIT / 10 if kernel.IS_AVAILABLE else seconds)  # On Linux a new instance is due.
         with self._feed.lock:
             self._feed.drain()
             self._is_running = bool(self.sources)

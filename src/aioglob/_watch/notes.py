@@ -25,6 +25,7 @@ from aioglob._walk.work import Outcome, Task, VisitedPage
 from aioglob._watch.checks import EntryCheck, entry_checks
 from aioglob._watch.files import UNKNOWN_IDENTITY, Entry, FolderFiles, packed, records_of
 from aioglob._watch.folders import Entrance, Folder, Folders
+from aioglob._watch.tips import Tips
 
 _BLANK_RECORD = Entry(size=0, mtime=0.0, identity=UNKNOWN_IDENTITY, root_length=0).record()
 
@@ -52,7 +53,8 @@ class FolderNotes:
 class Notes:
     """What one rescan has seen. A file's *path* is here its folder's shown path and its name."""
 
-    def __init__(self, walk: Walk, folders: Folders) -> None:
+    def __init__(self, walk: Walk, folders: Folders, tips: Tips) -> None:
+        self._tips = tips
         self._walk = walk
         self._folders = folders
         self._lock = new_lock()
@@ -96,7 +98,7 @@ class Notes:
             entrances = () if row in view.environments else (Entrance(scope, transition, route),)
             marks = page.marks[row]
             minds_manifests = bool(view.inherited[row].top_skips or (marks and marks.keys() & ENVIRONMENT_MARKS))
-            folder = Folder(route, entrances, bool(page.watches[row]), minds_manifests)
+            folder = Folder(route, entrances, bool(page.watches[row]) or self._tips.cover(real), minds_manifests)
             folder = previous = previous if previous and folder == previous else folder
             noted = FolderNotes(real, folder)
             noted.signature, noted.marks = page.signatures[row], marks

@@ -2,7 +2,8 @@
 
 How it works: a change takes one of three paths. An event for a name in a known folder has that one name looked at.
 If a folder came or went, or its rules changed, the walk starts from that folder. Anything else runs the query again:
-a change to a root, a mount or one of git's files, or a lost event. A poll rescans what events do not cover.
+a change to a root, a mount or one of git's files, or a lost event. A poll rescans what events do not cover. Where
+events are only tips, a *sweep* runs the query again now and then, in case one was lost.
 
 What it guarantees: a folder is watched before it is read, and the backlog is taken before that. So a change is
 either seen by a rescan or left for the next.
@@ -29,17 +30,24 @@ from aioglob._watch.losses import Losses
 from aioglob._watch.notes import FolderNotes
 from aioglob._watch.rescan import EVERYTHING, Request
 from aioglob._watch.source import WatchingSource
+from aioglob._watch.writers import Timing
 
 _SHORTEST_REST = 0.01
 _LONGEST_REST = 1.0
+# These two lie a little under the tenth and the 2% that the manual states, which leaves room for the checks.
+_POLL_SHARE = 0.09
+"""The share of a core that polls may take, unless the caller has given their interval."""
+_SWEEP_SHARE = 0.015
+"""The share of the time, and of a core, that sweeps may take."""
 
 
 class Planner:
     """The plan and the schedule of one watch. All times are by `time.monotonic`."""
 
     def __init__(
-        self, query: Query, source: WatchingSource, folders: Folders, known: KnownFiles, losses: Losses
+        self, query: Query, timing: Timing, source: WatchingSource, folders: Folders, known: KnownFiles, losses: Losses
     ) -> None:
+        self._timing = timing
         self._query = query
         self._source = source
         self._folders = folders
@@ -50,12 +58,15 @@ class Planner:
         self.looked_at = 0.0
         """When the last rescan began."""
         self._rest_until = 0.0
-        self._next_poll = self._next_release = self._next_retry = math.inf
+        self._ended_at = 0.0
+        self._has_polled = self._has_swept = False
+        """What the last rescan was. One that runs the whole query is both."""
+        self._next_poll = self._next_sweep = self._next_release = self._next_retry = math.inf
         self._retry_interval = source.poll_interval
 
     def due(self) -> float:
         """When the next rescan should begin, if nothing more happens. The event loop may ask."""
-        other_work_at = min(self._next_poll, self._next_release, self._next_retry)
+        other_work_at = min(self._next_poll, self._next_sweep, self._next_release, self._next_retry)
         return max(self._rest_until, self._source.inbox.due(other_work_at))
 
     def request(self) -> Request:
@@ -73,10 +84,11 @@ class Planner:
             backlog.folders.add(change.folder)
             backlog.is_everything |= self._folders.reach_of(change) is not Reach.FOLDER
         request = None
-        if self.walk and not backlog.is_everything and self.looked_at < self._next_retry:
+        if self.walk and not backlog.is_everything and self.looked_at < min(self._next_retry, self._next_sweep):
             mounts = read_mounts(source.reader)
             if self._check_rules(self.walk, backlog, mounts) and not _has_aliases(self.walk.tree.roots.all):
                 request = self._partial_request(self.walk, backlog, polls, mounts)
+        self._has_polled, self._has_swept = polls or not request, not request
         return request or Request(Walk(self._query, source, is_lenient=True), EVERYTHING, {})
 
     def _check_rules(self, walk: Walk, backlog: Backlog, mounts: Mounts) -> bool:
@@ -121,13 +133,13 @@ class Planner:
             names.setdefault(parent_of(top), set()).add(name_of(top))
         names = {shown: each for shown, each in names.items() if shown in folders.by_shown and is_open_to_a_look(shown)}
         starts = [start for start in walk.starts.all if is_at_or_below(walk.starts.shown_path_of(start), tops)]
-        checks = self._source.checks.remote_tasks(self._source.reader) if polls else []
+        checks = self._source.checks.remote_tasks(self._source.reader, polls)
         return Request(walk.again(mounts, starts), tops, names, checks)
 
     def _polled_entries(self) -> list[EntryCheck]:
         """The entries that stat cannot vouch for. A link is among them if a rule on its way could change unseen."""
         checks = self._source.checks.all_entries()
-        is_way_watched = not checks or self._folders.on_the_way <= self._source.subscription.watches.keys()
+        is_way_watched = not checks or all(map(self._source.is_watched, self._folders.on_the_way))
         return [check for check in checks if check.expected is None or (check.is_link and not is_way_watched)]
 
     def learn(self, request: Request, by_folder: Mapping[str, FolderNotes], has_new_problems: bool) -> None:
@@ -152,14 +164,22 @@ class Planner:
 
     def schedule(self) -> None:
         """Set the times that no event decides, after a rescan."""
-        now = time.monotonic()
+        now = self._ended_at = time.monotonic()
         # Resting for a part of the time that a rescan took lets events merge when changes never stop.
         self._rest_until = now + max(_SHORTEST_REST, min(_LONGEST_REST, (now - self.looked_at) / 2))
         next_release = min(self._known.next_due(self._losses.lost), self._source.rule_files.next_due())
         self._next_release = next_release if self.walk else math.inf
         needs_polls = self._folders.unwatched or self._losses.lost or self._source.checks.remote
-        if needs_polls or not self.walk or self._polled_entries():
-            self._next_poll = min(self._next_poll, now + self._source.poll_interval)
+        if self._next_poll == math.inf and (needs_polls or not self.walk or self._polled_entries()):
+            self._next_poll = now + self._source.poll_interval
+
+    def note_cost(self, cpu_seconds: float) -> None:
+        """Put off the next poll and sweep for as long as the last one's cost demands. The event loop calls this."""
+        if self._has_polled and self._timing.poll_interval is None:
+            self._next_poll = max(self._next_poll, self.looked_at + cpu_seconds / _POLL_SHARE)
+        if self._has_swept:
+            rest = max(self._source.poll_interval, max(cpu_seconds, self._ended_at - self.looked_at) / _SWEEP_SHARE)
+            self._next_sweep = self._ended_at + rest if self._source.tips.are_flowing() else math.inf
 
 
 def _has_aliases(roots: list[Root]) -> bool:

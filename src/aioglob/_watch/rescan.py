@@ -27,6 +27,7 @@ from aioglob._walk.walk import Walk
 from aioglob._walk.work import Outcome, Task, Visit, Walker, Work
 from aioglob._watch.folders import Folders, is_at_or_below
 from aioglob._watch.notes import FolderNotes, Notes
+from aioglob._watch.tips import Tips
 
 EVERYTHING = frozenset("/")
 """The tops of a rescan that runs the whole query again."""
@@ -63,11 +64,12 @@ class Rescan(Walker, Sink):
     notes: Notes
 
     def __init__(
-        self, folders: Folders, begin: Callable[[], Request], conclude: Callable[["Rescan"], Iterator[None]]
+        self, folders: Folders, tips: Tips, begin: Callable[[], Request], conclude: Callable[["Rescan"], Iterator[None]]
     ) -> None:
         self._first = Task(partial(self._begin, begin), NO_LANE)
         super().__init__(self._first)
         self._folders = folders
+        self._tips = tips
         self._conclude = conclude
         self._end = end = Outcome()
         self._last_round = [Task(lambda: end, NO_LANE)]
@@ -76,14 +78,15 @@ class Rescan(Walker, Sink):
 
     def _begin(self, begin: Callable[[], Request]) -> Outcome:
         self.request = request = begin()
-        self.notes = Notes(request.walk, self._folders)
+        self.notes = Notes(request.walk, self._folders, self._tips)
         outcome, mount_points = Outcome(request.checks), request.walk.tree.mount_points if request.names else ()
         by_lane: dict[Lane, list[_Look]] = {}
         for shown, names in request.names.items():
             folder, ordered = self._folders.by_shown[shown], list(names)
             noted = self.notes.by_folder[shown] = FolderNotes(folder.real_path(shown), folder, names)
             # Stat would ask a mount about its own point, and on some systems would find a name in another case.
-            if not folder.is_watched or (mount_points and any(f"{noted.real}{n}/" in mount_points for n in names)):
+            has_exact_events = folder.is_watched and not self._tips.cover(noted.real)
+            if not has_exact_events or (mount_points and any(f"{noted.real}{n}/" in mount_points for n in names)):
                 outcome.work.append(_task(self._look_in_a_listing, [_Look(shown, noted, ordered)]))
                 continue
             for start in range(0, len(ordered), _NAMES_PER_TASK):

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 from aioglob._fs.paths import parent_of
 from aioglob._watch.files import UNKNOWN_IDENTITY, Entry
 from aioglob._watch.notes import FolderNotes
-from aioglob._watch.writers import NO_HINT, Hint, Look, Timing, finished_at
+from aioglob._watch.writers import Hint, Look, Timing, Writer, finished_at
 
 T = TypeVar("T")
 
@@ -83,8 +83,8 @@ class RuleFiles:
 
     def _finished_at(self, evidence: Evidence, seen_since: float) -> float:
         hint, size = evidence
-        # Without an event only time can vouch for a text. A truncation shows a moment before its event does.
-        quiet_since = -math.inf if hint is not NO_HINT and size else seen_since
+        # Without exact events only time can vouch for a text. A truncation shows a moment before its event does.
+        quiet_since = -math.inf if size and hint.writer not in (Writer.UNSEEN, Writer.LOST) else seen_since
         return finished_at(
             hint, Look(Entry(size, mtime=0.0, identity=UNKNOWN_IDENTITY, root_length=0), quiet_since), self._timing
         )

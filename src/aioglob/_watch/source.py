@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from posixpath import basename
 from typing import TypeVar
 
-from aioglob._cache.feed import Subscription, shared_feed
+from aioglob._cache.feed import Change, Subscription, shared_feed
 from aioglob._cache.source import Source
-from aioglob._fs import status
+from aioglob._fs import inotify, status
 from aioglob._fs.mounts import Mounts
 from aioglob._fs.paths import parent_of
 from aioglob._fs.reader import Listed, Reader
@@ -16,9 +16,13 @@ from aioglob._watch.checks import PathChecks, signatures_of
 from aioglob._watch.inbox import Inbox
 from aioglob._watch.monitor import shared_monitor
 from aioglob._watch.rule_files import Evidence, RuleFiles
+from aioglob._watch.tips import Tips
 from aioglob._watch.writers import NO_HINT, PERHAPS_ONLY_TIMES, Hint, Timing
 
 T = TypeVar("T")
+
+_SHORTEST_POLL_INTERVAL = 1.0
+"""It holds unless the caller has given one."""
 
 
 class WatchingSource(Source):
@@ -30,11 +34,13 @@ class WatchingSource(Source):
     def __init__(self, reader: Reader, inbox: Inbox, max_watches: int, timing: Timing) -> None:
         super().__init__(reader)
         self.feed = shared_feed.get()
-        self.subscription = Subscription(self.feed, inbox.receive, max_watches, wants_writes=True)
+        most_watches = max_watches if inotify.IS_AVAILABLE else 0
+        self.subscription = Subscription(self.feed, inbox.receive, most_watches, wants_writes=True)
+        self.tips = Tips(self._take_tip, are_wanted=max_watches > 0 and not inotify.IS_AVAILABLE)
         self.inbox = inbox
         self.checks = PathChecks()
         self.rule_files = RuleFiles(timing, reader.real_paths, self._examine)
-        self.poll_interval = timing.poll_interval
+        self.poll_interval = timing.poll_interval or _SHORTEST_POLL_INTERVAL
         self.is_abandoned = False
         self._mounts = Mounts(b"")
         self._monitor = shared_monitor.get()
@@ -43,6 +49,21 @@ class WatchingSource(Source):
         """Start a walk of everything."""
         self._mounts = mounts
         self.subscription.begin(self.reader, roots, mounts)
+        self.tips.begin(roots, mounts)
+        with self.feed.lock:
+            if self.tips.are_flowing():
+                self._monitor.add(self)
+
+    def _take_tip(self, change: Change | None) -> None:
+        with self.feed.lock:
+            if change:
+                self.inbox.receive_tip(change)
+            else:
+                self.inbox.look_at_everything()
+
+    def is_watched(self, folder: str) -> bool:
+        """Whether events of either kind cover a real folder."""
+        return folder in self.subscription.watches or self.tips.cover(folder)
 
     def refresh(self) -> None:
         """Bring the inbox up to date."""
@@ -81,7 +102,9 @@ class WatchingSource(Source):
     def close(self) -> None:
         """Give up the watches."""
         self.subscription.close()
-        self._monitor.sources.discard(self)
+        self.tips.close()
+        with self.feed.lock:
+            self._monitor.sources.discard(self)
 
     def abandon(self) -> None:
         """Have the monitor give up the watches. This takes no lock, so a finalizer may call it."""

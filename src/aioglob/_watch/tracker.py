@@ -23,7 +23,7 @@ from aioglob._watch import checkpoint
 from aioglob._watch.changes import Changes
 from aioglob._watch.files import Entry, items_in, names_with_identity, united
 from aioglob._watch.folders import Folders, is_at_or_below
-from aioglob._watch.inbox import Inbox, Reach
+from aioglob._watch.inbox import Inbox
 from aioglob._watch.known import Difference, KnownFiles
 from aioglob._watch.losses import Losses, problem_of
 from aioglob._watch.notes import FolderNotes
@@ -47,7 +47,7 @@ class Settings(NamedTuple):
 
 
 class Tracker:
-    """The state of one watch. The event loop calls only `due` and `new_rescan`, and takes `batch`."""
+    """The state of one watch. The event loop calls only `due`, `new_rescan` and `note_cost`, and takes `batch`."""
 
     def __init__(self, query: Query, reader: Reader, owner: Owner, settings: Settings) -> None:
         self._query = query._replace(options=query.options._replace(stat=True))
@@ -57,10 +57,10 @@ class Tracker:
         self._known = KnownFiles(settings.timing, self._could_match)
         self._folders = Folders(query, self._known.ignored)
         self._losses = Losses(self._folders, self._known.reported)
-        self.inbox = Inbox(settings.timing, self._reach_of, self._on_new_folder)
+        self.inbox = Inbox(settings.timing, self._folders.reach_of, self._on_new_folder)
         self.source = WatchingSource(reader, self.inbox, settings.max_watches, settings.timing)
         self._new_folders = NewFolders(self.source, self._folders, owner)
-        self._planner = Planner(self._query, self.source, self._folders, self._known, self._losses)
+        self._planner = Planner(self._query, settings.timing, self.source, self._folders, self._known, self._losses)
         self.has_begun = False
         self.batch: Changes | None = None
         self._owes_first_batch = True
@@ -73,15 +73,14 @@ class Tracker:
 
     def new_rescan(self) -> Rescan:
         """The next rescan. It decides what to read only once it runs."""
-        return Rescan(self._folders, self._begin, self._conclude)
+        return Rescan(self._folders, self.source.tips, self._begin, self._conclude)
 
-    def _reach_of(self, change: Change) -> Reach:
-        """In a new folder every change counts, since only a rescan can say what its own rules hide."""
-        reach = self._folders.reach_of(change)
-        return Reach.ENTRY if reach is Reach.NOTHING and change.folder in self._new_folders else reach
+    def note_cost(self, cpu_seconds: float) -> None:
+        """Take note of the time on the CPU that the last rescan took."""
+        self._planner.note_cost(cpu_seconds)
 
     def _on_new_folder(self, change: Change) -> None:
-        if walk := self._planner.walk:
+        if (walk := self._planner.walk) and self.source.subscription.watches:
             self._new_folders.announce(change.folder, change.name, walk)
 
     def _begin(self) -> Request:

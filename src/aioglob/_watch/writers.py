@@ -26,7 +26,7 @@ class Timing(NamedTuple):
     settle: float
     debounce: float
     patience: float
-    poll_interval: float
+    poll_interval: float | None
 
 
 class Writer(Enum):
@@ -49,7 +49,7 @@ class Writer(Enum):
     GONE = auto()
     """It was removed or renamed. A look that still saw it has come too early."""
     LOST = auto()
-    """Events were lost, and a close may have been among them."""
+    """Events were lost, and a close may have been among them. Or they are only tips, which never tell of one."""
 
 
 PERHAPS_ONLY_TIMES = (Writer.WRITTEN_AFTER_A_CLOSE, Writer.WRITTEN_OUT_OF_THE_BLUE)
