@@ -14,7 +14,7 @@ IDLE_SECONDS = 120
 
 
 def queries(tree, pattern, runs):
-    """The seconds of a query without a cache, of a scanner's first and of its second, and whether all agree."""
+    """The seconds of a query without a cache, of a scanner's first and of a later one, and whether all agree."""
     answers, rounds = set(), []
 
     def ask(scanner):
@@ -25,7 +25,8 @@ def queries(tree, pattern, runs):
 
     for _ in range(runs):
         with aioglob.Scanner(tree, cache=False) as uncached, aioglob.Scanner(tree) as cached:
-            rounds.append([ask(uncached), ask(cached), ask(cached)])
+            without_a_cache, first, _, warm = ask(uncached), ask(cached), ask(cached), ask(cached)
+        rounds.append([without_a_cache, first, warm])
     return *map(statistics.median, zip(*rounds, strict=True)), len(answers) == 1
 
 

@@ -366,7 +366,9 @@ def test_coarse_timestamps(root, spy, scanner, monkeypatch):
     assert shared.find_sync("*").stats.cached_directories == 1
 
 
-@pytest.mark.parametrize("kind", ["fuse.sshfs", "nfs4", "cifs"])
+@pytest.mark.parametrize(
+    "kind", ["fuse.sshfs", "nfs4", "cifs", "vfat", "9p", "drvfs", "virtiofs", "fakeowner", "fuse.grpcfuse"]
+)
 def test_a_file_system_that_is_not_known_to_be_sound_is_read_again(root, scanner, pretend_mount, kind):
     pretend_mount(root / "far away", kind)
     shared = scanner(make(root, "near/a", "far away/deep/b"))

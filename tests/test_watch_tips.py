@@ -9,7 +9,7 @@ import time
 import anyio
 import pytest
 from anyio.to_thread import run_sync
-from helpers import IS_WINDOWS, eventually, make, names, not_on_windows
+from helpers import IS_WINDOWS, IS_WINE, eventually, make, names, not_on_windows
 from watching import NEVER, Consumer, aged, opened, sizes, summary
 
 import aioglob
@@ -112,7 +112,8 @@ async def test_a_root_that_is_made_anew_gets_events_again(base, observers, monke
     async with aioglob.watch("*", root, settle=0, poll_interval=0.05) as changes:
         consumer = Consumer(changes)
         await consumer.next()
-        await run_sync(shutil.rmtree, root)
+        # Wine removes a folder only once nobody has it open.
+        await (run_sync(root.rename, base / "away") if IS_WINE else run_sync(shutil.rmtree, root))
         while not (await consumer.next()).problems:
             pass
         make(root, "first")

@@ -27,6 +27,8 @@ _MOST_LINKS = 63
 """Windows follows no more in one path."""
 _LONGEST_PATH = 32768
 _FIXED_DRIVE = 3
+_SHARE_ALL = 7
+_MAY_BE_A_FOLDER = 0x02000000
 _NOT_THERE: dict[int | None, int] = {
     2: errno.ENOENT,  # ERROR_FILE_NOT_FOUND
     3: errno.ENOENT,  # ERROR_PATH_NOT_FOUND
@@ -39,6 +41,8 @@ _NOT_THERE: dict[int | None, int] = {
 }
 
 if sys.platform == "win32":
+    import _winapi
+
     _kernel = ctypes.WinDLL("kernel32")
 
 
@@ -56,13 +60,18 @@ def code_of(error: OSError) -> int:
 
 def is_on_a_local_disk(folder: str) -> bool:
     """Whether a folder is on a fixed disk with NTFS or ReFS. No other volume is asked anything."""
+    if sys.platform != "win32":
+        return False
     top, kind = ctypes.create_unicode_buffer(_LONGEST_PATH), ctypes.create_unicode_buffer(32)
-    return sys.platform == "win32" and bool(
-        _kernel.GetVolumePathNameW(native(folder), top, len(top))
-        and _kernel.GetDriveTypeW(top) == _FIXED_DRIVE
-        and _kernel.GetVolumeInformationW(top, None, 0, None, None, None, kind, len(kind))
-        and kind.value in ("NTFS", "ReFS")
-    )
+    if not (_kernel.GetVolumePathNameW(native(folder), top, len(top)) and _kernel.GetDriveTypeW(top) == _FIXED_DRIVE):
+        return False
+    try:
+        handle = _winapi.CreateFile(top.value, 0, _SHARE_ALL, 0, _winapi.OPEN_EXISTING, _MAY_BE_A_FOLDER, 0)
+    except OSError:
+        return False
+    _kernel.GetVolumeInformationByHandleW(ctypes.c_void_p(handle), None, 0, None, None, None, kind, len(kind))
+    _winapi.CloseHandle(handle)
+    return kind.value in ("NTFS", "ReFS")
 
 
 def for_system(path: str) -> str:
