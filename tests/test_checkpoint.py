@@ -88,7 +88,9 @@ async def test_a_folder_with_more_names_than_a_line_holds(base):
 async def test_the_sample_of_each_format_still_opens(version):
     """Every later version must pass this test with the samples as they are. Their folder exists on no machine."""
     saved = (PROJECT / f"tests/checkpoint_{version}.txt").read_bytes()
-    batch = await first_batch("aioglob-sample/**", "/", since=saved, exclude="*.tmp", kind="any")
+    polling = aioglob.Scanner("/", max_watches=0)  # On Linux, watchdog would add a watch to every folder there is.
+    async with polling.watch("aioglob-sample/**", since=saved, exclude="*.tmp", kind="any", settle=0) as changes:
+        batch = await anext(changes)
     assert [(each.relative, each.kind, each.is_symlink, each.size, each.mtime) for each in sorted(batch.removed)] == [
         ("aioglob-sample/2026", "dir", False, 4096, 1767225600.0),
         ("aioglob-sample/2026/café.csv", "file", False, 5, 1767225600.25),

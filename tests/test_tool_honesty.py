@@ -11,7 +11,6 @@ from fresh_clones import SAMPLES, fresh_clone
 from helpers import IS_WINDOWS, IS_WINE, git, in_time, make, make_wide, posix_only, repo, without_privileges
 
 import aioglob
-from aioglob._fs import inotify
 from aioglob._model import match as match_module
 from aioglob._walk import ranking, walk
 
@@ -154,6 +153,7 @@ def test_the_total_is_exact_when_only_the_ranking_is_cut(root, spy, scanner, mon
 
 def test_it_says_to_repeat_the_call_only_where_that_can_help(root, spy, tool):
     make(root, "a.c", "stuck/b.c")
+    time.sleep(0.06)  # Stat can vouch only for a folder at rest.
     spy.hang_on("stuck")
 
     def ask(timeout):
@@ -161,7 +161,7 @@ def test_it_says_to_repeat_the_call_only_where_that_can_help(root, spy, tool):
         return [glob.call_sync({"pattern": "**"}) for glob in (cached, cached, uncached)]
 
     answers = in_time(ask, lambda answers: all(map(listed, answers)))
-    assert ["repeat the call" in answer.llm_content for answer in answers] == [inotify.IS_AVAILABLE, False, False]
+    assert ["repeat the call" in answer.llm_content for answer in answers] == [not IS_WINDOWS, False, False]
 
 
 @pytest.mark.parametrize(

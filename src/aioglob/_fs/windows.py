@@ -13,6 +13,7 @@ import re
 import stat
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from aioglob._fs.paths import as_folder, inner, is_above_the_drives, names_of, native
@@ -60,17 +61,14 @@ def code_of(error: OSError) -> int:
 
 def is_on_a_local_disk(folder: str) -> bool:
     """Whether a folder is on a fixed disk with NTFS or ReFS. No other volume is asked anything."""
-    if sys.platform != "win32":
-        return False
     top, kind = ctypes.create_unicode_buffer(_LONGEST_PATH), ctypes.create_unicode_buffer(32)
-    if not (_kernel.GetVolumePathNameW(native(folder), top, len(top)) and _kernel.GetDriveTypeW(top) == _FIXED_DRIVE):
-        return False
-    try:
-        handle = _winapi.CreateFile(top.value, 0, _SHARE_ALL, 0, _winapi.OPEN_EXISTING, _MAY_BE_A_FOLDER, 0)
-    except OSError:
-        return False
-    _kernel.GetVolumeInformationByHandleW(ctypes.c_void_p(handle), None, 0, None, None, None, kind, len(kind))
-    _winapi.CloseHandle(handle)
+    if sys.platform == "win32":
+        has_a_volume = _kernel.GetVolumePathNameW(native(folder), top, len(top))
+        if has_a_volume and _kernel.GetDriveTypeW(top) == _FIXED_DRIVE:
+            with suppress(OSError):
+                handle = _winapi.CreateFile(top.value, 0, _SHARE_ALL, 0, _winapi.OPEN_EXISTING, _MAY_BE_A_FOLDER, 0)
+                _kernel.GetVolumeInformationByHandleW(ctypes.c_void_p(handle), None, 0, None, None, None, kind, 32)
+                _winapi.CloseHandle(handle)
     return kind.value in ("NTFS", "ReFS")
 
 

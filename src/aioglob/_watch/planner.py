@@ -60,7 +60,7 @@ class Planner:
         self._rest_until = 0.0
         self._ended_at = 0.0
         self._has_polled = self._has_swept = False
-        """What the last rescan was. One that runs the whole query is both."""
+        """What the last rescan was. Any that runs the whole query serves as a sweep."""
         self._next_poll = self._next_sweep = self._next_release = self._next_retry = math.inf
         self._retry_interval = source.poll_interval
 
@@ -88,7 +88,7 @@ class Planner:
             mounts = read_mounts(source.reader)
             if self._check_rules(self.walk, backlog, mounts) and not _has_aliases(self.walk.tree.roots.all):
                 request = self._partial_request(self.walk, backlog, polls, mounts)
-        self._has_polled, self._has_swept = polls or not request, not request
+        self._has_polled, self._has_swept = polls, not request
         return request or Request(Walk(self._query, source, is_lenient=True), EVERYTHING, {})
 
     def _check_rules(self, walk: Walk, backlog: Backlog, mounts: Mounts) -> bool:
@@ -175,7 +175,9 @@ class Planner:
 
     def note_cost(self, cpu_seconds: float) -> None:
         """Put off the next poll and sweep for as long as the last one's cost demands. The event loop calls this."""
-        if self._has_polled and self._timing.poll_interval is None:
+        has_events = self._source.tips.are_flowing() or self._source.subscription.watches
+        has_cost_as_much_as_a_poll = self._has_polled or (self._has_swept and not has_events)
+        if has_cost_as_much_as_a_poll and self._timing.poll_interval is None:
             self._next_poll = max(self._next_poll, self.looked_at + cpu_seconds / _POLL_SHARE)
         if self._has_swept:
             rest = max(self._source.poll_interval, max(cpu_seconds, self._ended_at - self.looked_at) / _SWEEP_SHARE)
