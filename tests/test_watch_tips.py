@@ -9,7 +9,7 @@ import time
 import anyio
 import pytest
 from anyio.to_thread import run_sync
-from helpers import IS_WINDOWS, IS_WINE, eventually, make, names, not_on_windows
+from helpers import IS_WINDOWS, IS_WINE, eventually, make, names, not_on_windows, repo
 from watching import NEVER, Consumer, aged, opened, sizes, summary
 
 import aioglob
@@ -48,6 +48,18 @@ async def test_each_kind_of_change_has_an_event(root, spy):
             truth = await aioglob.find("**/*.csv", root, stat=True, exclude="quiet")
             await consumer.until({match.relative: match for match in (*truth, consumer.files["quiet/a.csv"])})
         assert spy.read_below(root).count("quiet") < 2  # A look that comes too late may run the query again.
+
+
+async def test_an_idle_watch_reads_no_folder_between_its_sweeps(root, spy, monkeypatch):
+    monkeypatch.setattr("aioglob._watch.planner._SWEEP_SHARE", 1e-9)
+    aged(repo(root, {".gitignore": "*.log", "d/.mcpignore": "secret"}, "d/a"))
+    await anyio.sleep(0.1)
+    async with aioglob.watch("**", root, kind="any", settle=0, poll_interval=0.05) as changes:
+        consumer = Consumer(changes)
+        await consumer.next()
+        spy.read.clear()
+        await consumer.hears_nothing(0.6)
+    assert spy.read == []
 
 
 async def test_settle_decides_and_an_event_alone_reports_nothing(base):
