@@ -158,7 +158,7 @@ def test_no_query_imports_anything(root):
     script = """
         import aioglob, asyncio, sys
         if not aioglob._fs.inotify.IS_AVAILABLE:
-            import watchdog.observers  # Only a watch needs it, and imports it on a thread of its own.
+            import encodings.utf_16_le, watchdog.observers  # A watch loads these on threads of their own.
         async def main():
             sys.addaudithook(lambda event, args: event == "import" and print(args[0]))
             async with aioglob.Scanner(sys.argv[1]) as scanner:

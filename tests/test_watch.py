@@ -6,7 +6,7 @@ import random
 import subprocess
 import threading
 import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 import anyio
@@ -428,7 +428,9 @@ async def test_the_first_ignored_match_causes_a_batch(base, scanner, watches):
         (base / "a.csv").unlink()
         await consumer.hears_nothing()
         make(base, {"new": "*.csv\n!c.csv"})
-        (base / "new").replace(base / ".gitignore")
+        while (base / "new").exists():
+            with suppress(PermissionError):  # Windows refuses while the watch is reading the file.
+                (base / "new").replace(base / ".gitignore")
         await consumer.until(["c.csv"])
         assert consumer.batches[-1].ignored_files == 1
 
