@@ -44,9 +44,11 @@ def _selector(segment: str, include_hidden: bool) -> Selector:
         wanted = Wildcard(["", ""], lambda: re.compile(fnmatch.translate(key(segment))).match)
     comparison, exclusion = Comparison(key, IS_WINDOWS), Exclusion(rank=0, excludes=True)
     hidden = [] if include_hidden or segment[0] == "." else [Wildcard([".", ""])]
+    wanted_names: PatternList[None] = PatternList(comparison)
+    hidden_names: PatternList[Exclusion] = PatternList(comparison)
     return Selector(
-        wanted=Matchers([PatternList[None](comparison).add([wanted], None)]),
-        exclusions=Matchers([PatternList[Exclusion](comparison).add(hidden, exclusion)]),
+        wanted=Matchers([wanted_names.add([wanted], None)]),
+        exclusions=Matchers([hidden_names.add(hidden, exclusion)]),
         weakest=[exclusion],
         default=NOT_EXCLUDED,
     )

@@ -27,7 +27,7 @@ from aioglob._walk.judge import Names
 from aioglob._walk.step import Step
 from aioglob._walk.tree import Tree
 from aioglob._walk.walk import Walk
-from aioglob._walk.work import Outcome, Problems, Task, Visit, Walker
+from aioglob._walk.work import Outcome, Problems, Task, Visit, Walker, Work
 from aioglob._watch.folders import Entrance, Folders
 from aioglob._watch.source import WatchingSource
 
@@ -131,10 +131,10 @@ class _Scout(Walker):
         pages = self._tree.read_for(visits, step.outcome.counts) if visits else ()
         for visit, held in zip(visits, pages, strict=True):
             step.visit(visit, self._tree.viewer.view(held, visit.scopes))
-        step.outcome.work = [*_visits_in(step.outcome)]
+        step.outcome.work = _visits_in(step.outcome)
         return step.outcome
 
 
-def _visits_in(outcome: Outcome) -> list[Visit]:
+def _visits_in(outcome: Outcome) -> list[Work]:
     """The further visits. Tasks match files and follow links, which a scout has no need of."""
     return [work for work in outcome.work if isinstance(work, Visit)]

@@ -74,6 +74,8 @@ class WatchingSource(Source):
         """The hints for some files of a real folder, or for all, with what their times show. Call `refresh` first."""
         hints = self.inbox.hints_for(folder, names)
         in_doubt = [name for name, hint in hints.items() if hint.writer in PERHAPS_ONLY_TIMES]
+        if not in_doubt:  # That holds for nearly every folder of a rescan.
+            return hints
         signatures = signatures_of([folder + name for name in in_doubt], self.reader, self._mounts)
         for name in in_doubt:
             if signature := signatures.get(folder + name):
