@@ -29,6 +29,10 @@ SERVER = [shutil.which("aioglob-mcp", path=sysconfig.get_path("scripts"))]
 NAME = "glob_search_files"
 LIST = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 ACCEPT = {"Accept": "application/json, text/event-stream"}
+PREFLIGHT = {
+    "Access-Control-Request-Method": "POST",
+    "Access-Control-Request-Headers": "authorization,content-type,mcp-protocol-version",
+}
 # The same server, with slow reads that leave a trace in the file named by the first argument.
 TRACED = """
 import sys, time
@@ -165,6 +169,38 @@ def test_loopback_needs_no_token_but_still_checks_the_origin(base):
     with http_server([*SERVER, base]) as url, httpx2.Client(headers=ACCEPT, trust_env=False) as http:
         assert http.post(url, json=LIST).status_code == 200
         assert http.post(url, json=LIST, headers={"Origin": "http://localhost:1"}).status_code == 403
+
+
+@pytest.mark.parametrize(
+    ("origin", "is_allowed"),
+    [
+        ("https://app.example", True),
+        ("http://localhost:5173", True),
+        ("https://app.example.net", False),
+        ("https://app-example", False),
+        ("http://localhost:80.example", False),
+        ("null", False),
+    ],
+)
+async def test_only_a_page_from_an_allowed_origin_may_call_and_read_the_reply(base, tool, origin, is_allowed):
+    origins = ["https://App.example/", "http://localhost:*", "*", "https://*"]
+    app = create_app(tool(base), allowed_hosts=["app.test"], allowed_origins=origins, token="sesame")
+    headers = ACCEPT | {"Origin": origin}
+    async with httpx2.AsyncClient(transport=httpx2.ASGITransport(app), headers=headers) as http:
+        replies = [
+            await http.options("http://app.test/", headers=PREFLIGHT),
+            await http.post("http://app.test/", json=LIST, headers={"Authorization": "Bearer sesame"}),
+            await http.post("http://app.test/", json=LIST),
+        ]
+    assert [reply.status_code for reply in replies] == ([200, 200, 401] if is_allowed else [400, 403, 401])
+    assert {reply.headers.get("Access-Control-Allow-Origin") for reply in replies} == {origin if is_allowed else None}
+
+
+def test_the_command_answers_a_browsers_preflight_without_the_token(base):
+    with http_server([*SERVER, base, "--allowed-origin", "https://app.example"], "sesame") as url:
+        reply = httpx2.options(url, headers=PREFLIGHT | {"Origin": "https://app.example"}, trust_env=False)
+    assert (reply.status_code, reply.headers["Access-Control-Allow-Origin"]) == (200, "https://app.example")
+    assert reply.headers["Access-Control-Allow-Headers"] == PREFLIGHT["Access-Control-Request-Headers"]
 
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])

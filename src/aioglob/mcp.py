@@ -15,6 +15,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.datastructures import Headers
+from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import PlainTextResponse
 from starlette.routing import Router
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -83,16 +84,18 @@ def create_app(
     """A streamable HTTP app that keeps no state per client and needs no lifespan, so it mounts anywhere.
 
     Give a bearer `token`, or say with `host_authenticates=True` that the application around it checks who
-    is calling. An allowed host without a port is accepted on any port. `text_only` is as for `create_server`.
+    is calling. An allowed host without a port is accepted on any port. Web pages from `allowed_origins` may call it.
+    `text_only` is as for `create_server`.
     """
     if not token and not host_authenticates:
         raise ValueError("give a token, or host_authenticates=True if the application around this one authenticates")
     hosts = strings("allowed_hosts", allowed_hosts)
     if not hosts:
         raise ValueError("allowed_hosts must name at least one host")
+    origins = [origin.lower().removesuffix("/") for origin in strings("allowed_origins", allowed_origins)]
     security = TransportSecuritySettings(
         allowed_hosts=[*hosts, *(f"{host}:*" for host in hosts if not re.search(r":[\d*]+$", host))],
-        allowed_origins=list(strings("allowed_origins", allowed_origins)),
+        allowed_origins=origins,
     )
     server = create_server(tool, text_only=text_only)
 
@@ -111,7 +114,22 @@ def create_app(
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         await (serve if scope["type"] == "http" else without_routes)(scope, receive, send)
 
-    return app
+    # A browser asks whether it may call before it sends any token, so this must come before the token's check.
+    return CORSMiddleware(
+        app,
+        allow_origin_regex="|".join(map(_origin_regex, origins)) or None,
+        allow_methods=["GET", "POST", "DELETE"],
+        allow_headers=["*"],
+    )
+
+
+def _origin_regex(origin: str) -> str:
+    """The origins that an entry allows. As in the SDK, a last `*` stands for any port, or any browser extension."""
+    if origin.endswith(":*"):
+        return re.escape(origin[:-1]) + r"\d+"
+    if origin.endswith("://*") and not origin.startswith("http"):
+        return re.escape(origin[:-1]) + ".+"
+    return re.escape(origin)
 
 
 def _carries(token: str, headers: Headers) -> bool:

@@ -68,7 +68,7 @@ def _parser() -> Parser:
     add("--http", type=int, metavar="PORT", help="serve streamable HTTP instead of stdio")
     add("--host", default="127.0.0.1", help="address to listen on (default: %(default)s)")
     add("--allowed-host", action="append", default=[], metavar="NAME", help="another Host to accept (repeatable)")
-    add("--allowed-origin", action="append", default=[], metavar="URL", help="another Origin to accept (repeatable)")
+    add("--allowed-origin", action="append", default=[], metavar="URL", help="let pages from there call (repeatable)")
     return parser
 
 
