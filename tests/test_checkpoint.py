@@ -99,6 +99,26 @@ async def test_the_sample_of_each_format_still_opens(version):
     ]
 
 
+@pytest.mark.parametrize(
+    ("pattern", "options", "stored_pattern", "stored_options"),
+    [
+        ("**", {"extensions": "csv"}, "**/*.csv", {}),
+        ("**", {"extensions": ["csv", ".x"], "exclude": "b*"}, "**/*{.csv,.x}", {"exclude": "b*"}),
+        ("*", {"extensions": ["csv", "x"], "exclude": "b*"}, "*", {"exclude": ["**", "!*.csv", "!*.x", "b*"]}),
+    ],
+)
+async def test_it_resumes_from_what_the_commands_extension_flag_stored_in_0_3(
+    base, pattern, options, stored_pattern, stored_options
+):
+    saved = await (await first_batch(stored_pattern, make(base, "a.csv", "a.md"), **stored_options)).checkpoint()
+    batch = await first_batch(pattern, make(base, "c.csv"), since=saved, **options)
+    assert summary(batch) == (["c.csv"], [], [])
+    assert not await first_batch(pattern, base, since=await batch.checkpoint(), **options)
+    for checkpoint in (saved, await batch.checkpoint()):
+        with pytest.raises(ValueError, match="another watch"):
+            await first_batch(pattern, base, since=checkpoint, **options | {"extensions": "md"})
+
+
 def signed(body, version=2):
     return b"aioglob checkpoint %d " % version + hashlib.sha256(body).hexdigest().encode() + b"\n" + body
 

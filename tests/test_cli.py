@@ -51,6 +51,7 @@ def project(base):
         ("-e py -e .md", "./-n.md lib/c.py src/B.PY src/a.py"),
         ("-e py src", "src/B.PY src/a.py"),
         ("*/?.* -e log -u", "lib/x.log"),
+        ("*/* -e *.py -s", "lib/c.py src/a.py"),
         ("*.py --path lib --path src -s", "lib/c.py src/a.py"),
         ("** --min-size 3 --max-size 0.004k --modified-after 1h --modified-before 2999-01-01", "src/a.py"),
         ("**/*.py --order largest -n 1", "src/a.py"),
@@ -60,6 +61,13 @@ def project(base):
 def test_paths_are_usable_from_the_current_folder(project, arguments, expected):
     status, output, errors = run(project, *arguments.split())
     assert (status, sorted(output.split()), errors) == (0, expected.split(), "")
+
+
+def test_an_extension_applies_before_the_limit_and_the_hints(base):
+    repo(base, {".gitignore": "*.log"}, "chart.js/LICENSE", "chart.js/index.js", "x.log", "z.md")
+    assert run(base, "*/*", "-e", "js", "--order", "path", "-n", "1") == (0, "chart.js/index.js\n", "")
+    assert run(base, "*", "-e", "md", "-E", "z*", "-E", "!*") == (0, "z.md\n", "")
+    assert run(base, "*", "-e", "py") == (1, "", "")
 
 
 def test_formats(project):

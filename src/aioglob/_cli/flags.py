@@ -12,7 +12,6 @@ from typing import Any, NamedTuple, get_args
 from aioglob._cli.command import Command
 from aioglob._cli.terminal import Parser, new_parser
 from aioglob._model.options import FindOptions, Kind, Order
-from aioglob._one_shot import escape
 
 _EXAMPLES = """\
 examples (quote patterns, or the shell expands them):
@@ -60,7 +59,7 @@ def make_parser() -> Parser:
     add("roots", nargs="*", default=[], metavar="ROOT", help="folders to search (default: the current one)")
 
     add = parser.add_argument_group("query", argument_default=argparse.SUPPRESS).add_argument
-    add("-e", "--extension", action="append", default=[], metavar="EXT", help="only this extension (repeatable)")
+    add("-e", "--extension", dest="extensions", action="append", metavar="EXT", help="only this extension (repeatable)")
     add("--path", action="append", metavar="DIR", help="search this folder of the roots (repeatable)")
     add("-E", "--exclude", action="append", metavar="GLOB", help="leave these out (repeatable)")
     add("-s", "--case-sensitive", action="store_true", help="tell upper from lower case")
@@ -122,8 +121,6 @@ class Request(NamedTuple):
     """As they were typed, since matches are printed under them."""
     options: dict[str, Any]
     """The keyword arguments for the library."""
-    endings: tuple[str, ...] = ()
-    """From `-e`, each with its dot."""
     paths_to_explain: tuple[str, ...] = ()
 
 
@@ -133,7 +130,7 @@ def read_request(parser: Parser, flags: argparse.Namespace) -> Request:
     if flags.why:
         return _explanation_request(flags)
     pattern, roots = flags.pattern, flags.roots
-    if flags.extension and (pattern is None or os.path.isdir(pattern)):
+    if "extensions" in given and (pattern is None or os.path.isdir(pattern)):
         pattern, roots = "**", [*filter(None, [pattern]), *roots]
     if pattern is None:
         parser.error("a PATTERN is needed")
@@ -149,13 +146,7 @@ def read_request(parser: Parser, flags: argparse.Namespace) -> Request:
         options |= {"respect_git_ignore": False, "respect_skip_dirs": False}
     if not roots and "path" not in options:
         pattern, roots = _with_its_own_root(pattern, has_deny_rules=bool(flags.deny))
-    endings = tuple("." + extension.lstrip("*.") for extension in flags.extension)
-    if endings and pattern == "**":
-        choices = ",".join(map(escape, endings))
-        pattern = f"**/*{{{choices}}}" if len(endings) > 1 else f"**/*{choices}"
-    elif endings:
-        options["exclude"] = ["**", *(f"!*{escape(ending)}" for ending in endings), *options.get("exclude", ())]
-    return Request(pattern, roots or ["."], options, endings)
+    return Request(pattern, roots or ["."], options)
 
 
 def _is_inside(path: str, folder: str) -> bool:

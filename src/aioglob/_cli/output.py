@@ -6,7 +6,7 @@ import errno
 import json
 import os
 import sys
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable
 from datetime import datetime
 from itertools import islice
 
@@ -51,7 +51,6 @@ class Output:
         self._flags = flags
         typed = dict(zip(roots, map(_usable, request.roots), strict=True))
         self._prefixes = {root: "" if text == "." else os.path.join(text, "") for root, text in typed.items()}
-        self._endings = tuple(map(str.lower, request.endings))
         self._shows_stats = request.options.get("stat", False)
         self._is_terminal = sys.stdout.isatty()
         self._shows_progress = False
@@ -73,15 +72,9 @@ class Output:
             raise
         self._is_writing = False
 
-    def wanted(self, matches: Iterable[Match]) -> Iterator[Match]:
-        """The matches that `-e` asks for. An exclude that brings names back may let other endings through."""
-        if not self._endings:
-            return iter(matches)
-        return (match for match in matches if match.name.lower().endswith(self._endings))
-
     async def matches(self, matches: Iterable[Match], change: str | None = None) -> None:
         """Write matches. A watch gives the kind of change too."""
-        remaining = self.wanted(matches)
+        remaining = iter(matches)
         end = "\0" if self._flags.null else "\n"
         for batch in iter(lambda: list(islice(remaining, _MATCHES_PER_WRITE)), []):
             self.count += len(batch)

@@ -59,5 +59,5 @@ async def watch(scanner: Scanner, request: Request, flags: argparse.Namespace, o
         queue = Queue(flags.exec, scanner, progress, interrupted, holds_back=options.get("settle") != 0)
         while (batch := await queue.next_batch(changes)) is not None:
             notices.give(batch)
-            await queue.work_off(batch, list(output.wanted((*batch.added, *batch.modified))))
+            await queue.work_off(batch, [*batch.added, *batch.modified])
     return end_by(interrupted.result())

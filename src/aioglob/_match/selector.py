@@ -21,13 +21,20 @@ class Selector:
     """Selects the names that are `wanted` and not excluded.
 
     `default` holds for the whole folder, unless one of `exclusions` matches a name and outranks it. `weakest` has
-    the lowest of them that excludes, and the lowest that brings back.
+    the lowest of them that excludes, and the lowest that brings back. If there are `extensions`, a name must also
+    match one of those.
     """
 
     def __init__(
-        self, wanted: Matchers[Any], exclusions: Matchers[Exclusion], weakest: Iterable[Exclusion], default: Exclusion
+        self,
+        wanted: Matchers[Any],
+        exclusions: Matchers[Exclusion],
+        weakest: Iterable[Exclusion],
+        default: Exclusion,
+        extensions: Matchers[None] | None = None,
     ) -> None:
         self._wanted = wanted
+        self._extensions = extensions
         self._exclusions = exclusions
         self._default = default
         self._all_overrule = all(each > default and each.excludes != default.excludes for each in weakest)
@@ -35,7 +42,7 @@ class Selector:
 
     def select(self, rows: Rows) -> Rows:
         """The names that are selected."""
-        selected = self._wanted.select(rows)
+        selected = self._wanted.select(self._extensions.select(rows) if self._extensions else rows)
         if not selected or not (self._exclusions or self._default.excludes):
             return selected
         overruled = self._exclusions.select(selected)

@@ -8,6 +8,8 @@ from typing import Any, cast, get_args
 
 Check = Callable[[str, Any], Any]
 
+_MOST_EXTENSIONS = 1000
+
 
 def _refusal(error: type[Exception], name: str, wanted: str, value: object) -> Exception:
     return error(f"{name} must be {wanted}, not {value!r:.200}")
@@ -100,6 +102,14 @@ def plain_names(name: str, value: object) -> tuple[str, ...]:
         if not item or "/" in item or "\0" in item:
             raise _refusal(ValueError, name, "plain names without a slash", item)
     return items
+
+
+def endings(name: str, value: object) -> tuple[str, ...]:
+    """Accept one extension or several, each as `py`, `.py` or `*.py`. Return them as `.py`."""
+    items = plain_names(name, value)
+    if len(items) > _MOST_EXTENSIONS:
+        raise ValueError(f"{len(items):,} {name} exceed the limit of {_MOST_EXTENSIONS:,}")
+    return tuple("." + item.lstrip("*.") for item in items)
 
 
 def path_text(name: str, value: object) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Literal, NamedTuple, Self, TypedDict, get_type_hints
 
-from aioglob._model.checks import Check, choice, count, flag, moment, path_texts, seconds, strings
+from aioglob._model.checks import Check, choice, count, endings, flag, moment, path_texts, seconds, strings
 
 StrPath = str | os.PathLike[str]
 Paths = StrPath | Sequence[StrPath]
@@ -50,6 +50,7 @@ class _PathOptions(TypedDict, total=False):
 
     path: Annotated[Paths | None, _Option(None, path_texts)]
     exclude: Annotated[Paths, _Option((), strings)]
+    extensions: Annotated[str | Sequence[str], _Option((), endings)]
     case_sensitive: Annotated[bool, _Option(False, flag)]
     hidden: Annotated[bool, _Option(True, flag)]
     respect_git_ignore: Annotated[bool, _Option(True, flag)]
@@ -97,6 +98,7 @@ class Options(NamedTuple):
 
     path: tuple[str, ...] | None
     exclude: tuple[str, ...]
+    extensions: tuple[str, ...]
     case_sensitive: bool
     hidden: bool
     respect_git_ignore: bool

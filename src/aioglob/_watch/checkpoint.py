@@ -23,7 +23,7 @@ from array import array
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from aioglob._fs.paths import as_folder, inner, name_of, native, parent_of
+from aioglob._fs.paths import as_folder, escape, inner, name_of, native, parent_of
 from aioglob._fs.reader import StatColumns
 from aioglob._fs.roots import to_native
 from aioglob._match.names import names_in, section_of
@@ -76,6 +76,21 @@ def _identity(query: Query) -> dict[str, Any]:
     roots = list(map(native, query.policy.innermost_roots()))
     identity: dict[str, Any] = json.loads(json.dumps({"roots": roots, "patterns": query.patterns, "options": options}))
     return identity
+
+
+def _as_globs(identity: dict[str, Any]) -> dict[str, Any]:
+    """An identity as the command's `-e` stored it up to version 0.3.0, which had no option `extensions`."""
+    options = identity["options"].copy()
+    endings = list(map(escape, options.pop("extensions")))
+    if identity["patterns"] == ["**"]:
+        choices = "{" + ",".join(endings) + "}" if len(endings) > 1 else endings[0]
+        return identity | {"patterns": [f"**/*{choices}"], "options": options}
+    options["exclude"] = ["**", *(f"!*{ending}" for ending in endings), *options.get("exclude", ())]
+    return identity | {"options": options}
+
+
+def _differing(stored: dict[str, Any], expected: dict[str, Any]) -> list[str]:
+    return [part for part in expected if stored[part] != expected[part]]
 
 
 def _lasting(options: dict[str, object]) -> dict[str, object]:
@@ -158,7 +173,9 @@ def decode(query: Query, checkpoint: bytes) -> Resumed:
         first, *lines = body.splitlines()
         identity = json.loads(first)
         identity["options"] = _lasting(identity["options"])
-        differing = [part for part in expected if identity[part] != expected[part]]
+        differing = _differing(identity, expected)
+        if query.options.extensions and not _differing(identity, _as_globs(expected)):
+            differing = []
         mount_points = [as_folder(inner(path)) for path in identity["mounts"]] if version == b"2" else []
         for line in () if differing else lines:
             _read_line(json.loads(line), version == b"2", records)
