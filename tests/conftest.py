@@ -1,3 +1,5 @@
+"""The fixtures of all tests. `LOOPS` and `READERS` in the environment say in which configurations they run."""
+
 import inspect
 import os
 import platform
@@ -9,17 +11,21 @@ from pathlib import Path
 
 import pytest
 import wine
-from helpers import IS_WINDOWS, IS_WINE, Partition, Spy
+from support.helpers import IS_WINDOWS, IS_WINE, Partition, Spy
 
 import aioglob
 from aioglob._fs import inotify, mounts
 from aioglob._fs.reader import IMPLEMENTATIONS
 from aioglob._match import strings
 
+BACKENDS = {"asyncio": ("asyncio", {}), "uvloop": ("asyncio", {"use_uvloop": True}), "trio": ("trio", {})}
+LOOPS = ["asyncio"] if IS_WINDOWS else os.environ.get("LOOPS", "asyncio").split()
+READERS = ["scandir"] if IS_WINDOWS else os.environ.get("READERS", "native").split()
+
 if IS_WINE:
     tempfile.tempdir = os.environ["WINE_TEST_SCRATCH"]
     # These need pydantic or other packages that do not run under Wine.
-    collect_ignore = ["test_examples.py", "test_mcp.py"]
+    collect_ignore = ["manual/test_examples.py", "tool/test_mcp.py"]
 
     def refuse(*_):
         raise OSError("Wine has no working WMI")
@@ -63,7 +69,7 @@ def base():
     remove(folder)
 
 
-@pytest.fixture(params=["scandir"] if IS_WINDOWS else ["native", "scandir"])
+@pytest.fixture(params=READERS)
 def reader(request, monkeypatch, home):
     if request.param not in IMPLEMENTATIONS:
         assert not os.environ.get("CI"), "the C reader was not built"
@@ -75,7 +81,7 @@ def reader(request, monkeypatch, home):
 
 @pytest.fixture
 def root(base, reader):
-    """An empty root. A test that uses it runs with each reader."""
+    """An empty root. A test that uses it runs with each of `READERS`."""
     (base / "root").mkdir()
     return base / "root"
 
@@ -166,15 +172,9 @@ def confined(request, scanner):
     return make
 
 
-@pytest.fixture(
-    params=[
-        pytest.param(("asyncio", {}), id="asyncio"),
-        pytest.param(("asyncio", {"use_uvloop": True}), id="uvloop"),
-        pytest.param(("trio", {}), id="trio"),
-    ][: 1 if IS_WINDOWS else None]
-)
+@pytest.fixture(params=LOOPS)
 def anyio_backend(request):
-    return request.param
+    return BACKENDS[request.param]
 
 
 @pytest.fixture(autouse=True)

@@ -72,6 +72,7 @@ def main():
     with tempfile.TemporaryDirectory() as errands, tempfile.TemporaryDirectory() as scratch:
         environment = os.environ | {
             "RANDOM_TREES": os.environ.get("RANDOM_TREES", "25"),
+            "FUZZ_ROUNDS": os.environ.get("FUZZ_ROUNDS", "1500"),
             ERRANDS: f"Z:{errands}",
             "WINE_TEST_SCRATCH": f"Z:{scratch}",
             "PYTHONPATH": f"Z:{PROJECT}/src",

@@ -25,7 +25,7 @@ jobs:
           python-version: "3.13"
       - run: python -m pip install "cibuildwheel>=3.2"
       - run: python -m cibuildwheel --output-dir dist
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: wheels-${{ matrix.os }}
           path: dist/*
@@ -42,7 +42,7 @@ jobs:
           python-version: "3.13"
       - run: python -m pip install build
       - run: python -m build
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: source-and-pure-wheel
           path: dist/*

@@ -1,0 +1,121 @@
+"""Runs the programs in `examples/`."""
+
+import hashlib
+import json
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+
+import httpx
+import pytest
+import uvicorn
+from support.helpers import PROJECT, eventually, make, make_wide, posix_only, repo, settled
+
+
+def run_example(name, *arguments):
+    return subprocess.check_output([sys.executable, PROJECT / "examples" / name, *arguments], text=True)
+
+
+def test_the_agent_loop(base):
+    printed = run_example("agent_loop.py", make(base, "a.py", "README.md", "pyproject.toml"))
+    for line in (
+        "'**/*.py': Found 1 file(s)",
+        "'README*': Found 1 file(s)",
+        "'**': cancelled",
+        "\npyproject.toml (modified",
+        "\nSimilar names: README.md",
+    ):
+        assert line in printed
+
+
+def test_the_hash_pipeline(base):
+    contents = {f"d{n % 7}/{n}.txt": "x" * n for n in range(60)} | {"node_modules/a.txt": "a"}
+    root = repo(base / "root", contents, {"../secret": "s", ".gitignore": "*.txt"}, links={"link.txt": "../secret"})
+    rows = map(json.loads, run_example("hash_pipeline.py", "**/*.txt", root).splitlines())
+    expected = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in contents.items()}
+    assert {row["path"]: row["sha256"] for row in rows} == expected
+
+
+@contextmanager
+def following(root):
+    """Runs the log follower, and gives a function that reads what it has printed."""
+    command, printed = [sys.executable, PROJECT / "examples/follow_logs.py", "*.log", root], root.with_name("printed")
+    with printed.open("wb") as file, subprocess.Popen(command, stdout=file) as process:
+        try:
+            yield lambda: printed.read_text().splitlines()
+        finally:
+            process.kill()
+
+
+@posix_only
+@pytest.mark.parametrize("rotated", ["app.log.{}", "app-{}.log"])
+def test_the_log_follower_loses_and_repeats_no_line_at_a_rename(base, rotated):
+    root, written = repo(base / "logs", {".gitignore": "*.log"}), []
+
+    def write(log, count):
+        for _ in range(count):
+            written.append(f"line {len(written)}")
+            log.write(b"line "), time.sleep(0.002), log.write(b"%d\n" % (len(written) - 1))
+
+    with following(root) as lines:
+        for number in range(4):
+            with open(root / "app.log", "ab", buffering=0) as log:
+                write(log, 30)
+                eventually(lambda: len(lines()) >= len(written) - 20, 30)
+                (root / "app.log").rename(root / rotated.format(number))
+                (root / "app.log").touch()
+                write(log, 60)  # Its writer has not been told yet.
+        eventually(lambda: len(lines()) >= len(written))
+        assert sorted(lines()) == sorted(written)
+
+
+def test_the_log_follower_goes_on_after_a_truncation(base):
+    root = make(base / "logs", {"app.log": "one\ntwo\n"})
+    with following(root) as lines, open(root / "app.log", "ab", buffering=0) as log:
+        eventually(lambda: lines() == ["one", "two"], 30)
+        shutil.copyfile(root / "app.log", root / "app.log.1")
+        log.truncate(0)
+        log.write(b"new\n")
+        eventually(lambda: lines() == ["one", "two", "new"])
+
+
+@pytest.fixture
+def web(root, spy, monkeypatch):
+    """A client of the FastAPI example, which uvicorn serves on a thread so that the test can watch its reads."""
+    monkeypatch.setenv("ROOT", str(root))
+    monkeypatch.syspath_prepend(PROJECT)
+    server = uvicorn.Server(uvicorn.Config("examples.web_app:app", log_level="warning"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            eventually(lambda: server.started)
+            with httpx.Client(base_url=url, trust_env=False) as client:
+                yield client
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def test_the_web_app_answers(root, web):
+    make(root, "a.py", "d/b.py", "\udcff.py")
+    body = web.get("/files", params={"pattern": "**/*.py", "limit": 2}).json()
+    assert body == {"files": ["a.py", "d/b.py"], "total": 3, "truncated": True, "problems": []}
+    assert "\udcff.py" in web.get("/files", params={"pattern": "*"}).json()["files"]
+    *paths, last = map(json.loads, web.get("/stream", params={"pattern": "**"}).iter_lines())
+    assert (sorted(paths), last["total"]) == (["a.py", "d/b.py", "\udcff.py"], 3)
+    assert web.get("/files", params={"pattern": "../*"}).status_code == 400
+    assert "outside" in web.get("/stream", params={"pattern": "../*"}).json()["error"]
+
+
+def test_the_web_apps_scan_stops_when_the_client_leaves(root, spy, web):
+    make(make_wide(root, 600, 1), "first")
+    spy.before = lambda folder: time.sleep(0.01)
+    with web.stream("GET", "/stream", params={"pattern": "**/first"}) as response:
+        assert next(response.iter_lines()) == '"first"'
+    assert settled(lambda: len(spy.read)) < 300

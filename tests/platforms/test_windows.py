@@ -1,0 +1,291 @@
+"""What is particular to Windows."""
+
+import asyncio
+import errno
+import os
+import stat
+from types import SimpleNamespace
+
+import pytest
+from support.helpers import IS_WINDOWS, IS_WINE, found, git_view, make, names, repo
+from support.watching import Consumer
+
+import aioglob
+from aioglob._fs import paths, windows
+
+on_windows = pytest.mark.skipif(not IS_WINDOWS, reason="it needs Windows")
+
+
+@pytest.mark.parametrize(
+    ("typed", "inner", "native"),
+    [
+        ("c:\\code\\app", "/C:/code/app", "C:\\code\\app"),
+        ("C:/", "/C:/", "C:\\"),
+        ("\\\\?\\D:\\long", "/D:/long", "D:\\long"),
+        ("\\\\server\\share\\a", "/UNC/server/share/a", "\\\\server\\share\\a"),
+        ("\\\\?\\UNC\\server\\share", "/UNC/server/share", "\\\\server\\share"),
+        ("src\\lib", "src/lib", "src\\lib"),
+    ],
+)
+def test_drives_and_shares_as_inner_paths(monkeypatch, typed, inner, native):
+    monkeypatch.setattr(paths, "IS_WINDOWS", True)
+    assert (paths.inner(typed), paths.native(inner)) == (inner, native)
+
+
+@on_windows
+def test_paths_are_the_systems_and_relative_ones_have_slashes(root):
+    repo(root, {".gitignore": "out"}, "src/lib/a.py", "out/b.py")
+    result = aioglob.find_sync("**/*.py", root, tally=True)
+    assert (result[0].path, result[0].relative, result[0].root) == (
+        f"{root}\\src\\lib\\a.py",
+        "src/lib/a.py",
+        str(root),
+    )
+    assert (result.ignored_dirs, result.tally) == ([f"{root}\\.git", f"{root}\\out"], {f"{root}\\src\\lib": 1})
+
+
+@on_windows
+def test_backslashes_drives_and_the_case_of_a_root(root):
+    make(root, "src/lib/a.py", "src/lib/b.py", "top.py")
+    for pattern in (
+        "src\\**\\a.py",
+        f"{root}\\src\\*\\a.py",
+        f"{root}/src/*/a.py".upper(),
+        f"{root}\\src\\**\\a*".lower(),
+    ):
+        assert found(pattern, root) == ["src/lib/a.py"]
+    assert found(["**", "!lib\\b*"], str(root).upper(), path=f"{root}\\src".lower()) == ["src/lib/a.py"]
+    assert found("**", root, exclude=f"{root}\\src") == found("..\\*", root, path=".\\src") == ["top.py"]
+    assert len(found("**", [root, str(root).upper()])) == 3
+    assert names(aioglob.find_sync(f"{root}\\*", root.anchor)) == [root.relative_to(root.anchor).as_posix() + "/top.py"]
+    for outside in ("Q:\\*", "\\*", "..\\*", "\\\\server\\share\\*", f"{root.parent}\\*"):
+        with pytest.raises(aioglob.OutsideRootError):
+            found(outside, root)
+
+
+@on_windows
+@pytest.mark.parametrize("name", ["[id]", "{a,b}", "!(x)", "~", "a[", "@(a)"])
+def test_escape(root, name):
+    make(root, f"{name}/{name}", "i/i", "a/a")
+    assert found(aioglob.escape(f"{name}\\{name}"), root) == [f"{name}/{name}"]
+    assert found(aioglob.escape(str(root / name)) + "\\*", root) == [f"{name}/{name}"]
+
+
+@on_windows
+@pytest.mark.parametrize("rule", ["app\\secrets", ".\\app\\secrets\\", "{root}\\app\\secrets", "APP/*/*.{{key,pem}}"])
+def test_deny_rules_may_be_spelled_as_windows_paths(root, rule):
+    make(root, "app/secrets/k.key", "app/main.py")
+    assert found("**", root, deny=rule.format(root=root)) == ["app/main.py"]
+
+
+@on_windows
+def test_links_and_junctions_lead_nowhere_outside(root, base):
+    make(base, "outside/secret")
+    make(root, "d/a", links={"link": base / "outside", "inside": root / "d"})
+    if not IS_WINE:
+        pytest.importorskip("_winapi").CreateJunction(str(base / "outside"), str(root / "junction"))
+    assert found("**/[sa]*", root, follow_symlinks=True) == found("*/*", root) == ["d/a", "inside/a"]
+    for name in ["link"] + ["junction"] * (not IS_WINE):
+        assert aioglob.find_sync(name, root)[0].is_symlink
+        with pytest.raises(aioglob.OutsideRootError):
+            found("*", root, path=name)
+
+
+@on_windows
+def test_a_folder_swapped_for_a_link_is_not_listed(root, base, spy):
+    make(root, "a/inside"), make(base, "outside/secret")
+
+    def swap(folder):
+        if folder.endswith("/a/") and not (base / "moved").exists():
+            (root / "a").rename(base / "moved")
+            make(root, links={"a": base / "outside"})
+
+    spy.before = swap
+    assert found("**", root) == []
+
+
+@on_windows
+def test_gits_configuration_is_found_in_the_users_profile(root, home, monkeypatch):
+    repo(root, "a", "b")
+    make(home, {".gitconfig": "[core]\nexcludesFile = ~/rules", "rules": "a"})
+    assert found("*", root) == git_view(root) == ["b"]
+    monkeypatch.delenv("HOME")
+    make(home, {".gitconfig": f'[includeIf "gitdir/i:{root.as_posix()}/"]\npath = more'})
+    make(home, {"more": f"[core]\nexcludesFile = {(home / 'rules').as_posix()}"})
+    assert found("*", root) == ["b"]
+
+
+@on_windows
+def test_git_for_windows_prefers_its_files_in_appdata(root, home, monkeypatch):
+    repo(root, "a", "b", "c", "d")
+    monkeypatch.setenv("APPDATA", str(home / "Roaming"))
+    make(home, {".config/git/ignore": "a", "rules": "c", "xdg/git/ignore": "d"})
+    assert found("*", root) == ["b", "c", "d"]
+    make(home, {"Roaming/Git/ignore": "b"})
+    assert found("*", root) == ["a", "c", "d"]
+    make(home, {"Roaming/Git/config": "[core]\nexcludesFile = ~/rules", ".config/git/config": "malformed ["})
+    result = aioglob.find_sync("*", root)
+    assert (names(result), result.problems) == (["a", "b", "d"], [])
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "xdg"))
+    assert found("*", root) == ["a", "b", "c"]
+
+
+@on_windows
+def test_git_for_windows_tries_the_home_drive_before_the_profile(root, base, home, monkeypatch):
+    repo(root, "a", "b", "c")
+    drive = make(base / "System32", {".config/git/ignore": "a"})
+    make(home, {".config/git/ignore": "b"})
+    monkeypatch.setenv("HOMEDRIVE", drive.drive)
+    monkeypatch.setenv("HOMEPATH", str(drive).removeprefix(drive.drive))
+    assert found("*", root) == ["a", "c"]
+    monkeypatch.delenv("HOME")
+    assert found("*", root) == ["b", "c"]
+    make(drive, {".gitconfig": "[core]\nexcludesFile = ~/rules", "rules": "c"})
+    assert found("*", root) == ["a", "b"]
+    with monkeypatch.context() as as_a_service:
+        as_a_service.setenv("SYSTEMROOT", str(base))
+        assert found("*", root) == ["a", "c"]
+    monkeypatch.setenv("HOMEPATH", "\\not connected")
+    assert found("*", root) == ["a", "c"]
+
+
+FAILURES = [64, 121, 1117, 362, 53, 67]
+"""A dropped share, a timeout, a bad disk, a stopped cloud provider, and a lost network path or name."""
+
+
+@pytest.mark.parametrize(
+    ("code", "number", "expected"),
+    [
+        *((errno.ENOENT if number in (53, 67) else errno.EINVAL, number, errno.EIO) for number in FAILURES),
+        (errno.EINVAL, None, errno.EIO),
+        (errno.ENOENT, None, errno.ENOENT),
+        (errno.ENOENT, 3, errno.ENOENT),
+        (errno.EINVAL, 123, errno.ENOENT),
+        (errno.EACCES, 5, errno.EACCES),
+    ],
+)
+def test_which_errors_mean_that_nothing_is_there(code, number, expected):
+    assert windows.code_of(SimpleNamespace(errno=code, winerror=number)) == expected
+
+
+def fail_at(monkeypatch, call, ending, number):
+    """Make a system call fail for the paths that have an ending."""
+    real = getattr(os, call)
+
+    def fail(path, *arguments, **options):
+        if str(path).rstrip("\\").endswith(ending):
+            raise OSError(None, "It failed", path, number)
+        return real(path, *arguments, **options)
+
+    monkeypatch.setattr(os, call, fail)
+
+
+@on_windows
+@pytest.mark.anyio
+@pytest.mark.parametrize("number", FAILURES)
+@pytest.mark.parametrize(("call", "ending"), [("scandir", "far"), ("stat", "far"), ("lstat", "far\\a")])
+async def test_what_cannot_be_read_is_a_problem_and_not_removed(root, scanner, monkeypatch, call, ending, number):
+    shared = scanner(make(root, "far/a", "near/b"), max_watches=0)
+    async with shared.watch("**", settle=0, poll_interval=0.02) as changes:
+        consumer = Consumer(changes)
+        await consumer.next()
+        with monkeypatch.context() as failing:
+            fail_at(failing, call, ending, number)
+            batch = await consumer.next()
+            assert (bool(batch), batch.problems) == (
+                False,
+                [aioglob.Problem(str(root / ending), os.strerror(errno.EIO))],
+            )
+            assert not (await shared.find("**", stat=True)).complete
+        make(root, "far/c")
+        await consumer.until(["far/a", "far/c", "near/b"])
+
+
+@on_windows
+@pytest.mark.parametrize("number", FAILURES)
+def test_a_rule_file_that_cannot_be_read_does_not_pass_for_missing(root, monkeypatch, number):
+    repo(root, {".mcpignore": "secret", ".gitignore": "*.log"}, "d/secret", "d/a.log")
+    for name, listed in [(".mcpignore", []), (".gitignore", ["a.log"])]:
+        with monkeypatch.context() as failing:
+            fail_at(failing, "stat", name, number)
+            result = aioglob.find_sync("*", root / "d")
+        assert (names(result), len(result.problems)) == (listed, 1)
+
+
+@on_windows
+def test_no_listing_is_cached_and_only_a_local_disk_has_events(root, scanner):
+    shared = scanner(make(root, "d/a"))
+    assert [shared.find_sync("**").stats.cached_directories for _ in range(2)] == [0, 0]
+    folders = [paths.inner(f"{root}\\"), "/Q:/"]
+    assert list(map(windows.is_on_a_local_disk, folders)) == [True, False]
+
+
+@pytest.fixture(params=[1, 1005])
+def without_final_paths(request, monkeypatch):
+    """The call behind `realpath` fails, as on the volumes of ImDisk and WinFsp."""
+
+    def fail(path):
+        raise OSError(None, "The volume cannot tell", path, request.param)
+
+    monkeypatch.setattr(os.path, "_getfinalpathname", fail)
+
+
+@on_windows
+def test_a_volume_that_cannot_resolve_paths(root, without_final_paths):
+    repo(root, {".gitignore": "*.log", ".mcpignore": "secret"}, "d/a.py", "d/b.log", "d/secret")
+    result = aioglob.find_sync("d/**", root)
+    assert (names(result), result.complete, result.ignored_files) == (["d/a.py"], True, 1)
+    assert found("*.*", root / "d") == ["a.py"]
+    assert asyncio.run(aioglob.glob("*/*.py", root_dir=root)) == ["d\\a.py"]
+    with pytest.raises(FileNotFoundError):
+        found("*", root / "gone")
+
+
+@on_windows
+def test_links_on_such_a_volume_lead_nowhere_outside(root, base, without_final_paths, monkeypatch):
+    targets = {"out": base / "outside", "in": root / "d", "d/up": "..\\in"}
+    make(base, "outside/secret"), make(root, "d/a")
+    make(root, links={name: str(target).replace("..\\", "../") for name, target in targets.items()})
+    if IS_WINE:  # Wine shows a link as one only in a listing, and cannot read it.
+        by_name, real_lstat = {os.path.basename(name): str(target) for name, target in targets.items()}, os.lstat
+        as_link = SimpleNamespace(st_file_attributes=stat.FILE_ATTRIBUTE_REPARSE_POINT)
+
+        def lstat(path, **options):
+            return as_link if os.path.basename(path) in by_name and not options else real_lstat(path, **options)
+
+        monkeypatch.setattr(os, "lstat", lstat)
+        monkeypatch.setattr(os, "readlink", lambda path: by_name[os.path.basename(path)])
+    assert found("*/[sa]*", root) == ["d/a", "in/a"]
+    assert (found("a", root / "in"), found("a", root, path="d/up")) == (["a"], ["d/up/a"])
+    with pytest.raises(aioglob.OutsideRootError):
+        found("*", root, path="out")
+
+
+@pytest.mark.parametrize(
+    ("target", "is_a_mount"),
+    [
+        (r"\\?\Volume{1a-2b}" + "\\", True),
+        (r"\Device\Volume{1a-2b}", True),
+        (r"\\?\Volume{1a-2b}\Windows", False),
+        ("Volume{1a-2b}", False),
+    ],
+)
+def test_only_a_link_to_a_whole_volume_counts_as_a_plain_folder(target, is_a_mount):
+    assert bool(windows._WHOLE_VOLUME.fullmatch(target)) == is_a_mount
+
+
+@on_windows
+def test_a_relative_root(root, monkeypatch):
+    monkeypatch.chdir(make(root, "d/a"))
+    for spelling in ("d", ".\\x\\..\\d\\", f"{root.drive}d", str(root / "d").removeprefix(root.drive)):
+        assert aioglob.Scanner(spelling).roots == (str(root / "d"),)
+
+
+@on_windows
+@pytest.mark.skipif(IS_WINE, reason="Wine cannot resolve such a path")
+def test_a_path_longer_than_260_characters(root):
+    deep = "\\\\?\\" + os.path.join(root, *["long" * 20] * 5)
+    os.makedirs(deep)
+    open(os.path.join(deep, "leaf"), "w").close()
+    result = aioglob.find_sync("**", root)
+    assert ([match.name for match in result], result.problems) == (["leaf"], [])

@@ -1,0 +1,181 @@
+"""`Scanner.nearest` finds a file by a name that is nearly right."""
+
+import random
+
+import anyio
+import pytest
+from anyio.to_thread import run_sync
+from support.helpers import in_time, make, make_wide, repo, settled
+
+import aioglob
+from aioglob._match.nearness import Wanted
+
+pytestmark = pytest.mark.anyio
+
+FILES = [
+    "Makefile",
+    ".gitattributes",
+    "docs/résumé.md",
+    "kernel/fork.c",
+    "kernel/work.c",
+    "kernel/sched/core.c",
+    "net/core.c",
+    "net/wireguard/device.c",
+    "usb/device.c",
+    "src/mcp-client.ts",
+    "src/mcp-client.test.ts",
+    "src/UserProfileCard.tsx",
+    "src/io.py",
+]
+
+
+def relatives(result):
+    return [match.relative for match in result]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("frk.c", "kernel/fork.c"),
+        ("fokr.c", "kernel/fork.c"),
+        ("forrk.c", "kernel/fork.c"),
+        ("fork.py", "kernel/fork.c"),
+        ("fork", "kernel/fork.c"),
+        ("forkc", "kernel/fork.c"),
+        ("io.typescript", "src/io.py"),
+        ("makefil", "Makefile"),
+        ("gitattributes", ".gitattributes"),
+        ("re\u0301sume\u0301.txt", "docs/résumé.md"),
+        ("mcpClient.ts", "src/mcp-client.ts"),
+        ("MCP_CLIENT.js", "src/mcp-client.ts"),
+        ("client mcp", "src/mcp-client.ts"),
+        ("mcp client test", "src/mcp-client.test.ts"),
+        ("user_profile_card.py", "src/UserProfileCard.tsx"),
+        ("card user", "src/UserProfileCard.tsx"),
+        ("profile", "src/UserProfileCard.tsx"),
+        ("sched core", "kernel/sched/core.c"),
+        ("sched/core.h", "kernel/sched/core.c"),
+        ("wiregard\\devce.c", "net/wireguard/device.c"),
+        ("wireguard devce", "net/wireguard/device.c"),
+        ("device.c", "usb/device.c"),
+    ],
+)
+def test_the_right_file_comes_first(root, scanner, text, expected):
+    assert scanner(make(root, *FILES)).nearest_sync(text)[0].relative == expected
+
+
+@pytest.mark.parametrize("text", ["", " ", "/", "...", "*", "quokka.c", "x.ts", "purple core", "z" * 100_000])
+def test_nothing_alike_gives_nothing(base, scanner, text):
+    result = scanner(make(base, *FILES)).nearest_sync(text)
+    assert (list(result), result.total, result.complete) == ([], 0, True)
+
+
+async def test_the_limit_and_the_total(base, scanner):
+    shared = scanner(make(base, *(f"d{number:02}/util.py" for number in range(30)), "other.py"))
+    result = await shared.nearest("utl.py")
+    assert relatives(result) == [f"d{number:02}/util.py" for number in range(10)]
+    assert (result.total, result.truncated) == (30, True)
+    assert (await shared.nearest("utl.py", limit=30)).complete
+    assert len(await shared.nearest("utl.py", 0)) == 0
+
+
+def test_one_name_does_not_crowd_out_its_equals(base, scanner):
+    shared = scanner(make(base, "a/core.c", "b/core.c", "c/core.c", "d/e/core.h"))
+    assert relatives(shared.nearest_sync("core.py", 2)) == ["a/core.c", "d/e/core.h"]
+    assert relatives(shared.nearest_sync("core.c", 3)) == ["a/core.c", "b/core.c", "c/core.c"]
+
+
+def test_only_visible_files_are_offered_or_counted(base, scanner):
+    folders = ("src", "out", "vault", "private", "node_modules", "tracked", "../outside")
+    rules = {".gitignore": "out\ntracked", ".mcpignore": "private"}
+    files = [f"{folder}/report.txt" for folder in folders]
+    root = repo(base / "root", rules, *files, tracked=["tracked/report.txt"], links={"exit": "../outside"})
+    shared = scanner(root, deny=["vault"])
+    result = shared.nearest_sync("reprot.txt", follow_symlinks=True)
+    assert (relatives(result), result.total) == (["src/report.txt", "tracked/report.txt"], 2)
+    assert relatives(shared.within("src").nearest_sync("reprot.txt")) == ["report.txt"]
+    assert relatives(shared.nearest_sync("reprot.txt", path="out")) == ["out/report.txt"]
+    assert relatives(shared.nearest_sync("reprot.txt", exclude="src")) == ["tracked/report.txt"]
+    assert relatives(shared.nearest_sync("trackd", kind="dir")) == ["tracked"]
+    assert relatives(shared.nearest_sync("valut", kind="dir")) == []
+
+
+def test_seeded_slips_find_their_file_whatever_the_slices(base, scanner):
+    chance = random.Random(5)
+    words = [
+        "user",
+        "account",
+        "cache",
+        "index",
+        "page",
+        "token",
+        "route",
+        "socket",
+        "buffer",
+        "event",
+        "queue",
+        "file",
+        "parse",
+        "retry",
+    ]
+    files = sorted(
+        {f"d{chance.randrange(40)}/{'_'.join(chance.sample(words, 3))}.{chance.choice('ch')}" for _ in range(1500)}
+    )
+    warm, uncached = scanner(make(base, *files)), scanner(base, cache=False, workers=1)
+    hits = 0
+    for file in chance.sample(files, 100):
+        name = file.partition("/")[2]
+        stem, place = name[:-2], chance.randrange(len(name) - 3)
+        text = chance.choice(
+            [
+                name[:place] + name[place + 1 :],
+                name[:place] + name[place + 1] + name[place] + name[place + 2 :],
+                f"{stem}.py",
+                stem.title().replace("_", "") + name[-2:],
+                stem.replace("_", " "),
+            ]
+        )
+        result = warm.nearest_sync(text, 3)
+        hits += name in [match.name for match in result]
+        assert relatives(uncached.nearest_sync(text, 20))[:3] == relatives(result)
+    assert hits >= 98
+
+
+def test_a_timeout_gives_the_best_so_far(root, spy, scanner):
+    make(root, "main.c", "stuck/main.c")
+    spy.hang_on("stuck")
+    result = in_time(lambda timeout: scanner(root).nearest_sync("mian.c", timeout=timeout), bool)
+    assert (relatives(result), result.timed_out, result.total, result.complete) == (["main.c"], True, None, False)
+
+
+async def test_cancelling_stops_the_walk(root, spy, scanner):
+    make(root, "stuck/below/a")
+    spy.hang_on("stuck")
+    async with anyio.create_task_group() as group:
+        group.start_soon(scanner(root).nearest, "a")
+        await run_sync(spy.hanging.wait)
+        group.cancel_scope.cancel()
+    spy.release.set()
+    assert await run_sync(settled, lambda: spy.read_below(root)) == [".", "stuck"]
+
+
+def test_bad_arguments(base, scanner):
+    shared = scanner(base)
+    for arguments, options, error in (
+        ((7,), {}, TypeError),
+        (("a", -1), {}, ValueError),
+        (("a",), {"order": "path"}, TypeError),
+        (("a",), {"timeout": "soon"}, TypeError),
+        (("a",), {"path": ".."}, aioglob.OutsideRootError),
+    ):
+        with pytest.raises(error):
+            shared.nearest_sync(*arguments, **options)
+
+
+def test_only_names_that_pass_the_rough_test_are_scored(base, scanner, monkeypatch):
+    """The walk has more than one way to match files, and each must sift them. A warm query takes another."""
+    shared = scanner(make(make_wide(base, 40, 5), "d0007/main.c"))
+    score, scored = Wanted.score, []
+    monkeypatch.setattr(Wanted, "score", lambda self, folder, name: scored.append(name) or score(self, folder, name))
+    assert [relatives(shared.nearest_sync("mian.c")) for _ in range(4)] == [["d0007/main.c"]] * 4
+    assert scored == ["main.c"] * 4

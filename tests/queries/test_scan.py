@@ -1,0 +1,249 @@
+"""`scan`: streaming, back-pressure, timeouts and cancellation."""
+
+import asyncio
+import threading
+import time
+from collections.abc import AsyncGenerator
+
+import anyio
+import pytest
+from anyio.to_thread import run_sync
+from support.helpers import TIMEOUTS, cancelled_after, eventually, make, make_wide, names, repo, settled
+
+import aioglob
+from aioglob._runtime.pool import shared_pool
+
+pytestmark = pytest.mark.anyio
+
+FOLDERS = 1500
+
+
+@pytest.fixture(scope="module")
+def wide(tmp_path_factory):
+    return make_wide(tmp_path_factory.mktemp("wide"), FOLDERS, 6)
+
+
+async def folders_read(spy):
+    return await run_sync(settled, lambda: len(spy.read))
+
+
+async def test_every_match_comes_once(wide, reader):
+    stream = aioglob.scan("**/*.txt", root=wide)
+    assert isinstance(stream, AsyncGenerator)
+    paths = [match.path async for match in stream]
+    assert len(paths) == len(set(paths)) == stream.total == FOLDERS * 6
+    assert (stream.truncated, stream.stats.directories) == (False, FOLDERS + 1)
+
+
+async def test_batches_and_transform(wide, reader):
+    async with aioglob.scan("d000?/*", wide, transform=lambda match: match.relative[:5]) as stream:
+        first = await anext(stream)
+        rest = [name async for batch in stream.batches() for name in batch]
+    assert sorted([first, *rest]) == sorted([f"d000{n}" for n in range(10)] * 6)
+
+
+async def test_a_scan_reports_what_it_left_out(root):
+    repo(root, {".gitignore": "*.log\nout/\n"}, "a.log", "out/b.log")
+    stream = aioglob.scan("**/*.log", root)
+    assert [match async for match in stream] == []
+    assert (stream.ignored_files, stream.ignored_dirs, stream.problems) == (
+        1,
+        [str(root / ".git"), str(root / "out")],
+        [],
+    )
+
+
+@pytest.mark.parametrize("limit", [0, 1, 5, 700])
+async def test_exactly_limit_matches_come_out(wide, reader, limit):
+    stream = aioglob.scan("**", wide, limit=limit)
+    assert len({match async for match in stream}) == limit
+    assert (stream.total, stream.truncated) == (None, True)
+    assert stream.stats.directories < FOLDERS / 3
+
+
+async def test_a_timeout_yields_what_there_is_and_then_raises(root, spy, scanner):
+    make(root, "a", "stuck/b")
+    spy.hang_on("stuck")
+    for timeout in TIMEOUTS:
+        stream, seen = scanner(root).scan("**", timeout=timeout), []
+        with pytest.raises(TimeoutError):
+            async for match in stream:
+                seen.append(match)
+        if seen:
+            break
+    assert (names(seen), stream.timed_out, stream.truncated) == (["a"], True, True)
+
+
+@pytest.mark.parametrize(("pattern", "per_folder"), [("**", 6), ("**/f00[01].txt", 2)])
+async def test_a_kept_scan_reads_a_bounded_way_ahead_and_can_go_on(wide, spy, pattern, per_folder):
+    stream = aioglob.scan(pattern, wide)
+    await anext(stream)
+    # The batch that the consumer has opened may hold 512 matches, on top of those that are read ahead.
+    assert await folders_read(spy) * per_folder < 1400 + 512
+    assert len([match async for match in stream]) + 1 == stream.total
+    assert len(spy.read) == FOLDERS + 1
+
+
+async def by_break(make_scan, pause):
+    async for _ in make_scan():
+        await pause()
+        break
+
+
+async def by_break_from_batches(make_scan, pause):
+    async for _ in make_scan().batches():
+        await pause()
+        break
+
+
+async def by_leaving_the_block(make_scan, pause):
+    async with make_scan() as stream:
+        await anext(stream)
+        await pause()
+    return stream
+
+
+async def by_aclose(make_scan, pause):
+    await anext(stream := make_scan())
+    await pause()
+    await stream.aclose()
+    return stream
+
+
+async def by_cancel_scope(make_scan, pause):
+    stream = make_scan()
+    with anyio.CancelScope() as scope:
+        await anext(stream)
+        await pause()
+        scope.cancel()
+        async for _ in stream:
+            pass
+    assert scope.cancelled_caught
+    return stream
+
+
+WAYS_TO_STOP = [by_break, by_break_from_batches, by_leaving_the_block, by_aclose, by_cancel_scope]
+
+
+@pytest.mark.parametrize("stop", WAYS_TO_STOP)
+async def test_stopping_with_every_queue_full(wide, spy, scanner, stop):
+    shared = scanner(wide, workers=2, cache=False)
+    kept = await stop(lambda: shared.scan("**"), lambda: folders_read(spy))
+    before = len(spy.read)
+    assert await folders_read(spy) == before < FOLDERS
+    # A full queue pauses the reading too, so only the job itself shows that it was stopped.
+    assert all(job.is_stopped for job in list(shared_pool()._jobs) if job.owner is shared._owner)
+    assert kept is None or (kept.truncated and [match async for match in kept] == [])
+    assert (await shared.find("d0001/*")).total == 6
+
+
+@pytest.mark.parametrize("stop", WAYS_TO_STOP)
+async def test_stopping_while_the_reader_hangs(root, spy, scanner, stop):
+    make(root, "first", "stuck/below/never-read")
+    spy.hang_on("stuck")
+    shared = scanner(root, cache=False)
+    await stop(lambda: shared.scan("**"), lambda: run_sync(spy.hanging.wait))
+    spy.release.set()
+    await folders_read(spy)
+    assert spy.read_below(root) == [".", "stuck"]
+
+
+async def test_cancelling_find_stops_the_reading(wide, spy, scanner):
+    spy.before = lambda folder: time.sleep(0.005)
+    scope = await cancelled_after(lambda: eventually(lambda: len(spy.read) > 5), scanner(wide, workers=2).find("**"))
+    assert scope.cancelled_caught
+    assert await folders_read(spy) < 200
+
+
+def test_native_task_cancellation(root, spy, scanner):
+    make(root, "stuck/below/a")
+    spy.hang_on("stuck")
+
+    async def consume():
+        return [match async for match in scanner(root).scan("**")]
+
+    async def main():
+        task = asyncio.create_task(consume())
+        await asyncio.to_thread(spy.hanging.wait)
+        task.cancel()
+        await asyncio.wait([task])
+        assert task.cancelled()
+
+    asyncio.run(main())
+    spy.release.set()
+    assert settled(lambda: spy.read_below(root)) == [".", "stuck"]
+
+
+def test_a_native_cancellation_is_not_lost_when_it_meets_a_tick(root, spy):
+    spy.hang_on("stuck")
+    make(root, "stuck/a")
+
+    async def main():
+        for turns in range(4):
+            task = asyncio.create_task(aioglob.find("**", root))
+            await asyncio.sleep(0.02)
+            threading.Event().wait(0.03)  # The waiting task's timer is overdue after this.
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            task.cancel()
+            await asyncio.wait([task], timeout=5)
+            assert task.cancelled()
+
+    asyncio.run(main())
+
+
+async def test_a_query_nested_in_anothers_loop_with_one_worker(wide, reader, scanner):
+    shared = scanner(wide, workers=1)
+    count = 0
+    async for match in shared.scan("**"):
+        count += 1
+        if count % 1000 == 1:
+            assert names(await shared.find(match.relative)) == [match.relative]
+    assert count == FOLDERS * 6
+
+
+async def test_a_failing_transform_ends_the_scan(wide, reader):
+    stream = aioglob.scan("**", wide, transform=lambda match: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        await anext(stream)
+    assert stream.truncated
+
+
+async def test_closing_from_another_task_wakes_the_consumer(root, spy, scanner):
+    spy.hang_on("root")
+    stream = scanner(root).scan("**")
+
+    async def close_soon():
+        await run_sync(spy.hanging.wait)
+        await stream.aclose()
+
+    async with anyio.create_task_group() as group:
+        group.start_soon(close_soon)
+        assert [match async for match in stream] == []
+
+
+async def test_a_scope_that_is_already_cancelled_gets_no_match(wide, reader):
+    for stream in (aioglob.scan("**", wide), aioglob.iglob("*/*", root_dir=wide)):
+        after = 0
+        with anyio.CancelScope() as scope:
+            async for _ in stream:
+                after += scope.cancel_called
+                scope.cancel()
+        assert (after, scope.cancelled_caught) == (0, True)
+
+
+async def test_a_scan_keeps_the_folder_that_it_was_made_in_and_runs_once(root, monkeypatch):
+    monkeypatch.chdir(make(root, "first/a", "second/b") / "first")
+    stream = aioglob.scan("*")
+    monkeypatch.chdir("../second")
+    assert not stream.complete
+    assert [match.relative async for match in stream] == ["a"]
+    assert stream.complete
+    for again in (stream, stream.batches()):
+        with pytest.raises(RuntimeError, match="again"):
+            [match async for match in again]
+
+
+async def test_a_missing_root_is_an_error_even_with_a_limit_of_zero(root):
+    with pytest.raises(FileNotFoundError):
+        await anext(aioglob.scan("*", root / "missing", limit=0))

@@ -1,0 +1,192 @@
+"""aioglob as a guest in a process: what it starts and imports, forks, sub-interpreters and exit."""
+
+import sys
+
+import pytest
+from support.helpers import (
+    linux_only,
+    make,
+    make_wide,
+    posix_only,
+    repo,
+    run_script,
+)
+
+
+@linux_only
+def test_importing_starts_nothing():
+    script = """
+        import os
+        before = os.listdir("/proc/self/fd")
+        import aioglob
+        aioglob.Scanner(".")
+        print(len(os.listdir("/proc/self/task")), os.listdir("/proc/self/fd") == before)
+    """
+    assert run_script(script) == ["1", "True"]
+
+
+@posix_only
+def test_a_fork_without_pythons_hooks(root):
+    script = """
+        import aioglob, ctypes, os, sys
+        scanner = aioglob.Scanner(sys.argv[1])
+        def report():
+            print(scanner.find_sync("**", timeout=20).total, aioglob.find_sync("**", sys.argv[1]).total, flush=True)
+        report()
+        if not ctypes.PyDLL(None).fork():
+            open(f"{sys.argv[1]}/d/from-the-child", "w").close()
+            report()
+            os._exit(0)
+        os.wait()
+        report()
+    """
+    assert run_script(script, make(root, "d/a")) == ["1", "1", "2", "2", "2", "2"]
+
+
+@pytest.mark.parametrize("has_asked_before", [False, True])
+@pytest.mark.parametrize("how", ["atexit.register(ask)", "keeper = Keeper()"])
+def test_a_query_while_the_interpreter_exits(root, how, has_asked_before):
+    script = f"""
+        import aioglob, atexit, os, sys
+        def ask(scanner=aioglob.Scanner(sys.argv[1]), find=aioglob.find_sync, root=sys.argv[1], write=os.write):
+            write(1, b"%d %d " % (scanner.find_sync("**").total, find("**/*.o", root).total))
+        class Keeper:
+            def __del__(self, ask=ask):
+                ask()
+        {how}
+        if {has_asked_before}:
+            aioglob.Scanner(sys.argv[1]).find_sync("*")
+    """
+    assert run_script(script, repo(root, {".gitignore": "out"}, "d/a.o", "node_modules/b.o")) == ["2", "1"]
+
+
+def test_a_sub_interpreter(root):
+    """This is the kind that mod_wsgi makes."""
+    pytest.importorskip("_testcapi")
+    inner = f"import aioglob; print(aioglob.Scanner({str(make(root, 'd/a'))!r}).find_sync('**').total, flush=True)"
+    inner = f"import sys; sys.path = {sys.path!r}; {inner}"
+    script = f"import _testcapi, sys; sys.exit(_testcapi.run_in_subinterp({inner!r}))"
+    assert run_script(script) == ["1"]
+
+
+def test_no_query_imports_anything(root):
+    """An import would block the loop, and on a worker each of its file operations would wait for the GIL."""
+    script = """
+        import aioglob, asyncio, sys
+        if not aioglob._fs.inotify.IS_AVAILABLE:
+            import encodings.utf_16_le, watchdog.observers  # A watch loads these on threads of their own.
+        async def main():
+            sys.addaudithook(lambda event, args: event == "import" and print(args[0]))
+            async with aioglob.Scanner(sys.argv[1]) as scanner:
+                print((await scanner.find("**/[a]*.o")).ignored_files, len([each async for each in scanner.scan("*")]))
+                tool = aioglob.GlobTool(scanner, timeout=30)
+                print(len((await tool.call({"pattern": "mian.c"})).data["suggestions"]))
+                print(len((await tool.call({"pattern": "file:///m%61in.c:3"})).data["results"]))
+                async with scanner.watch("*", settle=0) as changes:
+                    await (await anext(changes)).checkpoint()
+                await scanner.find(["{a,b}", "!(*.c)", "[é]?"])
+                await aioglob.glob("[a]*")
+        asyncio.run(main())
+    """
+    repo(root, {".gitignore": "?.o", ".mcpignore": "*.{key,pem}"}, "a.o", "b.o", "main.c", tracked=["b.o"])
+    make(root, links={"link": "main.c"})
+    assert run_script(script, root) == ["1", "5", "1", "1"]
+
+
+@posix_only
+def test_a_fork_while_another_thread_builds_a_transition(root):
+    script = """
+        import aioglob, os, sys, threading
+        from aioglob._match.automaton import State
+        build, inside, forked = State._build_transition, threading.Event(), threading.Event()
+        def pause_inside(*arguments, **options):
+            State._build_transition = build
+            inside.set()
+            forked.wait()
+            return build(*arguments, **options)
+        State._build_transition = pause_inside
+        threading.Thread(target=aioglob.find_sync, args=("**/a", sys.argv[1])).start()
+        inside.wait()
+        if not os.fork():
+            print(aioglob.find_sync("**/a", sys.argv[1], timeout=20).total, flush=True)
+            os._exit(0)
+        forked.set()
+        os.wait()
+    """
+    assert run_script(script, make(root, "d/a")) == ["1"]
+
+
+@linux_only
+def test_fork(root):
+    script = """
+        import aioglob, asyncio, os, sys
+        root = sys.argv[1]
+        scanner = aioglob.Scanner(root)
+        counts = lambda: print(scanner.find_sync("**").total, aioglob.find_sync("**", root).total, flush=True)
+        async def count_the_rest():
+            return len([match async for match in stream])
+        async def start():
+            await anext(stream)
+        counts()
+        stream = scanner.scan("d*/*")
+        asyncio.run(start())
+        if not os.fork():
+            open(f"{root}/from-the-child", "w").close()
+            counts()
+            try:
+                asyncio.run(count_the_rest())
+            except aioglob.ScannerClosedError:
+                print("refused", flush=True)
+            scanner.close()
+            os._exit(0)
+        os.wait()
+        counts()
+        print(asyncio.run(count_the_rest()), scanner.find_sync("**").stats.cached_directories)
+    """
+    printed = run_script(script, make_wide(root, 300, 5))
+    assert printed == ["1500", "1500", "1501", "1501", "refused", "1501", "1501", "1499", "301"]
+
+
+def test_the_interpreter_exits_while_a_reader_hangs(root):
+    script = """
+        import aioglob, asyncio, sys, threading
+        from aioglob._fs import reader
+        calls = reader.chosen_reader().calls
+        calls.list_folders = lambda *arguments: threading.Event().wait()
+        async def main():
+            async with aioglob.Scanner(sys.argv[1]) as scanner:
+                print((await scanner.find("**", timeout=0.05)).timed_out)
+            print((await aioglob.find("**", sys.argv[1], timeout=0.05)).timed_out)
+        asyncio.run(main())
+    """
+    assert run_script(script, root) == ["True", "True"]
+
+
+def test_what_outlives_the_modules_ends_quietly(root):
+    script = """
+        import aioglob, asyncio, os, sys
+        async def main():
+            scanner = aioglob.Scanner(sys.argv[1])
+            streams = [scanner.scan("**"), scanner.watch("**", settle=0)]
+            for stream in streams:
+                await anext(stream)
+            return [scanner, *streams]
+        # At exit Python empties the modules that are still alive, the latest first. So `os` outlasts aioglob's.
+        os.kept, sys.kept = asyncio.run(main()), list(sys.modules.values())
+    """
+    assert run_script(script, make(root, "a", "b")) == []
+
+
+def test_no_program_is_run_and_nothing_is_written(root):
+    script = """
+        import os, sys
+        def audit(event, arguments):
+            is_write = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+            if is_write or event.startswith(("subprocess", "os.exec", "os.posix_spawn", "os.system", "os.fork")):
+                print(event)
+        sys.dont_write_bytecode = True
+        sys.addaudithook(audit)
+        import aioglob
+        print(aioglob.Scanner(sys.argv[1]).find_sync("*.o").total)
+    """
+    assert run_script(script, repo(root, {".gitignore": "*.o"}, "a.o", tracked=["a.o"])) == ["1"]
