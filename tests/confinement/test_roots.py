@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support.helpers import IS_WINE, found, make, names, posix_only, repo
+from support.helpers import IS_WINE, found, make, names, posix_only, repo, rounds
 
 import aioglob
 
@@ -226,7 +226,9 @@ def test_another_process_keeps_swapping(root, base, confined, cache):
     with subprocess.Popen([sys.executable, "-c", SWAPPER, base], stdout=subprocess.PIPE) as swapper:
         try:
             swapper.stdout.readline()
-            seen = {name for n in range(200) for name in names(shared.find_sync("**", follow_symlinks=bool(n % 2)))}
+            seen = {
+                name for n in range(rounds(200)) for name in names(shared.find_sync("**", follow_symlinks=bool(n % 2)))
+            }
         finally:
             swapper.kill()
     assert seen <= {"a", "a/b/c/inside"}

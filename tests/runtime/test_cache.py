@@ -28,6 +28,7 @@ from support.helpers import (
     not_on_windows,
     open_descriptors,
     repo,
+    rounds,
     seeds,
     watches_held,
     without_privileges,
@@ -158,7 +159,7 @@ def test_the_cached_answer_equals_the_uncached_one_after_every_change(root, home
         ("**", {"respect_search_rules": True}),
     ]
     hits = 0
-    for step in range(120):
+    for step in range(rounds(120)):
         if step % 20 == 0:  # before a change, never after it: stat can vouch only for a folder at rest
             let_times_settle()
             hits += answer(cached) and cached.find_sync("**").stats.cached_directories

@@ -10,7 +10,18 @@ from types import SimpleNamespace
 
 import anyio
 import pytest
-from support.helpers import eventually, found, in_time, make, make_wide, names, not_on_windows, reader_threads, repo
+from support.helpers import (
+    eventually,
+    found,
+    in_time,
+    make,
+    make_wide,
+    names,
+    not_on_windows,
+    reader_threads,
+    repo,
+    rounds,
+)
 from support.watching import Consumer
 
 import aioglob
@@ -83,7 +94,7 @@ def test_a_hung_mount_costs_only_its_own_folders(root, mount, scanner, workers):
     everything = found("**", shared)
     threads = max(8, reader_threads())
     mount.hang()
-    for number in range(20):
+    for number in range(rounds(20)):
         find = partial(shared.find_sync, "**") if number % 4 else partial(aioglob.find_sync, "**", tree)
         cut_short(find, everything[:-1], mount.point)
     assert reader_threads() <= threads + 3
@@ -129,7 +140,7 @@ def test_a_chain_of_links_into_a_hung_mount_is_a_problem_of_that_link_alone(root
     tree = make(root / "tree", "near/a.txt", links={"first": "near/second", "near/second": "../mnt"})
     shared = scanner(tree)
     mount.hang()
-    for number in range(12):
+    for number in range(rounds(12)):
         cut_short(partial(shared.find_sync, "[fn]*/*.txt"), ["near/a.txt"], tree / "first")
         cut_short(partial(shared.find_sync, "*", path="first"), [], tree / "first")
         with pytest.raises(TimeoutError):

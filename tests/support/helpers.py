@@ -43,6 +43,11 @@ def seeds(share):
     return range(max(1, int(os.environ.get("RANDOM_TREES", 20)) // share))
 
 
+def rounds(usual):
+    """How often a test repeats a step: `usual` times if `FUZZ_ROUNDS` is 1,500, and at least twice."""
+    return max(2, usual * FUZZ_ROUNDS // 1500)
+
+
 def make(root, *names, links=None):
     """Create empty files, folders (`name/`), files with content (a dict) and links."""
     root = Path(root)

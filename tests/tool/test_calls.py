@@ -10,13 +10,13 @@ import anyio
 import pytest
 from anyio.to_thread import run_sync
 from support.helpers import (
-    FUZZ_ROUNDS,
     IS_WINDOWS,
     PROJECT,
     awaited_in_time,
     make,
     posix_only,
     repo,
+    rounds,
     settled,
     without_privileges,
 )
@@ -358,7 +358,7 @@ async def test_any_json_gets_an_answer(project, tool, folders):
         simple = [None, True, 0, 3, -1, 1e400, float("nan"), 10**5000, "7", text(), text(), text(), text()]
         return chance.choice(simple if depth > 1 else [*simple, [value(depth + 1)], {text(): value(depth + 1)}])
 
-    for _ in range(FUZZ_ROUNDS):
+    for _ in range(rounds(1000)):
         extras = {key: value() for key in chance.sample(keys, chance.choice([0, 0, 1, 2]))}
         arguments = chance.choice(
             [
