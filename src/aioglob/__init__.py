@@ -13,7 +13,7 @@ from aioglob._tool.tool import GlobTool
 from aioglob._watch.changes import Changes
 from aioglob._watch.stream import Watch
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "Changes",
