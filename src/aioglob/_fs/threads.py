@@ -80,6 +80,8 @@ def finalizer(method: Callable[[T], None]) -> Callable[[T], None]:
 
 def block_for(seconds: float) -> None:
     """Sleep without the GIL. Unlike `time.sleep`, this never switches to another greenlet."""
+    if sys.is_finalizing():  # No other thread runs any more, and from 3.15 on Python refuses to wait.
+        return
     lock = new_lock()
     lock.acquire()
     lock.acquire(timeout=seconds)
