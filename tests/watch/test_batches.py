@@ -1,5 +1,6 @@
 """`watch`: its batches, what they cost, and how it starts and stops."""
 
+import errno
 import json
 import os
 import random
@@ -502,6 +503,29 @@ def test_rules_that_change_during_a_shortage_of_descriptors(root, rules, free):
     """
     repo(root, rules, "sub/a.csv", "sub/b.csv")
     assert run_script(script, root / "sub", root / rules, str(free)) == ["b.csv"]
+
+
+@linux_only
+async def test_other_rescans_do_not_put_off_the_retry_of_a_rule_file(root, spy):
+    repo(root, {".gitignore": "a.csv"}, "sub/a.csv", "sub/b.csv")
+    real, failures = spy.read_files, []
+
+    def failing(paths, *rest):
+        is_rule_file = [path == f"{root}/.gitignore" for path in paths]
+        files = zip(is_rule_file, real(paths, *rest), strict=True)
+        failures.extend(filter(None, is_rule_file))
+        return [(errno.EMFILE, file[1], b"") if fails else file for fails, file in files]
+
+    spy.read_files = failing
+    async with aioglob.watch("*.csv", root / "sub", settle=0, poll_interval=0.02) as changes:
+        consumer = Consumer(changes)
+        await consumer.until(["a.csv", "b.csv"])
+        while len(failures) < 15:  # Each change to git's files runs the whole query again.
+            make(root, {".git/info/exclude": f"x{len(failures)}"})
+            await consumer.hears_no_change(0.05)
+        await consumer.hears_no_change()
+        spy.read_files = real
+        await consumer.until(["b.csv"])
 
 
 @linux_only

@@ -62,7 +62,8 @@ class Planner:
         self._has_polled = self._has_swept = False
         """What the last rescan was. Any that runs the whole query serves as a sweep."""
         self._next_poll = self._next_sweep = self._next_release = self._next_retry = math.inf
-        self._retry_interval = source.poll_interval
+        self._failing_since = time.monotonic()
+        """When the latest problem with a rule file began."""
 
     def due(self) -> float:
         """When the next rescan should begin, if nothing more happens. The event loop may ask."""
@@ -154,9 +155,11 @@ class Planner:
         checks.add_files_read(walk)
         if walk.tree.has_file_problems and (has_new_problems or self._next_retry == math.inf):
             # A rule file may have failed for want of a descriptor, and no event would tell when that is over.
-            # Other problems last, so the query is run again less and less often.
-            self._retry_interval = self._source.poll_interval if has_new_problems else 2 * self._retry_interval
-            self._next_retry = time.monotonic() + self._retry_interval
+            # Other problems last, so each wait is as long as the problem is old.
+            now = time.monotonic()
+            if has_new_problems:
+                self._failing_since = now
+            self._next_retry = now + max(self._source.poll_interval, now - self._failing_since)
 
     def drop_plan(self) -> None:
         """Note that the query could not be run at all. Each poll tries again."""
