@@ -12,6 +12,8 @@ from support.helpers import (
     run_script,
 )
 
+from aioglob._fs.reader import has_gil
+
 
 @linux_only
 def test_importing_starts_nothing():
@@ -26,6 +28,7 @@ def test_importing_starts_nothing():
 
 
 @posix_only
+@pytest.mark.skipif(not has_gil(), reason="the child's interpreter may wait for ever for threads that it has lost")
 def test_a_fork_without_pythons_hooks(root):
     script = """
         import aioglob, ctypes, os, sys
