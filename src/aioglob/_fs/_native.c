@@ -4,7 +4,7 @@
  * does the same in Python. Every function has three steps: it turns its arguments into one Task
  * for each path, it works on the tasks without the GIL, and it builds its result from them.
  */
-#define PY_SSIZE_T_CLEAN
+/* Use no "#" format for arguments. If Python 3.13 or later builds one, it fails on 3.11 and 3.12. */
 #include <Python.h>
 
 #include <dirent.h>
@@ -419,15 +419,16 @@ static PyObject *finish(Task *tasks, Py_ssize_t count, PyObject *result) {
 /* ---- The module's functions. ---- */
 
 static PyObject *list_folders(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *paths;
+    PyObject *paths, *flags;
     Listing listing = {0};
-    Py_ssize_t count, mark_bytes, flag_count;
+    Py_ssize_t count, mark_bytes;
     int inotify;
     unsigned mask;
-    const char *is_to_be_watched;
-    if (!PyArg_ParseTuple(args, "O!yniIy#", &PyList_Type, &paths, &listing.marked_names, &mark_bytes, &inotify, &mask,
-                          &is_to_be_watched, &flag_count))
+    if (!PyArg_ParseTuple(args, "O!yniIS", &PyList_Type, &paths, &listing.marked_names, &mark_bytes, &inotify, &mask,
+                          &flags))
         return NULL;
+    const char *is_to_be_watched = PyBytes_AsString(flags);
+    Py_ssize_t flag_count = PyBytes_Size(flags);
     Task *tasks = new_tasks(paths, NULL, &count);
     if (!tasks) return NULL;
     double seconds;
