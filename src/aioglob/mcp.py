@@ -92,18 +92,22 @@ def create_app(
     hosts = strings("allowed_hosts", allowed_hosts)
     if not hosts:
         raise ValueError("allowed_hosts must name at least one host")
-    origins = [origin.lower().removesuffix("/") for origin in strings("allowed_origins", allowed_origins)]
-    security = TransportSecuritySettings(
-        allowed_hosts=[*hosts, *(f"{host}:*" for host in hosts if not re.search(r":[\d*]+$", host))],
-        allowed_origins=origins,
-    )
+    hosts_on_any_port = [f"{host}:*" for host in hosts if not re.search(r":[\d*]+$", host)]
+    origin_regex = "(?i)" + "|".join(map(_origin_regex, strings("allowed_origins", allowed_origins)))
     server = create_server(tool, text_only=text_only)
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-        if token and not _carries(token, Headers(scope=scope)):
+        headers = Headers(scope=scope)
+        if token and not _carries(token, headers):
             refusal = PlainTextResponse("A valid bearer token is needed", 401, {"WWW-Authenticate": "Bearer"})
             await refusal(scope, receive, send)
             return
+        # The SDK's versions read wildcards differently. So it gets our verdict, and can't disagree with CORS.
+        origin = headers.get("origin", "")
+        security = TransportSecuritySettings(
+            allowed_hosts=[*hosts, *hosts_on_any_port],
+            allowed_origins=[origin] if re.fullmatch(origin_regex, origin) else [],
+        )
         # Each request has its own manager, so whatever it started is cancelled when its connection closes.
         manager = StreamableHTTPSessionManager(server, stateless=True, security_settings=security)
         async with manager.run():
@@ -117,14 +121,15 @@ def create_app(
     # A browser asks whether it may call before it sends any token, so this must come before the token's check.
     return CORSMiddleware(
         app,
-        allow_origin_regex="|".join(map(_origin_regex, origins)) or None,
+        allow_origin_regex=origin_regex,
         allow_methods=["GET", "POST", "DELETE"],
         allow_headers=["*"],
     )
 
 
-def _origin_regex(origin: str) -> str:
-    """The origins that an entry allows. As in the SDK, a last `*` stands for any port, or any browser extension."""
+def _origin_regex(entry: str) -> str:
+    """The origins that an entry allows. A last `*` stands for any port, or for any extension of a browser."""
+    origin = entry.lower().removesuffix("/")
     if origin.endswith(":*"):
         return re.escape(origin[:-1]) + r"\d+"
     if origin.endswith("://*") and not origin.startswith("http"):

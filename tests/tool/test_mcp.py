@@ -175,7 +175,10 @@ def test_loopback_needs_no_token_but_still_checks_the_origin(base):
     ("origin", "is_allowed"),
     [
         ("https://app.example", True),
+        ("https://APP.example", True),
         ("http://localhost:5173", True),
+        ("moz-extension://0a1b", True),
+        ("chrome-extension://0a1b", False),
         ("https://app.example.net", False),
         ("https://app-example", False),
         ("http://localhost:80.example", False),
@@ -183,7 +186,7 @@ def test_loopback_needs_no_token_but_still_checks_the_origin(base):
     ],
 )
 async def test_only_a_page_from_an_allowed_origin_may_call_and_read_the_reply(base, tool, origin, is_allowed):
-    origins = ["https://App.example/", "http://localhost:*", "*", "https://*"]
+    origins = ["https://App.example/", "http://localhost:*", "moz-extension://*", "*", "HTTPS://*"]
     app = create_app(tool(base), allowed_hosts=["app.test"], allowed_origins=origins, token="sesame")
     headers = ACCEPT | {"Origin": origin}
     async with httpx2.AsyncClient(transport=httpx2.ASGITransport(app), headers=headers) as http:
@@ -194,6 +197,15 @@ async def test_only_a_page_from_an_allowed_origin_may_call_and_read_the_reply(ba
         ]
     assert [reply.status_code for reply in replies] == ([200, 200, 401] if is_allowed else [400, 403, 401])
     assert {reply.headers.get("Access-Control-Allow-Origin") for reply in replies} == {origin if is_allowed else None}
+
+
+async def test_no_page_may_call_unless_an_origin_is_allowed(base, tool):
+    app = create_app(tool(base), allowed_hosts=["app.test"], host_authenticates=True)
+    async with httpx2.AsyncClient(transport=httpx2.ASGITransport(app), headers=ACCEPT) as http:
+        from_a_program = await http.post("http://app.test/", json=LIST)
+        from_a_page = await http.post("http://app.test/", json=LIST, headers={"Origin": "https://app.example"})
+    assert (from_a_program.status_code, from_a_page.status_code) == (200, 403)
+    assert "Access-Control-Allow-Origin" not in from_a_page.headers
 
 
 def test_the_command_answers_a_browsers_preflight_without_the_token(base):
