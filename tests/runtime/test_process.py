@@ -12,8 +12,6 @@ from support.helpers import (
     run_script,
 )
 
-from aioglob._fs.reader import has_gil
-
 
 @linux_only
 def test_importing_starts_nothing():
@@ -28,10 +26,12 @@ def test_importing_starts_nothing():
 
 
 @posix_only
-@pytest.mark.skipif(not has_gil(), reason="the child's interpreter may wait for ever for threads that it has lost")
 def test_a_fork_without_pythons_hooks(root):
+    """This is how uWSGI forks. `tests/servers` runs the real one."""
     script = """
-        import aioglob, ctypes, os, sys
+        import aioglob, ctypes, os, sys, types
+        master = os.getpid()
+        sys.modules["uwsgi"] = types.SimpleNamespace(worker_id=lambda: 0, masterpid=lambda: master)
         scanner = aioglob.Scanner(sys.argv[1])
         def report():
             print(scanner.find_sync("**", timeout=20).total, aioglob.find_sync("**", sys.argv[1]).total, flush=True)

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from http.client import HTTPConnection
 from importlib.util import find_spec
 from pathlib import Path
@@ -36,34 +37,57 @@ def ask(port):
         connection.close()
 
 
-@pytest.mark.parametrize("server", SERVERS)
-def test_every_worker_answers_and_sees_every_change(tmp_path, server):
-    (tmp_path / "folder").mkdir()
+@contextmanager
+def serving(command, root):
+    """Runs a server, and gives its port."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        program, *arguments = SERVERS[server].format(fd=listener.fileno(), prefix=sys.prefix).split()
+        program, *arguments = command.format(fd=listener.fileno(), prefix=sys.prefix).split()
         process = subprocess.Popen(
             [PROGRAMS / program, *arguments],
             cwd=Path(__file__).parent,
-            env=os.environ | {"ROOT": str(tmp_path)},
+            env=os.environ | {"ROOT": str(root)},
             pass_fds=[listener.fileno()],
             start_new_session=True,
         )
         port = listener.getsockname()[1]
-        listener.close()  # If the server fails to start, a request is then refused at once.
-        try:
-            workers = set()
-            with ThreadPoolExecutor(6) as clients:
-                for files in range(1, 200):
-                    (tmp_path / f"folder/{files}").touch()
-                    answers = list(clients.map(ask, [port] * 6))
-                    assert [answer["totals"] for answer in answers] == [[files, files]] * 6
-                    workers |= {answer["process"] for answer in answers}
-                    if files >= 20 and len(workers) > 1:
-                        break
-            assert len(workers) > 1
-        finally:
-            os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+    # The listener is closed by now. If the server fails to start, a request is then refused at once.
+    try:
+        yield port
+    finally:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+@pytest.mark.parametrize("server", SERVERS)
+def test_every_worker_answers_and_sees_every_change(tmp_path, server):
+    (tmp_path / "folder").mkdir()
+    workers = set()
+    with serving(SERVERS[server], tmp_path) as port, ThreadPoolExecutor(6) as clients:
+        for files in range(1, 200):
+            (tmp_path / f"folder/{files}").touch()
+            answers = list(clients.map(ask, [port] * 6))
+            assert [answer["totals"] for answer in answers] == [[files, files]] * 6
+            workers |= {answer["process"] for answer in answers}
+            if files >= 20 and len(workers) > 1:
+                break
+    assert len(workers) > 1
+
+
+@pytest.mark.parametrize(
+    ("flags", "loads_before_the_fork"),
+    [("--master", True), ("", True), ("--master --threads 4", True), ("--master --lazy-apps", False)],
+)
+def test_uwsgi_forks_no_thread_of_ours_and_its_workers_have_threads(tmp_path, flags, loads_before_the_fork):
+    """A thread that wants the GIL during uWSGI's fork hangs the child, but only now and then. So this counts them."""
+    for number in range(300):
+        (tmp_path / f"{number}").mkdir()
+        (tmp_path / f"{number}/a").touch()
+    command = "uwsgi --http-socket fd://{fd} --module eager_app --processes 2 --virtualenv {prefix} " + flags
+    with serving(command, tmp_path) as port:
+        answer = ask(port)
+    assert answer["found"] == [300, 3, 300]
+    assert (answer["threads_after_loading"] == [0, 0, 0]) == loads_before_the_fork
+    assert answer["threads_after_a_request"] > 0
 
 
 GREEN = """

@@ -48,6 +48,19 @@ def must_work_alone() -> bool:
     return any(lock._is_owned() for lock in _shared_locks)
 
 
+def may_fork_without_hooks() -> bool:
+    """Whether this is the process that uWSGI forks its workers from, which it does without Python's hooks.
+
+    A thread that waits for the GIL at that moment stays a waiter in the child, and the child then hangs. So no
+    thread may outlive a call here. A query can't wait for its workers, so it has none.
+    """
+    uwsgi: Any = sys.modules.get("uwsgi")
+    if not hasattr(uwsgi, "masterpid"):
+        return False
+    # Mules and spoolers are worker 0 too. Without a master, the first process becomes worker 1 once it has forked.
+    return uwsgi.worker_id() == 0 and uwsgi.masterpid() in (0, os.getpid())
+
+
 def start_thread(function: Callable[[], None]) -> None:
     """Start a thread that does not hold up the interpreter's exit. It raises `RuntimeError` if it cannot."""
 

@@ -15,7 +15,7 @@ from aioglob._cache.feed import shared_feed
 from aioglob._fs import inotify as kernel
 from aioglob._fs.mounts import read_mounts
 from aioglob._fs.reader import Reader
-from aioglob._fs.threads import PerProcess, block_for, start_thread
+from aioglob._fs.threads import PerProcess, block_for, may_fork_without_hooks, must_work_alone, start_thread
 from aioglob._model import logger
 from aioglob._watch.checks import PathChecks, failing, signatures_of
 from aioglob._watch.inbox import Inbox
@@ -26,6 +26,8 @@ _CHECK_SHARE = 0.015
 """The share of a core that the checks may take."""
 _LONGEST_WAIT = 0.25
 """After this many seconds the thread sees whether it is still needed, and whether the instance is another."""
+_LONGEST_END = 2.0
+"""The most seconds to wait for a thread that is no longer needed."""
 _REST = 0.002
 """The kernel merges equal events while they wait, so a short rest makes a busy file cheap."""
 
@@ -59,6 +61,19 @@ class Monitor:
         if not self._is_running:
             start_thread(self._serve)
             self._is_running = True
+
+    def remove(self, source: Served) -> None:
+        """Stop serving a source. The caller must not hold the lock."""
+        with self._feed.lock:
+            self.sources.discard(source)
+        if not must_work_alone() and may_fork_without_hooks():
+            self._let_the_thread_end()
+
+    def _let_the_thread_end(self) -> None:
+        deadline = time.monotonic() + _LONGEST_END
+        while self._is_running and not self.sources and time.monotonic() < deadline:
+            block_for(_REST)
+        block_for(_REST)  # It has a few steps left after it has said that it ends.
 
     def _serve(self) -> None:
         while self._wait_and_drain():

@@ -105,8 +105,7 @@ class WatchingSource(Source):
         """Give up the watches."""
         self.subscription.close()
         self.tips.close()
-        with self.feed.lock:
-            self._monitor.sources.discard(self)
+        self._monitor.remove(self)
 
     def abandon(self) -> None:
         """Have the monitor give up the watches. This takes no lock, so a finalizer may call it."""
