@@ -12,6 +12,8 @@ from support.helpers import (
     run_script,
 )
 
+from aioglob._fs.reader import has_gil
+
 
 @linux_only
 def test_importing_starts_nothing():
@@ -163,6 +165,25 @@ def test_the_interpreter_exits_while_a_reader_hangs(root):
         asyncio.run(main())
     """
     assert run_script(script, root) == ["True", "True"]
+
+
+@pytest.mark.skipif(not has_gil(), reason="it is about the GIL")
+def test_scoring_names_keeps_the_gil():
+    """If Python exits while a worker is in rapidfuzz's C++ without the GIL, the process aborts."""
+    script = """
+        import sys, threading
+        from aioglob._match.nearness import Wanted
+        go, others_ran = threading.Event(), []
+        sys.setswitchinterval(1000)
+        threading.Thread(target=lambda: others_ran.append(go.wait())).start()
+        go.set()
+        for _ in range(200):
+            wanted = Wanted("kernel/shced kores")
+            names = wanted.worth_scoring(["/cores.c/" + "other.c/" * 1000 + "sched_cores.c/"])
+            alike = [each.name for each in names if wanted.score("kernel", each.name)]
+        print(*alike, len(others_ran))
+    """
+    assert run_script(script) == ["sched_cores.c", "0"]
 
 
 def test_what_outlives_the_modules_ends_quietly(root):

@@ -121,8 +121,7 @@ class Wanted:
         keys = keyed.split("/")
         places: set[int] = set()
         for probe in self._probes:
-            hits = process.extract(probe, keys, scorer=fuzz.ratio, score_cutoff=_WORTH_SCORING, limit=None)
-            places.update(place for _, _, place in hits)
+            places.update(_ratios(probe, keys, at_least=_WORTH_SCORING))
         for needle in set(self._needles):
             places.update(_places_of(needle, keyed))
         if not places:
@@ -209,9 +208,16 @@ def _places_of(needle: str, section: str) -> Iterator[int]:
         yield slashes + number * own_slashes
 
 
+def _ratios(word: str, others: list[str], at_least: float) -> dict[int, float]:
+    """How alike a word is to those of the others that are alike enough, by their places."""
+    # From rapidfuzz 4 on, `extract` and `extractOne` release the GIL. In a busy process each call then waits to get
+    # it back, and if Python exits meanwhile, the process aborts.
+    hits = process.extract_iter(word, others, scorer=fuzz.ratio, score_cutoff=at_least)
+    return {place: ratio for _, ratio, place in hits}
+
+
 def _best_match(word: str, others: list[str]) -> float:
-    best = process.extractOne(word, others, scorer=fuzz.ratio, score_cutoff=_SAME_WORD)
-    return best[1] if best else 0.0
+    return max(_ratios(word, others, at_least=_SAME_WORD).values(), default=0.0)
 
 
 def _is_on_the_way(word: str, folder: str) -> bool:
