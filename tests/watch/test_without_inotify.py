@@ -217,13 +217,15 @@ def open_handles(monkeypatch):
 async def test_the_end_of_a_watch_leaves_no_thread_or_handle(base, observers, monkeypatch, end):
     count_handles = open_handles(monkeypatch)
     roots = [make(base / "one"), make(base / "two"), make(base / "two/inside")]
-    async with aioglob.watch("**", roots):  # On Linux watchdog keeps one thread and descriptor for the process.
-        await run_sync(time.sleep, 0)
+    # This also starts the thread on which the last line waits.
     await run_sync(eventually, lambda: "aioglob-watchdog" not in [thread.name for thread in threading.enumerate()])
     threads, handles = set(threading.enumerate()), count_handles()
-    changes = aioglob.watch("**", roots)
+    changes = aioglob.watch("**", roots, settle=0, **ONLY_EVENTS)
     await anext(changes)
     assert len(observers[-1].emitters) == 2
+    # watchdog's observer for Linux, which stands in for the others here, leaks if it is stopped before it has read.
+    make(base, "one/a")
+    assert names((await Consumer(changes).next()).added) == ["a"]
     if end == "closed":
         await changes.aclose()
         assert not observers[-1].is_alive()
