@@ -11,6 +11,7 @@ from anyio.to_thread import run_sync
 from support.helpers import TIMEOUTS, cancelled_after, eventually, make, make_wide, names, repo, settled
 
 import aioglob
+from aioglob._fs.threads import Quota
 from aioglob._runtime.pool import shared_pool
 
 pytestmark = pytest.mark.anyio
@@ -59,6 +60,19 @@ async def test_exactly_limit_matches_come_out(wide, reader, limit):
     assert len({match async for match in stream}) == limit
     assert (stream.total, stream.truncated) == (None, True)
     assert stream.stats.directories < FOLDERS / 3
+
+
+async def test_no_worker_reads_on_while_the_one_with_the_last_match_is_held_up(wide, spy, scanner, monkeypatch):
+    claim = Quota.claim
+
+    def claim_and_stall(quota, wanted):
+        granted = claim(quota, wanted)
+        time.sleep(0.5 if granted else 0)
+        return granted
+
+    monkeypatch.setattr(Quota, "claim", claim_and_stall)
+    assert len([match async for match in scanner(wide, workers=4).scan("**", limit=1)]) == 1
+    assert await folders_read(spy) < FOLDERS / 3
 
 
 async def test_a_timeout_yields_what_there_is_and_then_raises(root, spy, scanner):

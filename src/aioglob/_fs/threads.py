@@ -152,6 +152,10 @@ class Quota:
             self._claimed += granted
             return granted
 
+    def is_spent(self) -> bool:
+        """Whether every place has been taken."""
+        return self._claimed == self._limit
+
 
 class PerProcess(Generic[T]):
     """A value that is made on first use, and made anew in a forked child.

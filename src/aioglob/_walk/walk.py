@@ -88,6 +88,10 @@ class Walk(Walker):
         """It has once it has started up. Even with a limit of 0, a missing root is an error."""
         return self._has_begun
 
+    def has_enough(self) -> bool:
+        """See `Walker.has_enough`."""
+        return self._has_begun and self._quota.is_spent()
+
     def next_round(self) -> list[Task]:
         """The next of several starts that overlap, and after the last, the check for folders that moved."""
         return super().next_round() or (self._move_detector.closing_tasks() if self._move_detector else [])

@@ -176,6 +176,10 @@ class Walker:
         """Whether it has got far enough to have raised the errors that a caller must hear of."""
         return True
 
+    def has_enough(self) -> bool:
+        """Whether its slices have found the matches that it halts at. Some of those slices may still be running."""
+        return False
+
     def run_task(self, task: Task) -> Outcome:
         """Run a slice that consists of one task."""
         return task.run()
