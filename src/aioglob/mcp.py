@@ -92,7 +92,7 @@ def create_app(
     hosts = strings("allowed_hosts", allowed_hosts)
     if not hosts:
         raise ValueError("allowed_hosts must name at least one host")
-    hosts_on_any_port = [f"{host}:*" for host in hosts if not re.search(r":[\d*]+$", host)]
+    accepted_hosts = [*hosts, *(f"{host}:*" for host in hosts if not re.search(r":[\d*]+$", host))]
     origin_regex = "(?i)" + "|".join(map(_origin_regex, strings("allowed_origins", allowed_origins)))
     server = create_server(tool, text_only=text_only)
 
@@ -105,7 +105,7 @@ def create_app(
         # The SDK's versions read wildcards differently. So it gets our verdict, and can't disagree with CORS.
         origin = headers.get("origin", "")
         security = TransportSecuritySettings(
-            allowed_hosts=[*hosts, *hosts_on_any_port],
+            allowed_hosts=accepted_hosts,
             allowed_origins=[origin] if re.fullmatch(origin_regex, origin) else [],
         )
         # Each request has its own manager, so whatever it started is cancelled when its connection closes.
