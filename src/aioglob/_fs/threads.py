@@ -26,6 +26,9 @@ else:
 Lock = _thread.LockType
 new_lock = _thread.allocate_lock
 
+_MOMENT = 0.002
+"""The seconds between two looks at threads that are ending."""
+
 _shared_locks: list[Any] = []
 _this_thread = _thread._local()
 
@@ -98,6 +101,14 @@ def block_for(seconds: float) -> None:
     lock = new_lock()
     lock.acquire()
     lock.acquire(timeout=seconds)
+
+
+def let_threads_end(are_running: Callable[[], bool], seconds: float) -> None:
+    """Wait for at most so long until some threads say that they end, and then for the few steps that they have left."""
+    deadline = time.monotonic() + seconds
+    while are_running() and time.monotonic() < deadline:
+        block_for(_MOMENT)
+    block_for(_MOMENT)
 
 
 def let_others_run() -> None:

@@ -15,7 +15,14 @@ from aioglob._cache.feed import shared_feed
 from aioglob._fs import inotify as kernel
 from aioglob._fs.mounts import read_mounts
 from aioglob._fs.reader import Reader
-from aioglob._fs.threads import PerProcess, block_for, may_fork_without_hooks, must_work_alone, start_thread
+from aioglob._fs.threads import (
+    PerProcess,
+    block_for,
+    let_threads_end,
+    may_fork_without_hooks,
+    must_work_alone,
+    start_thread,
+)
 from aioglob._model import logger
 from aioglob._watch.checks import PathChecks, failing, signatures_of
 from aioglob._watch.inbox import Inbox
@@ -67,13 +74,7 @@ class Monitor:
         with self._feed.lock:
             self.sources.discard(source)
         if not must_work_alone() and may_fork_without_hooks():
-            self._let_the_thread_end()
-
-    def _let_the_thread_end(self) -> None:
-        deadline = time.monotonic() + _LONGEST_END
-        while self._is_running and not self.sources and time.monotonic() < deadline:
-            block_for(_REST)
-        block_for(_REST)  # It has a few steps left after it has said that it ends.
+            let_threads_end(lambda: self._is_running and not self.sources, _LONGEST_END)
 
     def _serve(self) -> None:
         while self._wait_and_drain():
