@@ -235,11 +235,11 @@ async def test_a_lost_root_that_comes_back(base, moved):
 
 
 async def test_a_mount_that_hangs_holds_up_only_its_own_folders(root, spy, pretend_mount, monkeypatch):
-    monkeypatch.setattr("aioglob._watch.stream._MOUNT_TIMEOUT", 0.1)
     pretend_mount(make(root, "far/a", "near/b") / "far")
     async with aioglob.watch("**", root, settle=0, poll_interval=0.02) as changes:
         consumer = Consumer(changes)
         await consumer.next()
+        monkeypatch.setattr("aioglob._watch.stream._MOUNT_TIMEOUT", 0.1)
         spy.hang_on("far")
         assert [problem.path for problem in (await consumer.next()).problems] == [str(root / "far")]
         make(root, "near/c", "far/d")
@@ -273,10 +273,10 @@ async def test_every_way_of_stopping_gives_the_watches_back(base):
         assert watches_held() == before + 2
         break
     await run_sync(eventually, lambda: watches_held() == before)
-    with anyio.move_on_after(0.1) as scope:
+    with anyio.CancelScope() as scope:
         async with aioglob.watch("**", base) as changes:
             async for _ in changes:
-                pass
+                scope.deadline = anyio.current_time() + 0.1
     assert scope.cancelled_caught
     await run_sync(eventually, lambda: watches_held() == before)
     assert [batch async for batch in changes] == []

@@ -5,6 +5,7 @@ import shutil
 import sys
 import threading
 import time
+from contextlib import suppress
 
 import anyio
 import pytest
@@ -217,7 +218,8 @@ def open_handles(monkeypatch):
 async def test_the_end_of_a_watch_leaves_no_thread_or_handle(base, observers, monkeypatch, end):
     count_handles = open_handles(monkeypatch)
     roots = [make(base / "one"), make(base / "two"), make(base / "two/inside")]
-    # This also starts the thread on which the last line waits.
+    await aioglob.find("**", roots)  # On Linux this imports psutil, which enters the worker in the list of threads.
+    # This also starts the thread on which the test waits later.
     await run_sync(eventually, lambda: "aioglob-watchdog" not in [thread.name for thread in threading.enumerate()])
     threads, handles = set(threading.enumerate()), count_handles()
     changes = aioglob.watch("**", roots, settle=0, **ONLY_EVENTS)
@@ -230,4 +232,7 @@ async def test_the_end_of_a_watch_leaves_no_thread_or_handle(base, observers, mo
         await changes.aclose()
         assert not observers[-1].is_alive()
     del changes
-    await run_sync(eventually, lambda: set(threading.enumerate()) <= threads and count_handles() <= handles)
+    with suppress(AssertionError):  # The assertions below say what is left.
+        await run_sync(eventually, lambda: set(threading.enumerate()) <= threads and count_handles() <= handles)
+    assert set(threading.enumerate()) - threads == set()
+    assert count_handles() <= handles
