@@ -167,6 +167,34 @@ def test_the_interpreter_exits_while_a_reader_hangs(root):
     assert run_script(script, root) == ["True", "True"]
 
 
+@posix_only
+def test_a_ctrl_c_that_is_caught_leaves_no_lock_held(root):
+    script = """
+        import aioglob, random, signal, sys
+        from aioglob._fs.threads import must_work_alone
+        from aioglob._runtime.pool import shared_pool
+
+        def interrupt(*_):
+            struck.append(True)
+            raise KeyboardInterrupt
+
+        scanner, pool, chance = aioglob.Scanner(sys.argv[1]), shared_pool(), random.Random(0)
+        scanner.find_sync("**")
+        sys.unraisablehook = lambda _: None  # An interrupt may strike in a finalizer, and is lost there.
+        signal.signal(signal.SIGALRM, interrupt)
+        for step in [lambda: scanner.find_sync("**"), pool.look_after] * 200:
+            struck = []
+            try:
+                signal.setitimer(signal.ITIMER_REAL, chance.uniform(0.0001, 0.002))
+                while not struck:
+                    step()
+            except KeyboardInterrupt:
+                assert not must_work_alone()
+        print(scanner.find_sync("**").total)
+    """
+    assert run_script(script, make(root, "a", "d/b")) == ["2"]
+
+
 @pytest.mark.skipif(not has_gil(), reason="it is about the GIL")
 def test_scoring_names_keeps_the_gil():
     """If Python exits while a worker is in rapidfuzz's C++ without the GIL, the process aborts."""

@@ -36,7 +36,7 @@ from aioglob._fs.page import Page
 from aioglob._fs.paths import parent_of
 from aioglob._fs.reader import Listed, Reader, WatchRequest
 from aioglob._fs.roots import Root
-from aioglob._fs.threads import PerProcess, new_shared_lock, run_when_safe
+from aioglob._fs.threads import PerProcess, SharedLock, run_when_safe
 from aioglob._model import logger
 
 _ENTRY_EVENTS = kernel.CREATE | kernel.DELETE | kernel.MOVED_FROM | kernel.MOVED_TO
@@ -118,7 +118,7 @@ class FeedLock:
     """A lock that holds back what would take other locks, such as logging, until it is released."""
 
     def __init__(self) -> None:
-        self._lock = new_shared_lock()
+        self._lock = SharedLock()
         self._put_off: list[Callable[[], None]] = []
 
     def once_released(self, function: Callable[[], None]) -> None:

@@ -33,11 +33,26 @@ _shared_locks: list[Any] = []
 _this_thread = _thread._local()
 
 
-def new_shared_lock() -> "_thread.RLock":
+class SharedLock(_thread.RLock):  # type: ignore[misc]  # The type stubs call it final, but it is not.
     """A lock that every query of the process needs. It knows its holder, for `must_work_alone`."""
-    lock = _thread.RLock()
-    _shared_locks.append(lock)
-    return lock
+
+    def __init__(self) -> None:
+        _shared_locks.append(self)
+
+    def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
+        """Take the lock, and leave it free if that is interrupted.
+
+        Python raises `KeyboardInterrupt` just as a built-in returns, before the caller's `try` has begun. In 3.14 it
+        does that to `with` too. A program that went on after Ctrl-C would then have locked out its other threads.
+        """
+        try:
+            return super().acquire(blocking, timeout)
+        except BaseException:
+            if self._is_owned():  # type: ignore[attr-defined]
+                self.release()
+            raise
+
+    __enter__ = acquire
 
 
 def must_work_alone() -> bool:
