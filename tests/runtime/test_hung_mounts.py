@@ -189,11 +189,11 @@ def test_a_probe_that_ends_just_after_the_plan_gives_no_total(root, spy, pretend
 
 @pytest.mark.anyio
 async def test_a_watch_goes_on_beside_a_link_into_a_hung_mount(root, mount, monkeypatch):
-    monkeypatch.setattr("aioglob._watch.stream._MOUNT_TIMEOUT", 0.1)
     tree = make(root / "tree", "a.txt", links={"link.txt": "a.txt"})
     async with aioglob.watch("**/*.txt", tree, settle=0, poll_interval=0.02) as changes:
         consumer = Consumer(changes)
         await consumer.next()
+        monkeypatch.setattr("aioglob._watch.stream._MOUNT_TIMEOUT", 0.1)
         mount.hang()
         os.symlink("mnt/remote.txt", tree / "new")
         (tree / "new").replace(tree / "link.txt")

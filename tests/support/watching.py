@@ -2,11 +2,13 @@
 
 import ctypes
 import os
+import time
 from pathlib import Path
 
 import anyio
 import pytest
 
+import aioglob
 from aioglob._cache.feed import shared_feed
 from support.helpers import eventually, inotify_listing, make, names
 
@@ -55,6 +57,29 @@ class Consumer:
     async def hears_nothing(self, seconds=0.3):
         with pytest.raises(TimeoutError):
             await self.next(seconds)
+
+
+async def first_batch_from_folders_of_ten(base, **options):
+    """How many files come in the first batch, while a writer takes longer than `debounce` over each of three folders.
+
+    A machine that stalls for that long rightly ends a batch, so there are up to three tries.
+    """
+
+    def produce(root):
+        for number in range(30):
+            make(root, f"day{number // 10}/{number}.csv")
+            time.sleep(0.025)
+
+    for attempt in "abc":
+        root = make(base / attempt)
+        async with aioglob.watch("**/*.csv", root, settle=0, debounce=0.24, **options) as changes:
+            await anext(changes)
+            async with anyio.create_task_group() as group:
+                group.start_soon(anyio.to_thread.run_sync, produce, root)
+                count = len((await anext(changes)).added)
+        if count > 10:
+            break
+    return count
 
 
 def summary(batch):

@@ -1,13 +1,12 @@
 """`watch` treats the files of a new folder like those of an old one, whatever its consumer is doing."""
 
 import threading
-import time
 
 import anyio
 import pytest
 from anyio.to_thread import run_sync
 from support.helpers import eventually, linux_only, make, names, repo, watches_held
-from support.watching import NEVER, Consumer, opened, sizes, until_watched
+from support.watching import NEVER, Consumer, first_batch_from_folders_of_ten, opened, sizes, until_watched
 
 import aioglob
 
@@ -55,16 +54,7 @@ async def test_a_file_that_is_closed_in_a_new_folder_needs_no_settle(root):
 
 
 async def test_folders_that_are_filled_in_turn_come_in_one_batch(base):
-    def produce():
-        for number in range(30):
-            make(base, f"day{number // 10}/{number}.csv")
-            time.sleep(0.025)
-
-    async with aioglob.watch("**/*.csv", base, settle=0, debounce=0.24) as changes:
-        await anext(changes)
-        async with anyio.create_task_group() as group:
-            group.start_soon(run_sync, produce)
-            assert len((await anext(changes)).added) > 10
+    assert await first_batch_from_folders_of_ten(base) > 10
 
 
 async def test_a_new_folder_is_watched_during_a_rescan(root, spy):

@@ -11,7 +11,7 @@ import anyio
 import pytest
 from anyio.to_thread import run_sync
 from support.helpers import IS_WINDOWS, IS_WINE, eventually, make, names, not_on_windows, repo
-from support.watching import NEVER, Consumer, aged, opened, sizes, summary
+from support.watching import NEVER, Consumer, aged, first_batch_from_folders_of_ten, opened, sizes, summary
 
 import aioglob
 from aioglob._watch import tips
@@ -78,16 +78,7 @@ async def test_settle_decides_and_an_event_alone_reports_nothing(base):
 
 
 async def test_folders_that_are_filled_in_turn_come_in_one_batch(base):
-    def produce():
-        for number in range(30):
-            make(base, f"day{number // 10}/{number}.csv")
-            time.sleep(0.025)
-
-    async with aioglob.watch("**/*.csv", base, settle=0, debounce=0.24, **ONLY_EVENTS) as changes:
-        await anext(changes)
-        async with anyio.create_task_group() as group:
-            group.start_soon(run_sync, produce)
-            assert len((await anext(changes)).added) > 10
+    assert await first_batch_from_folders_of_ten(base, **ONLY_EVENTS) > 10
 
 
 async def test_a_root_that_the_system_spells_otherwise(base):
@@ -214,14 +205,18 @@ def open_handles(monkeypatch):
     return lambda: len(handles)
 
 
+def live_threads():
+    """All threads but trio's, which the runner of the tests starts as it needs them."""
+    return {thread for thread in threading.enumerate() if not thread.name.startswith("Trio thread")}
+
+
 @pytest.mark.parametrize("end", ["closed", "dropped"])
 async def test_the_end_of_a_watch_leaves_no_thread_or_handle(base, observers, monkeypatch, end):
     count_handles = open_handles(monkeypatch)
     roots = [make(base / "one"), make(base / "two"), make(base / "two/inside")]
     await aioglob.find("**", roots)  # On Linux this imports psutil, which enters the worker in the list of threads.
-    # This also starts the thread on which the test waits later.
-    await run_sync(eventually, lambda: "aioglob-watchdog" not in [thread.name for thread in threading.enumerate()])
-    threads, handles = set(threading.enumerate()), count_handles()
+    eventually(lambda: "aioglob-watchdog" not in [thread.name for thread in live_threads()])
+    threads, handles = live_threads(), count_handles()
     changes = aioglob.watch("**", roots, settle=0, **ONLY_EVENTS)
     await anext(changes)
     assert len(observers[-1].emitters) == 2
@@ -233,6 +228,6 @@ async def test_the_end_of_a_watch_leaves_no_thread_or_handle(base, observers, mo
         assert not observers[-1].is_alive()
     del changes
     with suppress(AssertionError):  # The assertions below say what is left.
-        await run_sync(eventually, lambda: set(threading.enumerate()) <= threads and count_handles() <= handles)
-    assert set(threading.enumerate()) - threads == set()
+        eventually(lambda: live_threads() <= threads and count_handles() <= handles)
+    assert live_threads() - threads == set()
     assert count_handles() <= handles
