@@ -6,9 +6,17 @@ import platform
 import tempfile
 from pathlib import Path
 
-from bench import busy, elsewhere, limits, load, nearest, speed, tenants, trees, watching, web
+from bench import busy, calls, elsewhere, limits, load, nearest, speed, tenants, trees, watching, web
 
 SECTIONS = {
+    "scan": calls.scans,
+    "find": calls.finds,
+    "kinds": calls.kinds,
+    "iglob": calls.streamed_glob,
+    "tiny": calls.tiny,
+    "values": calls.values,
+    "reply": calls.replies,
+    "command": calls.commands,
     "first": speed.first_queries,
     "warm": speed.warm_queries,
     "filter": speed.filtering,
@@ -42,7 +50,9 @@ def main():
     parser.add_argument(
         "--repository", type=Path, help="a small one, for `first` (default: a seeded one of 3,000 files)"
     )
-    parser.add_argument("--only", default="first,warm,stream", help=f"of {','.join(SECTIONS)} (default: %(default)s)")
+    parser.add_argument(
+        "--only", default="scan,find,first,warm", help=f"of {','.join(SECTIONS)} (default: %(default)s)"
+    )
     parser.add_argument("--rare", default="rs", help="an extension with few files (default: %(default)s)")
     parser.add_argument("--common", default="c", help="an extension with many files (default: %(default)s)")
     parser.add_argument("--narrow", default="kernel/sched", help="a small folder (default: %(default)s)")

@@ -71,7 +71,7 @@ def race(title, contenders, runs, *, against, truth=None, before=lambda: None):
         missing, extra = len(right - set(answers[name])), len(set(answers[name]) - right)
         verdict = ", ".join([f"{missing:,} missing"] * bool(missing) + [f"{extra:,} extra"] * bool(extra))
         medians[name] = statistics.median(own) * 1000
-        cells = [name, f"{medians[name]:,.1f}", *ratios, verdict or "same"]
+        cells = [name, f"{medians[name]:,.{1 if medians[name] >= 10 else 2}f}", *ratios, verdict or "same"]
         print(f"| {' | '.join(cells)} |", flush=True)
     return medians
 

@@ -44,6 +44,18 @@ def shared_monorepo(scratch, files):
     return root if root.exists() else monorepo(root, files)
 
 
+def small_project(root):
+    """A repository of 141 files, with two that end in `.json` at its top."""
+    git_init(root)
+    (root / ".gitignore").write_text("node_modules/\ndist/\n*.log\n.env\ncoverage/\n")
+    touch_all(root, ["package.json", "tsconfig.json", "README.md", "LICENSE", "Makefile", "index.ts"])
+    touch_all(root / "docs", [f"{word}.md" for word in WORDS[:8]])
+    for word in WORDS:
+        touch_all(root / "src" / word, [f"{word}_{number}.ts" for number in range(9)])
+    subprocess.run(["git", "add", "."], cwd=root, check=True)
+    return root
+
+
 def with_packages(root, folders=16_000):
     """A monorepo of 3,000 files beside a `node_modules` that is laid out as pnpm does, with 20 folders a package."""
     monorepo(root, 3000)

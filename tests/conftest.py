@@ -16,7 +16,8 @@ from support.helpers import IS_WINDOWS, IS_WINE, Partition, Spy
 import aioglob
 from aioglob._fs import inotify, mounts
 from aioglob._fs.reader import IMPLEMENTATIONS
-from aioglob._match import strings
+from aioglob._git import repositories
+from aioglob._match import automaton, strings
 
 BACKENDS = {"asyncio": ("asyncio", {}), "uvloop": ("asyncio", {"use_uvloop": True}), "trio": ("trio", {})}
 LOOPS = ["asyncio"] if IS_WINDOWS else os.environ.get("LOOPS", "asyncio").split()
@@ -76,6 +77,9 @@ def reader(request, monkeypatch, home):
         pytest.skip("the C reader was not built")
     monkeypatch.setenv("AIOGLOB_READER", request.param)
     monkeypatch.setattr(strings, "uses_c", request.param == "native")
+    # What earlier tests compiled would go on using the other reader's sieves.
+    automaton._shared_automaton.cache_clear()
+    repositories._remembered_rules.cache_clear()
     return request.param
 
 
@@ -145,11 +149,11 @@ def mounts_of_macos(without_inotify, monkeypatch):
 
 @pytest.fixture
 def scanner():
-    """Makes scanners, and closes them after the test."""
+    """Makes scanners that obey `.mcpignore` unless told otherwise, and closes them after the test."""
     made = []
 
-    def make(*arguments, **options):
-        made.append(aioglob.Scanner(*arguments, **options))
+    def make(*arguments, ignore_files=".mcpignore", **options):
+        made.append(aioglob.Scanner(*arguments, ignore_files=ignore_files, **options))
         return made[-1]
 
     yield make
@@ -192,6 +196,8 @@ def no_blocking_calls(request):
 @pytest.fixture
 def tool(scanner):
     def build(root, deny=(), cache=True, **options):
-        return aioglob.GlobTool(scanner(root, deny=deny, cache=cache), **{"timeout": 30, "paths": "relative"} | options)
+        return aioglob.GlobTool(
+            scanner(root, deny=deny, cache=cache, ignore_files=()), **{"timeout": 30, "paths": "relative"} | options
+        )
 
     return build

@@ -1,39 +1,65 @@
 """Find files by glob pattern without blocking the event loop."""
 
 from aioglob._model.errors import GlobError, OutsideRootError, PatternError, ScannerClosedError
-from aioglob._model.match import Match
-from aioglob._model.options import FilterOptions, FindOptions, QueryOptions, SelectionOptions
-from aioglob._model.results import Explanation, Problem, Result, Stats
+from aioglob._model.match import EntryKind, Match
+from aioglob._model.options import (
+    FilterOptions,
+    FindOptions,
+    Kind,
+    Order,
+    Paths,
+    QueryOptions,
+    SelectionOptions,
+    Since,
+    Strings,
+    StrPath,
+)
+from aioglob._model.results import Explanation, Problem, ProblemKind, Reason, Result, Stats
 from aioglob._one_shot import escape, find, find_sync, scan, watch
-from aioglob._runtime.scan import Scan
+from aioglob._runtime.scan import Batches, Scan
 from aioglob._scanner import Scanner
 from aioglob._stdlib import glob, iglob
 from aioglob._tool.answer import ToolAnswer
-from aioglob._tool.tool import GlobTool
+from aioglob._tool.call import Json
+from aioglob._tool.schema import Vendor
+from aioglob._tool.tool import GlobTool, PathStyle
 from aioglob._watch.changes import Changes
 from aioglob._watch.stream import Watch
 
 __version__ = "0.4.0"
 
 __all__ = [
+    "Batches",
     "Changes",
+    "EntryKind",
     "Explanation",
     "FilterOptions",
     "FindOptions",
     "GlobError",
     "GlobTool",
+    "Json",
+    "Kind",
     "Match",
+    "Order",
     "OutsideRootError",
+    "PathStyle",
+    "Paths",
     "PatternError",
     "Problem",
+    "ProblemKind",
     "QueryOptions",
+    "Reason",
     "Result",
     "Scan",
     "Scanner",
     "ScannerClosedError",
     "SelectionOptions",
+    "Since",
     "Stats",
+    "StrPath",
+    "Strings",
     "ToolAnswer",
+    "Vendor",
     "Watch",
     "escape",
     "find",

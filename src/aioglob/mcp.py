@@ -9,8 +9,8 @@ from typing import Any
 
 try:
     from mcp import MCPError, types
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("aioglob.mcp needs the extra: pip install 'aioglob[mcp]'", name="mcp") from error
+except ModuleNotFoundError as _error:
+    raise ModuleNotFoundError("aioglob.mcp needs the extra: pip install 'aioglob[mcp]'", name="mcp") from _error
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings

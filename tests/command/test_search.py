@@ -160,7 +160,14 @@ def test_accents_in_an_ascii_locale(base, monkeypatch):
     make(base, {".mcpignore": "résumé"}, "RÉSUMÉ", "café")
     for name, value in {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}.items():
         monkeypatch.setenv(name, value)
-    assert run(base, "*É") == (0, "café\n", "")
+    assert run(base, "*É", "--ignore-file", ".mcpignore") == (0, "café\n", "")
+
+
+def test_deny_files_apply_only_if_they_are_named(base):
+    make(base, {".mcpignore": "a.csv", ".private": "b.csv"}, "a.csv", "b.csv", "c.csv")
+    assert run(base, "*.csv", "--order", "path") == (0, "a.csv\nb.csv\nc.csv\n", "")
+    assert run(base, "*.csv", "--ignore-file", ".mcpignore", "--ignore-file", ".private") == (0, "c.csv\n", "")
+    assert "denied" in run(base, "--ignore-file", ".private", "--why", "b.csv")[1]
 
 
 def test_a_pattern_outside_the_current_folder_needs_no_root(project, home):

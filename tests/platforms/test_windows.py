@@ -194,7 +194,7 @@ async def test_what_cannot_be_read_is_a_problem_and_not_removed(root, scanner, m
             batch = await consumer.next()
             assert (bool(batch), batch.problems) == (
                 False,
-                [aioglob.Problem(str(root / ending), os.strerror(errno.EIO))],
+                [aioglob.Problem(str(root / ending), os.strerror(errno.EIO), "unreadable", errno.EIO)],
             )
             assert not (await shared.find("**", stat=True)).complete
         make(root, "far/c")
@@ -208,7 +208,7 @@ def test_a_rule_file_that_cannot_be_read_does_not_pass_for_missing(root, monkeyp
     for name, listed in [(".mcpignore", []), (".gitignore", ["a.log"])]:
         with monkeypatch.context() as failing:
             fail_at(failing, "stat", name, number)
-            result = aioglob.find_sync("*", root / "d")
+            result = aioglob.find_sync("*", root / "d", ignore_files=".mcpignore")
         assert (names(result), len(result.problems)) == (listed, 1)
 
 
@@ -233,7 +233,7 @@ def without_final_paths(request, monkeypatch):
 @on_windows
 def test_a_volume_that_cannot_resolve_paths(root, without_final_paths):
     repo(root, {".gitignore": "*.log", ".mcpignore": "secret"}, "d/a.py", "d/b.log", "d/secret")
-    result = aioglob.find_sync("d/**", root)
+    result = aioglob.find_sync("d/**", root, ignore_files=".mcpignore")
     assert (names(result), result.complete, result.ignored_files) == (["d/a.py"], True, 1)
     assert found("*.*", root / "d") == ["a.py"]
     assert asyncio.run(aioglob.glob("*/*.py", root_dir=root)) == ["d\\a.py"]

@@ -30,7 +30,8 @@ def test_an_unreadable_folder_is_a_problem_and_the_scan_goes_on(root):
         result = aioglob.find_sync("**", root)
         below = aioglob.find_sync("*", root, path="shut/sub")
     assert names(result) == ["a", "open/c"]
-    assert result.problems == below.problems == [aioglob.Problem(str(root / "shut"), "Permission denied")]
+    problem = aioglob.Problem(str(root / "shut"), "Permission denied", "unreadable", errno.EACCES)
+    assert result.problems == below.problems == [problem]
 
 
 def test_a_file_that_can_be_listed_but_not_examined(root):

@@ -14,7 +14,7 @@ import time
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import anyio
 import pytest
@@ -39,7 +39,7 @@ async def test_a_match_and_its_result(root, reader):
     where = {"path": str(path), "relative": "src/a.py", "root": str(root)}
     facts = {"kind": "file", "is_symlink": False, "size": 5, "mtime": path.stat().st_mtime}
     assert match.as_dict() == where | facts
-    assert pickle.loads(pickle.dumps(match)) == match
+    assert pickle.loads(pickle.dumps(match)).as_dict() == match.as_dict()
     assert Path(match) == path
     assert (result.total, result.truncated, result.timed_out, result.problems) == (1, False, False, [])
     assert (result.stats.directories, result.stats.entries, result.stats.reader) == (2, 2, reader)
@@ -144,13 +144,14 @@ def test_results_behave_as_python_users_expect(root):
 
 
 @pytest.mark.parametrize("order", ["none", "path"])
-def test_an_index_makes_only_the_matches_near_it(root, order):
-    result = aioglob.find_sync("**", make_wide(root, 100, 200), order=order)
+def test_an_index_makes_only_its_own_match(root, order):
+    result = aioglob.find_sync("**", make_wide(root, 30, 200), order=order)
+    gc.collect()
     before = sum(type(each) is aioglob.Match for each in gc.get_objects())
-    picked = [result[0], *result[15_000:15_003], result[-1]]
-    assert sum(type(each) is aioglob.Match for each in gc.get_objects()) - before < 14_000
+    picked = [result[0], *result[4500:4503], result[-1]]
+    assert sum(type(each) is aioglob.Match for each in gc.get_objects()) - before == len(picked)
     everything = list(result)
-    assert picked == [everything[0], *everything[15_000:15_003], everything[-1]]
+    assert picked == [everything[0], *everything[4500:4503], everything[-1]]
 
 
 @pytest.mark.parametrize("order", ["none", "path"])
@@ -176,12 +177,19 @@ def test_fastapi_routes_can_return_results(base, name, pattern):
     from fastapi.testclient import TestClient
 
     folder = make(base / name, name, "node_modules/", {f"{name}-d/.mcpignore": "\0"})
-    result = aioglob.find_sync(f"**/{pattern}", folder, tally=True)
+    result = aioglob.find_sync(f"**/{pattern}", folder, tally=True, ignore_files=".mcpignore")
     rows = [match.as_dict() for match in result]
     assert [row["relative"] for row in rows] == [name.replace("\udce9", "\\xe9")] * (pattern == "*")
     assert result.problems and result.ignored_dirs
+    why = aioglob.Scanner(folder, cache=False).explain_sync("node_modules")
+    assert (why.as_dict()["reason"], why.as_dict()["visible"]) == ("skipped", False)
+    changes = asyncio.run(first_batch(pattern, folder))
+    assert changes.as_dict()["added"] == rows
     for value, annotation, expected in [
         (result, aioglob.Result, result.as_dict()),
+        (why, aioglob.Explanation, why.as_dict()),
+        (changes, aioglob.Changes, changes.as_dict()),
+        ({"why": why, "news": [changes]}, dict, {"why": why.as_dict(), "news": [changes.as_dict()]}),
         (result.matches, Sequence[aioglob.Match], rows),
         (result.matches, list[aioglob.Match], rows),
         ({"files": result[:5], "all": result}, dict, {"files": rows, "all": result.as_dict()}),
@@ -202,9 +210,19 @@ def test_openapi_shows_the_fields(base):
     app = FastAPI()
     app.get("/", response_model=aioglob.Result)(returning(result))
     app.get("/one", response_model=aioglob.Match)(returning(result[0]))
+    why, changes = aioglob.Scanner(base, cache=False).explain_sync("a"), asyncio.run(first_batch("*", base))
+    app.get("/why", response_model=aioglob.Explanation)(returning(why))
+    app.get("/news", response_model=aioglob.Changes)(returning(changes))
     schemas = app.openapi()["components"]["schemas"]
     assert set(schemas["Match"]["properties"]) == set(result[0].as_dict())
     assert set(schemas["Result"]["properties"]) == set(result.as_dict())
+    assert set(schemas["Explanation"]["properties"]) == set(why.as_dict())
+    assert set(schemas["Changes"]["properties"]) == set(changes.as_dict())
+
+
+async def first_batch(pattern, root):
+    async with aioglob.watch(pattern, root, settle=0) as changes:
+        return await anext(changes)
 
 
 def returning(value):
@@ -260,10 +278,11 @@ def test_without_an_order_the_limit_halts_the_walk(root):
     assert (len(exact), exact.total, exact.truncated) == (1200, 1200, False)
 
 
-def test_the_tally_counts_every_match(root):
-    make(root, "a", "d/b", "d/c")
-    assert aioglob.find_sync("**", root, limit=1, tally=True).tally == {str(root): 1, str(root / "d"): 2}
-    assert sum(aioglob.find_sync("**", make_wide(root, 3, 9), order="none", limit=5, tally=True).tally.values()) == 5
+@pytest.mark.parametrize("order", get_args(aioglob.Order))
+def test_the_tally_counts_every_match_that_the_walk_met(root, order):
+    make(root, "a", "d/b", "d/c", "d/e", "d/f")
+    assert aioglob.find_sync("**", root, order=order, limit=2, tally=True).tally == {str(root): 1, str(root / "d"): 4}
+    assert aioglob.find_sync("d/*", root, order=order, limit=0, tally=True).tally == {str(root / "d"): 4}
 
 
 def test_a_folder_larger_than_a_slice(root):

@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator
 import anyio
 import pytest
 from anyio.to_thread import run_sync
-from support.helpers import TIMEOUTS, cancelled_after, eventually, make, make_wide, names, repo, settled
+from support.helpers import TIMEOUTS, cancelled_after, eventually, make, make_wide, names, repo, run_script, settled
 
 import aioglob
 from aioglob._fs.threads import Quota
@@ -98,6 +98,18 @@ async def test_a_kept_scan_reads_a_bounded_way_ahead_and_can_go_on(wide, spy, pa
     assert len(spy.read) == FOLDERS + 1
 
 
+async def test_a_scan_whose_consumer_keeps_up_reads_further_ahead_but_within_a_bound(tmp_path, spy):
+    stream = aioglob.scan("**", await run_sync(make_wide, tmp_path, 600, 40))
+    spy.before = lambda folder: time.sleep(0.001)
+    for _ in range(10_000):
+        await anext(stream)
+    assert stream._buffer._room > 5000
+    spy.before = lambda folder: None
+    for _ in range(2000):
+        await anext(stream)
+    assert await folders_read(spy) * 40 - 12_000 <= 10_000
+
+
 async def by_break(make_scan, pause):
     async for _ in make_scan():
         await pause()
@@ -146,7 +158,7 @@ async def test_stopping_with_every_queue_full(wide, spy, scanner, stop):
     before = len(spy.read)
     assert await folders_read(spy) == before < FOLDERS
     # A full queue pauses the reading too, so only the job itself shows that it was stopped.
-    assert all(job.is_stopped for job in list(shared_pool()._jobs) if job.owner is shared._owner)
+    assert all(job.is_stopped for job in shared_pool().jobs() if job.owner is shared._owner)
     assert kept is None or (kept.truncated and [match async for match in kept] == [])
     assert (await shared.find("d0001/*")).total == 6
 
@@ -216,6 +228,21 @@ async def test_a_query_nested_in_anothers_loop_with_one_worker(wide, reader, sca
     assert count == FOLDERS * 6
 
 
+async def test_a_transform_runs_only_as_each_match_is_handed_over(wide, reader):
+    calls = []
+    async with aioglob.scan("**", wide, transform=calls.append) as stream:
+        for number in range(1, 4):
+            await anext(stream)
+            assert len(calls) == number
+
+
+async def test_a_stop_iteration_from_a_transform_does_not_pass_for_the_end(wide, reader):
+    stream = aioglob.scan("**", wide, transform=lambda match: next(iter(())))
+    with pytest.raises(RuntimeError):
+        await anext(stream.batches())
+    assert stream.truncated
+
+
 async def test_a_failing_transform_ends_the_scan(wide, reader):
     stream = aioglob.scan("**", wide, transform=lambda match: 1 / 0)
     with pytest.raises(ZeroDivisionError):
@@ -244,6 +271,24 @@ async def test_a_scope_that_is_already_cancelled_gets_no_match(wide, reader):
                 after += scope.cancel_called
                 scope.cancel()
         assert (after, scope.cancelled_caught) == (0, True)
+
+
+def test_the_first_cancel_scope_of_a_process_may_open_in_the_midst_of_a_scan(root):
+    script = """
+        import aioglob, anyio, asyncio, sys
+        async def main():
+            async with aioglob.Scanner(sys.argv[1]) as scanner:
+                await scanner.find("*")
+            stream = aioglob.scan("*", sys.argv[1])
+            await anext(stream)
+            print(any(name.startswith("anyio._backends") for name in sys.modules))
+            with anyio.CancelScope() as scope:
+                scope.cancel()
+                print(await anext(stream))
+            print(scope.cancelled_caught)
+        asyncio.run(main())
+    """
+    assert run_script(script, make(root, "a", "b", "c")) == ["False", "True"]
 
 
 async def test_a_scan_keeps_the_folder_that_it_was_made_in_and_runs_once(root, monkeypatch):

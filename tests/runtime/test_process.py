@@ -1,9 +1,11 @@
 """aioglob as a guest in a process: what it starts and imports, forks, sub-interpreters and exit."""
 
+import re
 import sys
 
 import pytest
 from support.helpers import (
+    PROJECT,
     linux_only,
     make,
     make_wide,
@@ -193,6 +195,61 @@ def test_a_ctrl_c_that_is_caught_leaves_no_lock_held(root):
         print(scanner.find_sync("**").total)
     """
     assert run_script(script, make(root, "a", "d/b")) == ["2"]
+
+
+@pytest.mark.parametrize("has_idle_workers", [False, True])
+def test_a_ctrl_c_at_any_moment_is_raised_and_harms_no_later_query(root, has_idle_workers):
+    """Python raises it where a function begins or a built-in returns. Here it strikes at each of those in turn."""
+    script = f"""
+        import aioglob, gc, itertools, sys, time
+        from aioglob._fs.threads import must_work_alone
+        from aioglob._runtime import pool
+
+        def interrupt_at(moment):
+            moments = itertools.count()
+
+            def profile(frame, event, argument):
+                is_ours = "aioglob" in frame.f_code.co_filename or "weakref" in frame.f_code.co_filename
+                is_a_generator = frame.f_code.co_flags & 0x20  # Its last call only closes it.
+                is_a_moment = event == "c_return" or (event == "call" and not is_a_generator)
+                if is_ours and is_a_moment and next(moments) == moment:
+                    struck.append(True)
+                    raise KeyboardInterrupt
+
+            sys.setprofile(profile)
+
+        def use_a_scanner():
+            with aioglob.Scanner(sys.argv[1]) as scanner:
+                scanner.find_sync("*")
+            aioglob.find_sync("*", sys.argv[1])
+
+        pool.IDLE_SECONDS = 3600
+        gc.disable()  # Otherwise the leftovers of one round would be finalized in the next.
+        for moment in itertools.count():
+            if not {has_idle_workers}:
+                pool.shared_pool().dismiss_idle_workers()
+            struck = []
+            try:
+                interrupt_at(moment)
+                use_a_scanner()
+                sys.setprofile(None)
+                assert not struck, moment
+                break
+            except KeyboardInterrupt:
+                assert not must_work_alone(), moment
+            assert aioglob.find_sync("**", sys.argv[1], timeout=20).total == 2, moment
+        print(moment > 100)
+        deadline = time.monotonic() + 20
+        while pool.shared_pool().threads and time.monotonic() < deadline:
+            pool.shared_pool().dismiss_idle_workers()
+        print(pool.shared_pool().threads)
+    """
+    assert run_script(script, make(root, "a", "d/b")) == ["True", "0"]
+
+
+def test_no_private_module_of_a_dependency_is_named():
+    source = "".join(path.read_text("utf-8") for path in (PROJECT / "src").rglob("*.py"))
+    assert re.findall(r"\b(?:anyio|aiofiles|pathspec|wcmatch|uvloop|bracex|watchdog)(?:\.\w+)*\._\w+", source) == []
 
 
 @pytest.mark.skipif(not has_gil(), reason="it is about the GIL")

@@ -117,16 +117,22 @@ def names(matches):
     return sorted(match.relative for match in matches)
 
 
+def fields(matches):
+    """Matches are equal by their paths alone. In this form all else about them counts too."""
+    return [match.as_dict() for match in matches]
+
+
 def comparable(result):
     """All that a result says, but for how long it took and what came from the cache."""
-    fields = result.as_dict()
-    return fields | {"stats": fields["stats"] | {"seconds": 0, "cached_directories": 0}}
+    said = result.as_dict()
+    return said | {"stats": said["stats"] | {"seconds": 0, "cached_directories": 0}}
 
 
 def found(pattern, where, **options):
+    """The relative paths that a scanner finds, or that a one-shot call which obeys `.mcpignore` finds in a root."""
     if isinstance(where, aioglob.Scanner):
         return names(where.find_sync(pattern, **options))
-    return names(aioglob.find_sync(pattern, root=where, **options))
+    return names(aioglob.find_sync(pattern, root=where, **{"ignore_files": ".mcpignore"} | options))
 
 
 def searched(pattern, where, **options):

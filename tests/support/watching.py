@@ -15,6 +15,11 @@ from support.helpers import eventually, inotify_listing, make, names
 NEVER = 3600
 
 
+def with_all_fields(files):
+    """Matches are equal by their paths alone. In this form their sizes and times count too."""
+    return {relative: match.as_dict() for relative, match in files.items()}
+
+
 class Consumer:
     """Applies batches as a pipeline would, and checks that each makes sense."""
 
@@ -37,12 +42,13 @@ class Consumer:
         return batch
 
     async def until(self, expected):
-        """Take batches until the known files are these names, or exactly these matches."""
+        """Take batches until the known files are these names, or these matches with all their fields."""
+        form = sorted if isinstance(expected, list) else with_all_fields
         try:
-            while (sorted(self.files) if isinstance(expected, list) else self.files) != expected:
+            while form(self.files) != form(expected):
                 await self.next()
         except TimeoutError:
-            assert (sorted(self.files) if isinstance(expected, list) else self.files) == expected
+            assert form(self.files) == form(expected)
 
     async def change(self):
         """The next batch that has a change."""

@@ -446,13 +446,15 @@ async def test_agents_ignore_files_deny(base, scanner, name):
     assert (await given.find("spike/*")).total == 1
 
 
-async def test_the_list_of_ignore_files_can_be_replaced(base, tool):
+async def test_the_list_of_ignore_files_can_be_replaced_but_mcpignore_stays(base, tool):
     make(base, {".cursorignore": "a", ".mcpignore": "b", ".private": "c\n.*"}, "a", "b", "c")
     with aioglob.GlobTool(base, paths="relative", timeout=30, ignore_files=[".private"]) as glob:
-        assert sorted(listed(await glob.call({"pattern": "?"}))) == ["a", "b"]
+        assert sorted(listed(await glob.call({"pattern": "?"}))) == ["a"]
         # This file hides itself, so the general caveat does not name it.
         assert "An ignore file of the workspace may hide" in (await glob.call({"pattern": "d"})).llm_content
     assert "may hide" not in (await tool(make(base / "plain")).call({"pattern": "c"})).llm_content
+    for ignore_files in ((), None):
+        assert sorted(listed(await tool(base, ignore_files=ignore_files).call({"pattern": "?"}))) == ["a", "c"]
 
 
 def test_call_sync_answers_as_call_does_with_or_without_a_loop(project, tool):

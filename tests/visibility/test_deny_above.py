@@ -28,6 +28,43 @@ def test_serving_a_submodule_lifts_none_either(root, base):
     assert found("*", root / "library") == ["a"]
 
 
+def submodule_with_a_git_folder(root, base):
+    git(repo(base / "library", "a.key", "a", tracked=["a.key", "a"]), "commit", "-m", "Add the files")
+    repo(root, {".mcpignore": "*.key"})
+    git(root, "clone", "-q", "../library", "lib")
+    git(root, "-c", "protocol.file.allow=always", "submodule", "add", "../library", "lib")
+    assert (root / "lib/.git").is_dir()
+    make(root, "lib/src/b.key", "lib/src/b")
+
+
+@pytest.mark.parametrize("sign", ["all", "index", ".gitmodules", ".git"])
+@pytest.mark.parametrize("is_index_corrupt", [False, True])
+def test_any_one_sign_of_a_submodule_is_enough(root, base, sign, is_index_corrupt):
+    submodule_with_a_git_folder(root, base)
+    if sign == ".git":
+        git(root, "submodule", "absorbgitdirs")
+    if sign in (".gitmodules", ".git"):
+        git(root, "update-index", "--force-remove", "lib")
+    if sign in ("index", ".git"):
+        (root / ".gitmodules").unlink()
+    if is_index_corrupt:
+        (root / ".git/index").write_bytes(b"nonsense" * 10)
+    for served, visible in (("lib", ["a", "src/b"]), ("lib/src", ["b"])):
+        result = aioglob.find_sync("**", root / served, ignore_files=".mcpignore")
+        if sign == "index" and is_index_corrupt:  # No sign is left, and the answer says so.
+            assert [problem.kind for problem in result.problems] == ["rule_file"]
+        else:
+            assert (names(result), result.complete) == (visible, True)
+
+
+def test_an_unrelated_repository_or_a_worktree_inside_another_starts_afresh(root, base):
+    submodule_with_a_git_folder(root, base)
+    assert found("*", repo(root / "other", "a.key")) == ["a.key"]
+    git(root, "commit", "-m", "Add the submodule")
+    git(root, "worktree", "add", "-q", "copy")
+    assert found("*.key", make(root / "copy", "a.key")) == ["a.key"]
+
+
 @posix_only
 def test_one_may_include_or_link_to_any_file_of_the_repository(root, base, scanner):
     rules = {".clineignore": "!include rules/first", "rules/first": "a", "rules/second": "b"}
@@ -65,7 +102,7 @@ def test_it_is_never_named_to_a_model_or_tenant(root, scanner, rules):
 @pytest.mark.anyio
 async def test_a_watch_follows_a_deny_file_above(root):
     repo(root, "app/a", "app/b")
-    async with aioglob.watch("*", root / "app", settle=0, poll_interval=0.05) as changes:
+    async with aioglob.watch("*", root / "app", settle=0, poll_interval=0.05, ignore_files=".mcpignore") as changes:
         assert names((await anext(changes)).added) == ["a", "b"]
         make(root, {".mcpignore": "b"})
         assert names((await anext(changes)).removed) == ["b"]

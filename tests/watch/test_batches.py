@@ -15,6 +15,7 @@ import pytest
 from anyio.to_thread import run_sync
 from support.helpers import (
     eventually,
+    fields,
     git,
     linux_only,
     make,
@@ -113,7 +114,9 @@ async def test_folders_that_find_would_not_enter_are_not_watched(base):
 @pytest.mark.parametrize("path", [None, [".", "d0007"]])
 async def test_an_arrival_costs_one_name_and_a_new_folder_its_own_subtree(root, spy, path):
     make_wide(root, 40, 2)
-    async with aioglob.watch("**/*.txt", root, path=path, settle=0, poll_interval=NEVER) as changes:
+    async with aioglob.watch(
+        "**/*.txt", root, path=path, settle=0, poll_interval=NEVER, ignore_files=".mcpignore"
+    ) as changes:
         consumer = Consumer(changes)
         await consumer.next()
         spy.read.clear()
@@ -210,7 +213,8 @@ async def test_nothing_below_an_unreadable_folder_is_removed(base, scanner, watc
         (base / "d").chmod(0)
         with without_privileges():
             batch = await consumer.next()
-            assert (bool(batch), batch.problems[0]) == (False, aioglob.Problem(str(base / "d"), "Permission denied"))
+            problem = aioglob.Problem(str(base / "d"), "Permission denied", "unreadable", errno.EACCES)
+            assert (bool(batch), batch.problems[0]) == (False, problem)
             resumed = Consumer(watch("**", since=saved, **options), consumer.files)
             assert not await resumed.next()
         (base / "d").chmod(0o755)
@@ -377,7 +381,7 @@ async def test_a_batch_is_sorted_by_path(base, scanner, watches):
     make(base, *(f"{chance.choice(folders)}{chance.choice('aAb')}{chance.choice('!.z')}{n}" for n in range(2500)))
     async with scanner(base, max_watches=watches).watch("**", kind="any", settle=0, poll_interval=0.02) as changes:
         first = await anext(changes)
-        assert list(first.added) == sorted(await aioglob.find("**", base, kind="any", stat=True))
+        assert fields(first.added) == fields(sorted(await aioglob.find("**", base, kind="any", stat=True)))
         for match in chance.sample([match for match in first.added if match.kind == "file"], 300):
             os.rename(match, f"{match}x")
         batch = await anext(changes)
@@ -564,4 +568,4 @@ async def test_a_file_in_two_roots_is_reported_once(base, inner):
         async with aioglob.watch("**", roots, settle=0, initial=False) as changes:
             await anext(changes)
             make(base, f"outer/inner/{number}")
-            assert list((await anext(changes)).added) == list(await aioglob.find(f"**/{number}", roots, stat=True))
+            assert fields((await anext(changes)).added) == fields(await aioglob.find(f"**/{number}", roots, stat=True))

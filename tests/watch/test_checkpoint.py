@@ -9,7 +9,7 @@ import shutil
 import sqlite3
 
 import pytest
-from support.helpers import PROJECT, make, names, posix_only, repo
+from support.helpers import PROJECT, fields, make, names, posix_only, repo
 from support.watching import Consumer, summary
 
 import aioglob
@@ -65,7 +65,7 @@ async def test_pending_files_are_reported_again(base):
         [],
         ["gone/removal failed", "removal failed"],
     )
-    assert list(batch.removed) == [removed["gone/removal failed"], removed["removal failed"]]
+    assert fields(batch.removed) == fields([removed["gone/removal failed"], removed["removal failed"]])
     again = await first_batch("**", root, since=await batch.checkpoint(pending=batch.removed))
     assert summary(again) == ([], [], summary(batch)[2])
     assert not await first_batch("**", root, since=await last.checkpoint())

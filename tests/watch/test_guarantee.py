@@ -179,7 +179,9 @@ async def agree(consumer, truth, producer):
     """Take batches until they add up. A file that is open may be as it was before, or missing."""
 
     def closed(matches):
-        return {match.relative: match for match in matches if producer.root / match.relative not in producer.uploads}
+        return {
+            each.relative: each.as_dict() for each in matches if producer.root / each.relative not in producer.uploads
+        }
 
     try:
         while closed(consumer.files.values()) != closed(truth):
@@ -223,7 +225,8 @@ async def test_the_batches_add_up_to_what_find_gives(base, scanner, anyio_backen
                         saved.append((await batch.checkpoint(), dict(consumer.files)))
 
             async def catch_up(consumer=consumer):
-                await agree(consumer, await aioglob.find(pattern, root, stat=True, **options), producer)
+                truth = await aioglob.find(pattern, root, ignore_files=".mcpignore", stat=True, **options)
+                await agree(consumer, truth, producer)
 
             for _ in range(12):
                 producer.has_events = sees_writers

@@ -86,6 +86,17 @@ async def test_a_config_map(root, scanner, watches, follows):
 
 
 @both_ways
+async def test_a_followed_link_to_a_folder_changes_with_that_folder(root, scanner, watches):
+    make(root, "store/live/", links={"runs/old": "../store/live"})
+    os.utime(root / "store/live", (5, 5))
+    async with scanner(root, max_watches=watches).watch("runs/*/", follow_symlinks=True, **QUICK) as changes:
+        consumer = Consumer(changes)
+        assert [match.mtime for match in (await consumer.change()).added] == [5]
+        os.utime(root / "store/live", (9, 9))
+        assert [match.mtime for match in (await consumer.change()).modified] == [9]
+
+
+@both_ways
 async def test_a_link_tells_nothing_of_a_file_that_is_outside_or_denied(base, scanner, watches):
     root = make(base / "root", "secret", links={"a.csv": "secret", "b.csv": "../outside"})
     watch = scanner(root, deny="secret", max_watches=watches).watch

@@ -58,7 +58,9 @@ async def test_folders_that_are_filled_in_turn_come_in_one_batch(base):
 
 
 async def test_a_new_folder_is_watched_during_a_rescan(root, spy):
-    async with aioglob.watch("**/*.csv", make(root, "slow/", "drop/"), settle=NEVER) as changes:
+    async with aioglob.watch(
+        "**/*.csv", make(root, "slow/", "drop/"), settle=NEVER, ignore_files=".mcpignore"
+    ) as changes:
         consumer = Consumer(changes)
         await consumer.next()
         spy.hang_on("slow")
@@ -97,7 +99,7 @@ async def test_an_event_that_two_reads_have_collected_counts_once(root, spy):
 
 async def test_no_folder_is_read_or_watched_that_find_would_not_enter(root, spy):
     repo(root, {".gitignore": "out", ".mcpignore": "secret"})
-    async with aioglob.watch("**/*.csv", root, exclude="old", settle=0) as changes:
+    async with aioglob.watch("**/*.csv", root, exclude="old", settle=0, ignore_files=".mcpignore") as changes:
         await anext(changes)
         spy.read.clear()
         before = watches_held()
@@ -108,7 +110,7 @@ async def test_no_folder_is_read_or_watched_that_find_would_not_enter(root, spy)
 
 @pytest.mark.parametrize("mark", [{"new/pyvenv.cfg": ""}, {"new/.mcpignore": "*"}, {".mcpignore": "new"}])
 async def test_a_watch_is_given_up_if_its_new_folder_turns_out_to_be_hidden(base, mark):
-    async with aioglob.watch("**/*.csv", base, settle=0) as changes:
+    async with aioglob.watch("**/*.csv", base, settle=0, ignore_files=".mcpignore") as changes:
         await anext(changes)
         before = watches_held()
         await run_sync(until_watched, make(base, "new/lib/deep/") / "new/lib/deep")

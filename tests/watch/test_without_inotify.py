@@ -32,7 +32,7 @@ def observers(monkeypatch):
 
 async def test_each_kind_of_change_has_an_event(root, spy):
     make(root, "old.csv", "quiet/a.csv", "d/b.csv")
-    async with aioglob.watch("**/*.csv", root, settle=0, **ONLY_EVENTS) as changes:
+    async with aioglob.watch("**/*.csv", root, settle=0, ignore_files=".mcpignore", **ONLY_EVENTS) as changes:
         consumer = Consumer(changes)
         await consumer.next()
         spy.read.clear()
@@ -46,7 +46,7 @@ async def test_each_kind_of_change_has_an_event(root, spy):
             lambda: shutil.rmtree(root / "n"),
         ):
             await run_sync(change)
-            truth = await aioglob.find("**/*.csv", root, stat=True, exclude="quiet")
+            truth = await aioglob.find("**/*.csv", root, stat=True, exclude="quiet", ignore_files=".mcpignore")
             await consumer.until({match.relative: match for match in (*truth, consumer.files["quiet/a.csv"])})
         assert spy.read_below(root).count("quiet") < 2  # A look that comes too late may run the query again.
 
@@ -55,7 +55,9 @@ async def test_an_idle_watch_reads_no_folder_between_its_sweeps(root, spy, monke
     monkeypatch.setattr("aioglob._watch.planner._SWEEP_SHARE", 1e-9)
     aged(repo(root, {".gitignore": "*.log", "d/.mcpignore": "secret"}, "d/a"))
     await anyio.sleep(0.1)
-    async with aioglob.watch("**", root, kind="any", settle=0, poll_interval=0.05) as changes:
+    async with aioglob.watch(
+        "**", root, kind="any", settle=0, poll_interval=0.05, ignore_files=".mcpignore"
+    ) as changes:
         consumer = Consumer(changes)
         await consumer.next()
         spy.read.clear()
@@ -94,8 +96,9 @@ async def test_a_root_that_the_system_spells_otherwise(base):
 
 
 async def test_lost_events_run_the_query_again(base, observers, monkeypatch):
-    from watchdog.events import EventsLostEvent
+    from watchdog import events
 
+    EventsLostEvent = getattr(events, "EventsLostEvent", None) or pytest.skip("this watchdog does not report a loss")
     dispatch = tips._Handler.dispatch
     monkeypatch.setattr(
         tips._Handler, "dispatch", lambda self, event: type(event) is EventsLostEvent and dispatch(self, event)

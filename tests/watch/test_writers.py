@@ -115,7 +115,13 @@ async def watching(base):
     started = []
 
     async def start(**options):
-        started.append(Consumer(aioglob.watch("**/*.csv", base, **{"settle": 0.05, "poll_interval": NEVER} | options)))
+        started.append(
+            Consumer(
+                aioglob.watch(
+                    "**/*.csv", base, ignore_files=".mcpignore", **{"settle": 0.05, "poll_interval": NEVER} | options
+                )
+            )
+        )
         await started[-1].next()
         return started[-1]
 

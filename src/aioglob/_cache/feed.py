@@ -36,7 +36,7 @@ from aioglob._fs.page import Page
 from aioglob._fs.paths import parent_of
 from aioglob._fs.reader import Listed, Reader, WatchRequest
 from aioglob._fs.roots import Root
-from aioglob._fs.threads import PerProcess, SharedLock, run_when_safe
+from aioglob._fs.threads import PerProcess, SharedLock, run_in_the_background
 from aioglob._model import logger
 
 _ENTRY_EVENTS = kernel.CREATE | kernel.DELETE | kernel.MOVED_FROM | kernel.MOVED_TO
@@ -471,4 +471,4 @@ class Subscription:
         """Give up every watch from a finalizer, which may run on a thread that already holds the lock."""
         if self.feed.process == os.getpid():
             self._listener = lambda change: None
-            run_when_safe(self.close)
+            run_in_the_background(self.close)

@@ -8,7 +8,6 @@ from aioglob._fs.mounts import Mounts
 from aioglob._fs.page import PAGE_FOLDERS, Page
 from aioglob._fs.reader import Listed, Reader, WatchRequest
 from aioglob._fs.roots import Root
-from aioglob._fs.threads import PerProcess, finalizer
 
 T = TypeVar("T")
 
@@ -83,18 +82,3 @@ class Source:
     def earlier_text(self, path: str, text: T, included: Collection[str] = ()) -> T | None:
         """What a rule file said before, if it or a file that it includes is being rewritten. Only a watch knows."""
         return None
-
-    def close(self) -> None:
-        """Release all that is held."""
-
-    def abandon(self) -> None:
-        """Release what garbage collection alone would not."""
-
-
-class Sources(PerProcess[Source]):
-    """A scanner's source in each process. When the scanner and its views are dropped, so are the watches."""
-
-    @finalizer
-    def __del__(self) -> None:
-        for source in self.made():
-            source.abandon()

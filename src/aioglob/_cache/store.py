@@ -18,7 +18,9 @@ lock once when it begins, and any row that is current from then on is good enoug
 
 import random
 import time
+import weakref
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
 from itertools import chain, compress
 from operator import not_
 from typing import Any, NamedTuple, TypeVar, cast
@@ -31,7 +33,7 @@ from aioglob._fs.mounts import Mounts
 from aioglob._fs.page import PAGE_FOLDERS, Marks, Page, assembled
 from aioglob._fs.reader import Reader
 from aioglob._fs.roots import Root
-from aioglob._fs.threads import Signal
+from aioglob._fs.threads import PerProcess, Signal
 
 T = TypeVar("T")
 
@@ -347,6 +349,28 @@ class Cache(Source):
     def abandon(self) -> None:
         """Give up the watches, which are all that the feed holds the cache by. A finalizer may call this."""
         self._subscription.abandon()
+
+
+class Caches(PerProcess[Cache]):
+    """A scanner's cache in each process. When the scanner and its tenants are dropped unclosed, so are the watches."""
+
+    def __init__(self, reader: Reader, max_bytes: int, max_watches: int) -> None:
+        super().__init__(partial(Cache, reader, max_bytes, max_watches))
+        self._finalizers: dict[Cache, weakref.finalize[[], Caches]] = {}
+
+    def get(self) -> Cache:
+        """This process's cache."""
+        cache = super().get()
+        if cache not in self._finalizers:
+            self._finalizers[cache] = weakref.finalize(self, cache.abandon)
+            self._finalizers[cache].atexit = False
+        return cache
+
+    def close(self) -> None:
+        """Close this process's cache. No finalizer runs later, so none can swallow a Ctrl-C."""
+        cache = self.get()
+        self._finalizers[cache].detach()
+        cache.close()
 
 
 def _rows_of(page: Page, wanted: set[str]) -> Page:

@@ -100,6 +100,13 @@ def make_parser() -> Parser:
 
     add = parser.add_argument_group("scanner").add_argument
     add("--deny", action="append", default=[], metavar="RULE", help="hide by a gitignore rule (repeatable)")
+    add(
+        "--ignore-file",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="hide by the rules in files of this name, such as .mcpignore (repeatable)",
+    )
     add("--workers", type=int, metavar="N", help="most reader threads")
 
     output = parser.add_argument_group("output")

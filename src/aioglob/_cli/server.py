@@ -149,10 +149,9 @@ def main() -> None:
             roots, deny=flags.deny, skip_dirs=flags.skip_dir, workers=flags.workers, cache=flags.cache
         ) as scanner:
             settings = {name: value for name, value in vars(flags).items() if name in _TOOL_FLAGS}
-            ignore_files = [
-                *([".mcpignore"] if flags.no_agent_ignore_files else AGENT_IGNORE_FILES),
-                *flags.ignore_file,
-            ]
+            ignore_files = (
+                flags.ignore_file if flags.no_agent_ignore_files else [*AGENT_IGNORE_FILES, *flags.ignore_file]
+            )
             tool = GlobTool(scanner, name="glob_search_files", ignore_files=ignore_files, **settings)
             run(_serve_stdio(tool, flags) if flags.http is None else _serve_http(tool, flags, token))
     except (GlobError, OSError, OverflowError, ValueError) as error:

@@ -81,8 +81,8 @@ def end_by(number: int) -> int:
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
-    """Run a command's coroutine on uvloop. Windows has no uvloop, and gets asyncio's own loop."""
-    if sys.platform == "win32":
+    """Run a command's coroutine on uvloop. Windows and PyPy have no uvloop, and get asyncio's own loop."""
+    if sys.platform == "win32" or sys.implementation.name != "cpython":
         return asyncio.run(main)
     import uvloop
 

@@ -2,12 +2,14 @@
 
 import errno
 import os
+from collections import deque
 from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Protocol, TypeVar
 
 from aioglob._fs.mounts import Mounts
 from aioglob._fs.page import FileRead, Marks, signatures_of_files
 from aioglob._fs.reader import SMALL_FILE_BYTES, Reader
+from aioglob._model.results import Problem
 
 T = TypeVar("T")
 
@@ -24,6 +26,13 @@ class EarlierText(Protocol):
     def __call__(self, path: str, text: T, included: Collection[str] = ()) -> T | None: ...
 
 
+class UnusableFile(OSError):
+    """A file is of no use, although no system call failed. So there is no `errno`."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(None, cause)
+
+
 def text_weight(content: bytes) -> int:
     """About how many bytes a text file of rules or settings may come to hold once it is parsed."""
     lines = content.count(b"\n") - content.count(b"\n#") - content.count(b"\n\n")
@@ -33,19 +42,21 @@ def text_weight(content: bytes) -> int:
 class Files:
     """Reads each file at most once. Call `prefetch` with the likely ones, so that they cost one batch."""
 
-    def __init__(
-        self, reader: Reader, mounts: Mounts, memo: Memo, earlier_text: EarlierText, report: Callable[[str, str], None]
-    ) -> None:
+    def __init__(self, reader: Reader, mounts: Mounts, memo: Memo, earlier_text: EarlierText) -> None:
         self.reader = reader
         self.memo = memo
         self.earlier_text = earlier_text
-        self.report = report
-        """Takes a file, and why the answer may be wrong because of it."""
+        self.problems: deque[Problem] = deque()
+        """What is wrong with rule files and git's files. The paths are real, and have yet to be checked for denial."""
         self._mounts = mounts
         self._read: dict[tuple[str, bool], FileRead] = {}
         self._real: dict[str, str | None] = {}
         self.seen: dict[str, bytes] = {}
         """The signature of every file that was asked for. A change to any of them can change the answer."""
+
+    def report(self, path: str, cause: str, error_code: int | None = None) -> None:
+        """Say why the answer may be wrong because of a rule file, or one of git's files."""
+        self.problems.append(Problem(path, cause, "rule_file", error_code))
 
     def prefetch(self, paths: Iterable[str], follows_links: bool = True) -> None:
         """Read the files that have not been read yet."""
@@ -71,11 +82,12 @@ class Files:
         file = start
         if len(file.content) == SMALL_FILE_BYTES:
             (file,) = self.reader.read_files([path], limit + 1, follows_links=follows_links)
+        if file.error in (errno.EISDIR, errno.EINVAL):
+            raise UnusableFile("Not a regular file")
         if file.error:
-            is_special = file.error in (errno.EISDIR, errno.EINVAL)
-            raise OSError(file.error, "Not a regular file" if is_special else os.strerror(file.error))
+            raise OSError(file.error, os.strerror(file.error))
         if len(file.content) > limit:
-            raise OSError(errno.EFBIG, f"Larger than the limit of {limit // 2**20} MiB")
+            raise UnusableFile(f"Larger than the limit of {limit // 2**20} MiB")
         return file.content
 
     def real_path(self, path: str) -> str | None:

@@ -53,6 +53,18 @@ def outside(typed: str) -> OutsideRootError:
     return OutsideRootError(f"{shortened(typed)!r} leads outside the roots")
 
 
+def outside_as_absolute(typed: str) -> OutsideRootError:
+    """The error for a path or pattern that may be meant as in `.gitignore`, where `/build` is at the top."""
+    negation = "!" if typed.startswith("!") else ""
+    text = typed.removeprefix("!")
+    if not text.startswith("/"):
+        return outside(typed)
+    mended = shortened(f"{negation}.{text}")
+    return OutsideRootError(
+        f"{outside(typed)}, since it is absolute; to start in the searched folder, write {mended!r}"
+    )
+
+
 def os_error(code: int, path: str) -> OSError:
     """The error that the system would raise for a path, such as `FileNotFoundError`."""
     return OSError(code, os.strerror(code), path)
@@ -149,6 +161,6 @@ class Roots:
             absolute = posixpath.normpath(posixpath.join(root.shown if root else "", typed))
             location = self.locate(names_of(absolute), root)
             if location is None:
-                raise outside(native(typed))
+                raise outside_as_absolute(native(typed))
             found.append(location)
         return list(dict.fromkeys(found))

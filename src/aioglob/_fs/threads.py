@@ -31,6 +31,7 @@ _MOMENT = 0.002
 
 _shared_locks: list[Any] = []
 _this_thread = _thread._local()
+_background_work: set[object] = set()
 
 
 class SharedLock(_thread.RLock):  # type: ignore[misc]  # The type stubs call it final, but it is not.
@@ -89,13 +90,31 @@ def start_thread(function: Callable[[], None]) -> None:
     _thread.start_new_thread(run, ())
 
 
-def run_when_safe(function: Callable[[], None]) -> None:
-    """Call a function that takes shared locks: at once if this thread may wait for them, or else on another."""
-    if not must_work_alone():
+def run_in_the_background(function: Callable[[], None]) -> None:
+    """Have another thread call a function that may block or take shared locks, and don't wait for it.
+
+    This is for a finalizer, which may run on an event loop or under any lock, and in which Python drops a Ctrl-C.
+    """
+
+    def run() -> None:
+        try:
+            function()
+        finally:
+            _background_work.discard(run)
+
+    if may_fork_without_hooks() and not must_work_alone():
         function()
     elif not sys.is_finalizing():
-        with suppress(RuntimeError):  # The interpreter is exiting, and will release everything.
-            start_thread(function)
+        _background_work.add(run)
+        try:
+            start_thread(run)
+        except RuntimeError:  # The interpreter is exiting, and will release everything.
+            _background_work.discard(run)
+
+
+def has_background_work() -> bool:
+    """Whether a thread from `run_in_the_background` is still at work."""
+    return bool(_background_work)
 
 
 def finalizer(method: Callable[[T], None]) -> Callable[[T], None]:
@@ -143,21 +162,17 @@ class Signal:
     def __init__(self) -> None:
         self._lock = new_lock()
         self._lock.acquire()
-        self._unsent = [True]
 
     def send(self) -> None:
         """Wake the waiters. Any thread may call this, any number of times."""
-        try:
-            self._unsent.pop()
-        except IndexError:
-            return
-        self._lock.release()
+        with suppress(RuntimeError):  # It has been sent already.
+            self._lock.release()
 
     def wait(self, seconds: float | None = None) -> bool:
         """Block until the signal is sent or the time is up. True means that it was sent."""
         is_sent = self._lock.acquire(timeout=-1 if seconds is None else max(0.0, seconds))
         if is_sent:
-            self._lock.release()
+            self.send()  # This passes it on to the next waiter.
         return is_sent
 
 
@@ -204,7 +219,3 @@ class PerProcess(Generic[T]):
             for other in [other for other in list(self._by_process) if other != process]:
                 self._by_process.pop(other, None)
         return value
-
-    def made(self) -> list[T]:
-        """The values that exist, without making one."""
-        return list(self._by_process.values())

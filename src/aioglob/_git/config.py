@@ -163,6 +163,20 @@ def expand_path(value: str) -> str:
     return _git_home() + value[1:] if value.startswith("~/") else expand_home(inner(value))
 
 
+def file_named_by(setting: Setting, file: str, top: str) -> str | None:
+    """The path of the further file that a setting has git read, if it is one of that kind.
+
+    `file` holds the setting, and `top` is the top of the work tree.
+    """
+    if not setting.value:
+        return None
+    if setting.key == "core.excludesfile":
+        return posixpath.join(top, expand_path(setting.value.removeprefix(":(optional)")))
+    if setting.key == "include.path" or (setting.key.startswith("includeif.") and setting.key.endswith(".path")):
+        return posixpath.join(posixpath.dirname(file), expand_path(setting.value))
+    return None
+
+
 def shared_files(files: Files) -> list[str]:
     """The system's and the user's configuration files, in the order in which git reads them."""
     paths = []
@@ -205,8 +219,8 @@ class Config:
 
     def _with_includes(self, settings: list[Setting], file: str, depth: int) -> Iterator[Setting]:
         for setting in settings:
-            if setting.value and (setting.key == "include.path" or self._is_met_condition(setting.key, file)):
-                included = posixpath.join(posixpath.dirname(file), expand_path(setting.value))
+            included = file_named_by(setting, file, self._checkout.top)
+            if included and (setting.key == "include.path" or self._is_met_condition(setting.key, file)):
                 if included.startswith("/"):  # The environment has no folder that a path could be relative to.
                     yield from self._from_file(included, depth + 1)
                 if self._files_left < 0:

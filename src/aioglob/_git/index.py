@@ -7,7 +7,6 @@ blocks that a question falls into are parsed. Anything else, and anything that l
 Threads may share an index without a lock, since a race only repeats work.
 """
 
-import errno
 import os
 import posixpath
 import re
@@ -61,8 +60,10 @@ def _joined(paths: list[bytes]) -> bytes:
 
 def _read_whole(reader: Reader, path: str) -> bytes:
     (file,) = reader.read_files([path], MAX_BYTES + 1)
-    if file.error or len(file.content) > MAX_BYTES:
-        raise OSError(file.error or errno.EFBIG, os.strerror(file.error or errno.EFBIG))
+    if file.error:
+        raise OSError(file.error, os.strerror(file.error))
+    if len(file.content) > MAX_BYTES:
+        raise BadIndex("it is too large")
     return file.content
 
 

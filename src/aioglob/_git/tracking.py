@@ -118,8 +118,11 @@ class Tracking:
 
     def _give_up(self, path: str, error: Exception) -> None:
         self._indexes[path] = None
-        cause = error.strerror if isinstance(error, OSError) else error
-        self._files.report(path, f"Git's index was not used, so tracked files that match a rule are missing: {cause}")
+        cause = "Git's index was not used, so tracked files that match a rule are missing"
+        if isinstance(error, OSError):
+            self._files.report(path, f"{cause}: {error.strerror}", error.errno)
+        else:
+            self._files.report(path, f"{cause}: {error}")
 
 
 def _with_outer_ones(repository: Repository | None) -> Iterator[Repository]:

@@ -88,12 +88,17 @@ def _group(operator: str, choices: list[list[Part]]) -> Group:
     return Group(operator, choices, characters if choices == [[token] for token in characters] else [])
 
 
-def parse_without_groups(glob: str) -> list[Part]:
-    """Read an ordinary glob, in which all parentheses are plain characters."""
-    parts: list[Part] = []
+def plain_tokens(glob: str) -> list[str]:
+    """The tokens of an ordinary glob, in which all parentheses are plain characters."""
+    tokens: list[str] = []
     for token in _tokens(glob):
-        parts += list(token) if token.endswith("(") and token != "\\(" else [token]
-    return parts
+        tokens += list(token) if token.endswith("(") and token != "\\(" else [token]
+    return tokens
+
+
+def parse_without_groups(glob: str) -> list[Part]:
+    """Read an ordinary glob."""
+    return list(plain_tokens(glob))
 
 
 def parse(segment: str) -> list[Part]:

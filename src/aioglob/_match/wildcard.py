@@ -94,6 +94,14 @@ class Wildcard:
         return self._parsed or parse_literals(self._literals, ignore_case)
 
 
+def compile_between_stars(between_stars: list[str]) -> Test:
+    """The test for some regexes of fixed length with a star between each two."""
+    # The first place that fits an inner piece is as good as any later one, so each is atomic.
+    first, *rest = between_stars
+    inner = "".join(f"(?>.*?{piece})" for piece in rest[:-1])
+    return re.compile(first + inner + (f".*{rest[-1]}" if rest else ""), re.DOTALL).fullmatch
+
+
 def _may_overlap(earlier: str, later: str) -> bool:
     """Whether a name could hold two needles other than one after the other."""
     return later in earlier or earlier in later or any(later.startswith(earlier[at:]) for at in range(1, len(earlier)))

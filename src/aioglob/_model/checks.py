@@ -44,6 +44,13 @@ def seconds(name: str, value: object) -> float:
     return value
 
 
+def time_left(name: str, value: object) -> float:
+    """Accept a timeout. A negative one counts as 0, since callers pass `deadline - now`."""
+    if isinstance(value, int | float) and value < 0:
+        return 0.0
+    return seconds(name, value)
+
+
 def interval(name: str, value: object) -> float:
     """Accept a length of time above zero."""
     length = seconds(name, value)
@@ -95,9 +102,14 @@ def strings(name: str, value: object) -> tuple[str, ...]:
     return cast(tuple[str, ...], items)
 
 
+def optional_strings(name: str, value: object) -> tuple[str, ...]:
+    """Accept what `strings` does, or None for no strings."""
+    return () if value is None else strings(name, value)
+
+
 def plain_names(name: str, value: object) -> tuple[str, ...]:
-    """Accept one name of a file or folder, or several."""
-    items = strings(name, value)
+    """Accept one name of a file or folder, or several, or None for no names."""
+    items = optional_strings(name, value)
     for item in items:
         if not item or "/" in item or "\0" in item:
             raise _refusal(ValueError, name, "plain names without a slash", item)

@@ -5,15 +5,27 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, Literal, NamedTuple, Self, TypedDict, get_type_hints
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias, TypedDict, get_type_hints
 
-from aioglob._model.checks import Check, choice, count, endings, flag, moment, path_texts, seconds, strings
+from aioglob._model.checks import (
+    Check,
+    choice,
+    count,
+    endings,
+    flag,
+    moment,
+    optional_strings,
+    path_texts,
+    seconds,
+    time_left,
+)
 
-StrPath = str | os.PathLike[str]
-Paths = StrPath | Sequence[StrPath]
-Since = bytes | Iterable[tuple[StrPath | bytes, int, float]]
-Kind = Literal["file", "dir", "any"]
-Order = Literal["recent", "newest", "oldest", "largest", "path", "natural", "none"]
+StrPath: TypeAlias = str | os.PathLike[str]
+Paths: TypeAlias = StrPath | Sequence[StrPath]
+Strings: TypeAlias = str | Sequence[str]
+Since: TypeAlias = bytes | Iterable[tuple[StrPath | bytes, int, float]]
+Kind: TypeAlias = Literal["file", "dir", "any"]
+Order: TypeAlias = Literal["recent", "newest", "oldest", "largest", "path", "natural", "none"]
 
 ORDERS_BY_STAT = ("recent", "newest", "oldest", "largest")
 FILTERS = ("min_size", "max_size", "modified_after", "modified_before")
@@ -49,8 +61,8 @@ class _PathOptions(TypedDict, total=False):
     """The keyword arguments that choose files by their paths, and so also apply to one that does not exist."""
 
     path: Annotated[Paths | None, _Option(None, path_texts)]
-    exclude: Annotated[Paths, _Option((), strings)]
-    extensions: Annotated[str | Sequence[str], _Option((), endings)]
+    exclude: Annotated[Paths | None, _Option((), optional_strings)]
+    extensions: Annotated[Strings | None, _Option((), endings)]
     case_sensitive: Annotated[bool, _Option(False, flag)]
     hidden: Annotated[bool, _Option(True, flag)]
     respect_git_ignore: Annotated[bool, _Option(True, flag)]
@@ -64,7 +76,7 @@ class _PathOptions(TypedDict, total=False):
 class FilterOptions(_PathOptions, total=False):
     """The keyword arguments of `filter` and `filter_sync`."""
 
-    timeout: Annotated[float | None, _Option(None, seconds)]
+    timeout: Annotated[float | None, _Option(None, time_left)]
 
 
 class SelectionOptions(_PathOptions, total=False):
@@ -80,7 +92,7 @@ class QueryOptions(SelectionOptions, total=False):
     """The keyword arguments of `scan`, which `find` takes too."""
 
     limit: Annotated[int | None, _Option(None, count(0))]
-    timeout: Annotated[float | None, _Option(None, seconds)]
+    timeout: Annotated[float | None, _Option(None, time_left)]
     stat: Annotated[bool, _Option(False, flag)]
 
 

@@ -1,11 +1,15 @@
 """What a query hands back, as plain data."""
 
+import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, Literal, overload
+from dataclasses import dataclass
+from typing import Any, Final, Literal, TypeAlias, overload
 
-from aioglob._model.match import Encodable, Match, Matches
-from aioglob._model.text import encodable
+from aioglob._model.encodable import Encodable, json_value
+from aioglob._model.match import Match
+from aioglob._model.sequence import Matches
+
+ProblemKind: TypeAlias = Literal["unreadable", "missing", "moved", "unresponsive", "link", "rule_file", "denied"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,9 +18,18 @@ class Problem:
 
     path: str
     cause: str
+    """A sentence for people. Its wording may change, so a program should test `kind` and `errno`."""
+    kind: ProblemKind
+    errno: int | None = None
+    """The error of the system call that failed, if one did."""
 
     def __str__(self) -> str:
         return f"{self.path}: {self.cause}"
+
+
+def kind_of(error: OSError) -> ProblemKind:
+    """The kind of problem for a root or `path` that could not be reached."""
+    return "missing" if isinstance(error, FileNotFoundError | NotADirectoryError) else "unreadable"
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +57,11 @@ _RESULT_FIELDS: dict[str, Any] = {
 }
 
 
-class Result(Encodable):
-    """The matches of a `find`, and whatever they leave out. Iterate over it, index it or slice it."""
+class Result(Encodable, Sequence[Match]):
+    """The matches of a `find`, and whatever they leave out.
+
+    It is a sequence of `Match`. `in`, `index` and `count` also take a path that is absolute or relative to a root.
+    """
 
     def __init__(
         self,
@@ -62,22 +78,22 @@ class Result(Encodable):
         self._matches = matches
         self._tuple: tuple[Match, ...] | None = None
         self._paths: list[str] | None = None
-        self.total = total
+        self.total: int | None = total
         """How many matches there are in all, or None if the walk was cut short."""
-        self.truncated = total is None or total > len(matches)
+        self.truncated: bool = total is None or total > len(matches)
         """There are more matches than these, or there may be."""
-        self.timed_out = timed_out
-        self.ignored_files = ignored_files
+        self.timed_out: bool = timed_out
+        self.ignored_files: int = ignored_files
         """How many matches ignore rules hid in the folders that were read."""
-        self.ignored_dirs = ignored_dirs
+        self.ignored_dirs: list[str] = ignored_dirs
         """The ignored or skipped folders that could have held matches."""
-        self.problems = problems
-        self.stats = stats
-        self.tally = tally
-        """The number of matches in each folder, if `tally=True` was given."""
-        self.burst_end = burst_end
+        self.problems: list[Problem] = problems
+        self.stats: Stats = stats
+        self.tally: dict[str, int] = tally
+        """The number of matches in each folder that was read, if `tally=True` was given."""
+        self.burst_end: float | None = burst_end
         """If `burst_above` has set a burst aside, the time up to which no match counted as recent."""
-        self.complete = not (self.truncated or timed_out or problems)
+        self.complete: bool = not (self.truncated or timed_out or problems)
         """Nothing was truncated, timed out or reported as a problem."""
 
     @property
@@ -129,8 +145,22 @@ class Result(Encodable):
     def __getitem__(self, index: int | slice | str) -> Any:
         return self._as_json(index) if isinstance(index, str) else self._matches[index]
 
+    def __contains__(self, value: object) -> bool:
+        return value in self._matches
+
+    def count(self, value: object) -> int:
+        """How many of the matches have this path."""
+        return self._matches.count(value)
+
+    def index(self, value: object, start: int = 0, stop: int = sys.maxsize) -> int:
+        """The position of the first match that has this path. It raises `ValueError` if there is none."""
+        return self._matches.index(value, start, stop)
+
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Result) and all(getattr(self, name) == getattr(other, name) for name in _RESULT_FIELDS)
+        if not isinstance(other, Result):
+            return NotImplemented
+        compared = [name for name in _RESULT_FIELDS if name not in ("matches", "stats")]
+        return self._matches == other._matches and all(getattr(self, name) == getattr(other, name) for name in compared)
 
     def __repr__(self) -> str:
         # asyncio takes the repr of a task's result, so it must not grow with the matches.
@@ -141,20 +171,7 @@ class Result(Encodable):
         )
 
 
-def json_value(value: Any) -> Any:
-    """A field of an answer, ready for JSON."""
-    if isinstance(value, str):
-        return encodable(value)
-    if isinstance(value, Match):
-        return value.as_dict()
-    if isinstance(value, Problem | Stats):
-        return json_value(asdict(value))
-    if isinstance(value, dict):
-        return {encodable(key): json_value(each) for key, each in value.items()}
-    return list(map(json_value, value)) if isinstance(value, Sequence) else value
-
-
-Reason = Literal["visible", "tracked", "denied", "ignored", "skipped", "missing", "special", "unreadable"]
+Reason: TypeAlias = Literal["visible", "tracked", "denied", "ignored", "skipped", "missing", "special", "unreadable"]
 
 _SENTENCES: dict[Reason, str] = {
     "visible": "is visible",
@@ -167,22 +184,57 @@ _SENTENCES: dict[Reason, str] = {
     "unreadable": "cannot be reached",
 }
 
+_EXPLANATION_FIELDS: dict[str, Any] = {
+    "path": str,
+    "reason": Reason,
+    "at": str | None,
+    "file": str | None,
+    "line": int | None,
+    "rule": str | None,
+    "cause": str | None,
+    "visible": bool,
+}
 
-@dataclass(frozen=True, slots=True)
-class Explanation:
+
+class Explanation(Encodable):
     """Whether wildcards find a path, and if not, why.
 
     `file`, `line` and `rule` name the rule that decides. `file` is `None` for a rule from `deny` or
     `skip_dirs`. `at` is what that rule matched: the path itself, or a folder above it.
     """
 
-    path: str
-    reason: Reason
-    at: str | None = None
-    file: str | None = None
-    line: int | None = None
-    rule: str | None = None
-    cause: str | None = None
+    # This is no dataclass, since FastAPI would then pass over `as_dict`, and fail on a name that is not UTF-8.
+    __slots__ = ("at", "cause", "file", "line", "path", "reason", "rule")
+
+    def __init__(
+        self,
+        path: str,
+        reason: Reason,
+        at: str | None = None,
+        file: str | None = None,
+        line: int | None = None,
+        rule: str | None = None,
+        cause: str | None = None,
+    ) -> None:
+        self.path: Final[str] = path
+        self.reason: Final[Reason] = reason
+        self.at: Final[str | None] = at
+        self.file: Final[str | None] = file
+        self.line: Final[int | None] = line
+        self.rule: Final[str | None] = rule
+        self.cause: Final[str | None] = cause
+
+    @classmethod
+    def _json_types(cls) -> dict[str, Any]:
+        return _EXPLANATION_FIELDS
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Explanation):
+            return NotImplemented
+        return all(getattr(self, name) == getattr(other, name) for name in _EXPLANATION_FIELDS)
+
+    def __hash__(self) -> int:
+        return hash((self.path, self.reason))
 
     @property
     def visible(self) -> bool:

@@ -1,14 +1,15 @@
 """The sinks behind `find` and `nearest`. They gather the matches, ranked or not, into a `Result`."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from aioglob._fs.threads import new_lock
 from aioglob._match.nearness import Wanted
-from aioglob._model.match import Match, Matches, new_match
+from aioglob._model.match import Match
 from aioglob._model.options import Options, RecentSpan
 from aioglob._model.results import Result
+from aioglob._model.sequence import Matches
 from aioglob._runtime.walk_job import Sink, WalkJob
 from aioglob._walk.burst import Burst
 from aioglob._walk.found import Found, first_of
@@ -39,13 +40,19 @@ class Collector(Sink):
         self._unranked: list[Found] = []
         self._tally: Counter[str] | None = Counter() if options.tally else None
         self._lock = new_lock()
+        self._has_answered = False
+        """The result shares the ranking's parts, so a slice that ends after a timeout must leave those alone."""
 
     def add(self, outcome: Outcome) -> Iterator[None]:
         """See `Sink.add`."""
-        if self._ranking and (outcome.found or outcome.counted):
+        if self._tally is not None and outcome.seen:
             with self._lock:
-                self._count_by_folder(outcome.counted)
+                self._tally.update(_counts_by_folder(outcome.seen))
+        if self._ranking and outcome.found:
+            with self._lock:
                 for found in outcome.found:
+                    if self._has_answered:
+                        return
                     yield from self._ranking.add(found)
                     if self._burst:
                         yield from self._burst.add(found)
@@ -55,36 +62,38 @@ class Collector(Sink):
         if not self._ranking:
             self._unranked += outcome.found
 
-    def _count_by_folder(self, batch: Iterable[Found]) -> None:
-        if self._tally is not None:
-            for found in batch:
-                for folder, section in zip(found.folders, found.sections, strict=True):
-                    self._tally[found.route.reported(folder)] += section.count("/") - 1
-
-    def _matches(self) -> Matches:
+    def _matches(self, roots: Sequence[str]) -> Matches:
         if self._ranking:
-            return Matches(self._ranking.parts)
-        kept = self._unranked if self._limit is None else first_of(self._unranked, self._limit)
-        self._count_by_folder(kept)
-        return Matches(kept)
+            return Matches(self._ranking.parts(), roots)
+        return Matches(self._unranked if self._limit is None else first_of(self._unranked, self._limit), roots)
 
     def _totals(self, job: WalkJob) -> tuple[int | None, int]:
         """The number of matches if it is known, and that of the ignored ones."""
         return job.total, job.counts.ignored_files
 
-    def result(self, job: WalkJob, reader: str) -> Result:
+    def result(self, job: WalkJob, reader: str, roots: Sequence[str]) -> Result:
         """The answer of a job that has ended or run out of time."""
         with job.pool.lock:
             timed_out, (total, ignored_files) = not job.is_done, self._totals(job)
         if timed_out:
             job.blame_silent_mounts()
         with self._lock:
-            matches, tally = self._matches(), dict(self._tally or {})
+            self._has_answered = True
+            matches = self._matches(roots)
+            tally = dict(self._tally or {})
             burst_end = self._burst.end() if self._burst and job.counts.matches > self._burst_above else None
             if self._burst and self._ranking and burst_end is not None:
-                matches = Matches(self._burst.reranked(self._ranking, burst_end))
+                matches = Matches(self._burst.reranked(self._ranking, burst_end), roots)
         stats = job.stats(reader)
         return Result(matches, total, timed_out, ignored_files, job.ignored_dirs, job.problems, stats, tally, burst_end)
+
+
+def _counts_by_folder(batch: Iterable[Found]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for found in batch:
+        for folder, section in zip(found.folders, found.sections, strict=True):
+            counts[found.route.reported(folder)] += section.count("/") - 1
+    return counts
 
 
 class _Scored(NamedTuple):
@@ -138,18 +147,18 @@ class Nearest(Collector):
         self._wanted = self._wanted or Wanted(self._text)  # A long text takes too long to prepare on the event loop.
         for row, name, number in self._wanted.worth_scoring(found.sections):
             if self._wanted.may_be_alike(name):
-                match_folder = found.match_folder(found.folders[row])
-                score = self._wanted.score(match_folder.relative, name)
+                folder = found.route.relative_path(found.folders[row])
+                score = self._wanted.score(folder, name)
                 if score:
-                    match = new_match(match_folder, name, *found.each_stat(number, number + 1))
-                    scored.append(_Scored(-score, match_folder.relative.count("/"), match.path, match))
+                    match = found.match(row, name, number)
+                    scored.append(_Scored(-score, folder.count("/"), match.path, match))
             yield
 
     def publish(self, outcome: Outcome, is_awaited: bool) -> None:
         """All that counts has been kept by `add`."""
 
-    def _matches(self) -> Matches:
-        return Matches.of([each.match for each in self._best])
+    def _matches(self, roots: Sequence[str]) -> Matches:
+        return Matches.of([each.match for each in self._best], roots)
 
     def _totals(self, job: WalkJob) -> tuple[int | None, int]:
         return None if job.total is None else self._alike, self._ignored

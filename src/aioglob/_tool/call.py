@@ -2,16 +2,18 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from aioglob._model.match import Match
 
-Json = dict[str, Any]
+Json: TypeAlias = dict[str, Any]
 ToolOrder = Literal["recent", "newest", "largest", "path"]
 
 RECENT_SECONDS = 24 * 3600.0
 """In the order `recent`, a file that changed within this time comes first."""
-ErrorCode = Literal["invalid_arguments", "invalid_pattern", "outside_root", "not_found", "not_a_directory", "internal"]
+ErrorCode: TypeAlias = Literal[
+    "invalid_arguments", "invalid_pattern", "outside_root", "not_found", "not_a_directory", "internal"
+]
 
 
 class Call(NamedTuple):

@@ -110,7 +110,7 @@ async def behind_links(searcher: Searcher, call: Call) -> list[str]:
     if result:
         return [sentences("There are matches beyond a link.", searcher.suggestion(following))]
     problems = [] if result is None else result.problems
-    links = [searcher.workspace.brief(each.path) for each in problems if each.cause.startswith("Not followed")]
+    links = [searcher.workspace.brief(each.path) for each in problems if each.kind == "link"]
     return [f"Links that are not followed, even with follow_symlinks: {some_of(links)}."] if links else []
 
 

@@ -1,13 +1,13 @@
 """What a model is told about the tool, in each vendor's form. It reads this on every turn, so it is kept short."""
 
 import re
-from typing import Literal, get_args
+from typing import Literal, TypeAlias, get_args
 
 from aioglob._tool.call import Call, ErrorCode, Json, ToolOrder
 
 DISPLAY_NAME = "Find files"
 
-Vendor = Literal["anthropic", "bedrock", "openai", "openai-responses", "gemini", "mcp"]
+Vendor: TypeAlias = Literal["anthropic", "bedrock", "openai", "openai-responses", "gemini", "mcp"]
 
 
 def description(workspace: str) -> str:

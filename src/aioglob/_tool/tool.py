@@ -1,12 +1,11 @@
 """`GlobTool`: the scanner as a tool for a language model."""
 
-from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from aioglob._model import logger
 from aioglob._model.checks import choice, count, flag, plain_names, seconds
 from aioglob._model.errors import PatternError
-from aioglob._model.options import Paths
+from aioglob._model.options import Paths, Strings
 from aioglob._model.text import printable, shortened
 from aioglob._scanner import Closing, Scanner
 from aioglob._tool import arguments as reading
@@ -14,11 +13,12 @@ from aioglob._tool import schema
 from aioglob._tool.answer import ToolAnswer, failure, success
 from aioglob._tool.arguments import BadArguments
 from aioglob._tool.call import Call, Json, Refusal
+from aioglob._tool.schema import Vendor
 from aioglob._tool.search import ToolSearch
 from aioglob._tool.searcher import Searcher
 from aioglob._tool.workspace import Workspace
 
-PathStyle = Literal["absolute", "relative"]
+PathStyle: TypeAlias = Literal["absolute", "relative"]
 
 AGENT_IGNORE_FILES = (
     ".mcpignore",
@@ -41,9 +41,10 @@ class GlobTool(Closing):
     `timeout` is the seconds for a whole call. A call lists `default_results` matches, and may ask for up to
     `max_results`. `paths` says how they are shown. `case_sensitive` and `respect_git_ignore` are the defaults of
     a call's arguments. `ignore_files` names the files whose rules hide things from the model.
+    `.mcpignore` always does.
     """
 
-    display_name = schema.DISPLAY_NAME
+    display_name: str = schema.DISPLAY_NAME
 
     def __init__(
         self,
@@ -56,9 +57,9 @@ class GlobTool(Closing):
         paths: PathStyle = "absolute",
         case_sensitive: bool = False,
         respect_git_ignore: bool = True,
-        ignore_files: str | Sequence[str] = AGENT_IGNORE_FILES,
+        ignore_files: Strings | None = AGENT_IGNORE_FILES,
     ) -> None:
-        self.name = schema.checked_name(name)
+        self.name: str = schema.checked_name(name)
         self._timeout = seconds("timeout", timeout)
         self._cap = count(1)("max_results", max_results)
         self._defaults = Call(
@@ -66,21 +67,21 @@ class GlobTool(Closing):
             respect_git_ignore=flag("respect_git_ignore", respect_git_ignore),
             max_results=min(count(1)("default_results", default_results), self._cap),
         )
-        names = plain_names("ignore_files", ignore_files)
+        names = (".mcpignore", *plain_names("ignore_files", ignore_files))
         self._own_scanner = None
         if not isinstance(scanner_or_root, Scanner):
-            scanner_or_root = self._own_scanner = Scanner(scanner_or_root, ignore_files=names)
-        self.scanner = scanner_or_root.within(ignore_files=names, missing_ok=True)
+            scanner_or_root = self._own_scanner = Scanner(scanner_or_root)
+        self.scanner: Scanner = scanner_or_root.within(ignore_files=names, missing_ok=True)
         """The scanner that answers the calls. It sees just what the model does."""
         self._workspace = Workspace(self.scanner.roots, choice(PathStyle)("paths", paths) == "relative")
-        self.description = schema.description(self._workspace.name())
+        self.description: str = schema.description(self._workspace.name())
 
     @property
     def input_schema(self) -> Json:
         """The JSON Schema of a call's arguments."""
         return schema.input_schema(self._defaults, self._cap)
 
-    def definition(self, vendor: schema.Vendor, strict: bool = False) -> Json:
+    def definition(self, vendor: Vendor, strict: bool = False) -> Json:
         """The tool as that vendor's API takes it. With `strict`, it passes the vendor's strict mode."""
         return schema.definition(vendor, self.name, self.description, self.input_schema, flag("strict", strict))
 

@@ -89,7 +89,8 @@ def _deny_files_above(setup: Setup, root: Root, repository: Repository | None) -
     top = repository.top if repository else root.real
     while file_names and (outer := setup.repositories.superproject_of(top)):
         top = outer
-    way, deny_files = list(_way_down(top, root.real)), DenyFiles(files, setup.outermost_roots, repository=top)
+    way = list(_way_down(top, root.real))
+    deny_files = DenyFiles(files, setup.outermost_roots, setup.outermost_roots, repository=top)
     denials: tuple[Denial, ...] = ()
     files.prefetch([folder + name for folder, _ in way for name in file_names], follows_links=False)
     for folder, next_name in way:

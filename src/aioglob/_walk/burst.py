@@ -15,7 +15,8 @@ from typing import NamedTuple
 from aioglob._match.strings import join_paths
 from aioglob._model.options import RecentSpan
 from aioglob._walk.found import Found
-from aioglob._walk.ranking import Ranking, SortedMatches
+from aioglob._walk.ranking import Ranking
+from aioglob._walk.sorted_matches import SortedPart
 
 _GAP = 1.0
 _LONGEST = 60.0
@@ -74,6 +75,6 @@ class Burst:
         ]
         return min(*ends, seconds[-1].last.mtime, seconds[0].first.mtime + _LONGEST)
 
-    def reranked(self, by_time: Ranking, end: float) -> list[SortedMatches]:
+    def reranked(self, by_time: Ranking, end: float) -> list[SortedPart]:
         """The first matches, now that only those after the burst's `end` count as recent."""
         return by_time.continued_by(self._by_path, RecentSpan(math.nextafter(end, math.inf), self._recent.until))

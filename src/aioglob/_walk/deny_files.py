@@ -8,7 +8,7 @@ import errno
 import posixpath
 from typing import NamedTuple
 
-from aioglob._fs.files import Files, text_weight
+from aioglob._fs.files import Files, UnusableFile, text_weight
 from aioglob._fs.page import FileRead
 from aioglob._fs.paths import IS_WINDOWS, as_folder, home, inner
 from aioglob._fs.roots import Roots
@@ -52,14 +52,16 @@ class _Text(NamedTuple):
 
 
 class DenyFiles:
-    """Reads deny files whose links and includes may lead anywhere in `bounds`, which are the outermost roots.
+    """Reads deny files whose links and includes may lead anywhere in `bounds`.
 
-    For the files above a root, they may also lead anywhere below the top of its `repository`.
+    For the files above a root, they may also lead anywhere below the top of its `repository`. A rule may spell an
+    absolute path by way of any of `outermost_roots`.
     """
 
-    def __init__(self, files: Files, bounds: Roots, repository: str | None = None) -> None:
+    def __init__(self, files: Files, bounds: Roots, outermost_roots: Roots, repository: str | None = None) -> None:
         self._files = files
         self._bounds = bounds
+        self._outermost_roots = outermost_roots
         self._repository = repository
 
     def read(self, folder: str, name: str, file: FileRead) -> DenyFile:
@@ -67,7 +69,7 @@ class DenyFiles:
         path = folder + name
         contents = {path: self._deny_text(path, None if file.error == errno.ELOOP else file)}
         includes = self._read_includes(folder, contents[path], contents) if name == ".clineignore" else {}
-        text, rule_folder = _Text(contents, includes), rule_folder_at(folder, self._bounds)
+        text, rule_folder = _Text(contents, includes), rule_folder_at(folder, self._outermost_roots)
         version = b"\0".join(contents.values())
         rules = self._files.memo(
             (path, rule_folder),
@@ -86,15 +88,15 @@ class DenyFiles:
             directive, *name = line.text.split(None, 1) or [""]
             if directive == "!include" and name:
                 path = includes[line.number] = posixpath.normpath(posixpath.join(folder, inner(name[0].strip())))
+                where = f"(the !include in line {line.number})"
                 try:
                     contents[path] = self._deny_text(path, None)
-                    size += len(contents[path])
-                    if size > MAX_FILE_BYTES or len(includes) > _MOST_INCLUDES:
-                        raise OSError(errno.EFBIG, f"Past the limit of {_MOST_INCLUDES} files or 10 MiB in all")
-                except OSError as error:
-                    # The file may be denied, so the cause tells neither its name nor whether it exists.
-                    cause = error.strerror if error.errno == errno.EFBIG else "Not a UTF-8 file inside the roots"
-                    raise OSError(error.errno, f"{cause} (the !include in line {line.number})") from None
+                except OSError:
+                    # The file may be denied, so the error tells neither its name nor whether it exists.
+                    raise UnusableFile(f"Not a UTF-8 file of up to 10 MiB inside the roots {where}") from None
+                size += len(contents[path])
+                if size > MAX_FILE_BYTES or len(includes) > _MOST_INCLUDES:
+                    raise UnusableFile(f"Past the limit of {_MOST_INCLUDES} files or 10 MiB in all {where}")
         return includes
 
     def _deny_text(self, path: str, start: FileRead | None) -> bytes:
@@ -102,11 +104,11 @@ class DenyFiles:
         if start is None:
             path = self._files.real_path(path) or ""
             if not (self._bounds.around(path) or (self._repository and path.startswith(self._repository))):
-                raise OSError(errno.EINVAL, "A link that leads outside the roots")
+                raise UnusableFile("A link that leads outside the roots")
             start = self._files.get(path, follows_links=False)
         content = self._files.whole(path, start, MAX_FILE_BYTES, follows_links=False)
         if b"\0" in content:
-            raise OSError(errno.EINVAL, "Not UTF-8 text (is it UTF-16?)")
+            raise UnusableFile("Not UTF-8 text (is it UTF-16?)")
         return content
 
 

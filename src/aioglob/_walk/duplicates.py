@@ -55,4 +55,4 @@ class Duplicates:
 
     def _paths(self, found: Found) -> list[str]:
         root = self._real_roots[found.route.root]
-        return join_paths([root + found.match_folder(folder).relative for folder in found.folders], found.sections)
+        return join_paths([root + found.route.relative_path(folder) for folder in found.folders], found.sections)

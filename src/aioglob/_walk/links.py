@@ -68,6 +68,8 @@ class WayIn(NamedTuple):
     route: Route
     is_followed: bool
     """`follow_symlinks` applies, so the link counts as a folder even if it is no match."""
+    stat: Stat | None
+    """The size and time of the folder, if the link is to have those instead of its own."""
 
 
 def through_a_link(transition: Transition) -> Transition:
@@ -134,18 +136,18 @@ def resolve(tree: Tree, options: Options, link: Link, real: str | None) -> WayIn
         _report_outside(tree, options, link)
         return unknown
     is_file = named.stopped_by in (StopReason.FILE, StopReason.SPECIAL) and len(named.rest) == 1
-    if is_file and options.follow_symlinks and options.needs_stat:
-        examined = tree.reader.stat_names([parent_of(target)], [f"/{name_of(target)}/"])
-        return next(examined.stats.rows())
-    if named.stopped_by:  # A denied target looks missing.
+    if named.stopped_by and not is_file:  # A denied target looks missing.
         return unknown
+    stat = _stat_of(tree, target) if options.follow_symlinks and options.needs_stat else unknown
+    if is_file:
+        return stat
 
     holder = link.holder
     is_loop = any(path.startswith(target) for path in (link.path, *holder.route.link_folders))
     transition = _entry(link, options, is_loop)
     is_followed = options.follow_symlinks and not (link.is_ignored or is_loop)
     if not (transition.leads_anywhere() or is_followed) or not _may_pass(tree, link):
-        return None  # It leads to a folder that is not entered, and so it stands for itself.
+        return stat  # It leads to a folder that is not entered, and so it is matched as a file.
     place = tree.beyond_link(holder, link.name, named.place)
     if is_followed:  # Wildcards get here too, so nothing is owed to naming.
         scope = place.scope._replace(revealed_at=None)
@@ -153,7 +155,13 @@ def resolve(tree: Tree, options: Options, link: Link, real: str | None) -> WayIn
     else:
         unnamed = tree.follow_real(target, named_up_to="" if holder.scope.ignored_by else holder.folder) or named
         scopes = Scopes(tree.beyond_link(holder, link.name, unnamed.place).scope, place.scope)
-    return WayIn(target, scopes, transition, place.route, is_followed)
+    return WayIn(target, scopes, transition, place.route, is_followed, stat)
+
+
+def _stat_of(tree: Tree, target: str) -> Stat:
+    """The size and time of what a link leads to. `target` is its real path, with a last slash."""
+    examined = tree.reader.stat_names([parent_of(target) or "/"], [f"/{name_of(target) or '.'}/"])
+    return next(examined.stats.rows())
 
 
 def _report_outside(tree: Tree, options: Options, link: Link) -> None:
@@ -162,12 +170,12 @@ def _report_outside(tree: Tree, options: Options, link: Link) -> None:
     if named.leads_anywhere() and any(hit.is_literal for hit in named.hits):
         tree.problems.refuse(outside(shown))
     if _entry(link, options, is_loop=False).state or named.matches:
-        tree.problems.report(shown, "Not followed: the link leads outside the roots")
+        tree.problems.report(shown, "Not followed: the link leads outside the roots", "link")
 
 
 def _may_pass(tree: Tree, link: Link) -> bool:
     tree.link_passes[link.path] += 1
     if tree.link_passes[link.path] > MOST_PASSES:
         cause = f"Not followed again: the limit is {MOST_PASSES} ways to one link"
-        tree.problems.report(link.holder.route.reported(link.path), cause)
+        tree.problems.report(link.holder.route.reported(link.path), cause, "link")
     return tree.link_passes[link.path] <= MOST_PASSES

@@ -101,7 +101,7 @@ class MoveDetector:
                         [folder] if is_replaced else self._arrivals(place, visit.transitions[row], subfolders)
                     ):
                         cause = "Moved or made here during the search, so the files in it may be missing"
-                        self._tree.problems.report(visit.route.reported(arrival), cause)
+                        self._tree.problems.report(visit.route.reported(arrival), cause, "moved")
         outcome = Outcome()
         outcome.counts.disk_calls = sum(len(checks.paths) for checks in all_checks)
         return outcome

@@ -3,7 +3,7 @@
 import posixpath
 from typing import NamedTuple
 
-from aioglob._fs.paths import inner
+from aioglob._fs.paths import inner, native
 from aioglob._ignore.scope import Layers, Skips
 from aioglob._model.options import Options
 
@@ -46,6 +46,10 @@ class Policy(NamedTuple):
         for within in self.withins:
             roots = tuple(dict.fromkeys(posixpath.normpath(posixpath.join(root, within.folder)) for root in roots))
         return roots
+
+    def reported_roots(self) -> tuple[str, ...]:
+        """The innermost roots, in the system's spelling."""
+        return tuple(map(native, self.innermost_roots()))
 
 
 class Query(NamedTuple):

@@ -3,7 +3,6 @@
 A watch keeps one setup for many walks, and gives each of them a new `Tree`. So nothing here may describe one walk.
 """
 
-from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,7 +14,6 @@ from aioglob._git.repositories import Repositories
 from aioglob._git.tracking import Tracking
 from aioglob._ignore.deny import Denial
 from aioglob._ignore.scope import Layers
-from aioglob._model.results import Problem
 from aioglob._walk.listing import StopReason
 from aioglob._walk.policy import DenyList, Query
 from aioglob._walk.viewer import marked_names
@@ -47,8 +45,6 @@ class Setup(NamedTuple):
     files: Files
     tracking: Tracking
     repositories: Repositories
-    file_problems: deque[Problem]
-    """What is wrong with rule files and git's files. The paths are real, and have yet to be checked for denial."""
     tenancy: Tenancy | None = None
     """Only a scanner from `within(folder)` has one. It must not even hint at what lies outside its root."""
 
@@ -57,12 +53,7 @@ def outermost_setup(query: Query, source: Source, mounts: Mounts, given: Sequenc
     """The setup for the outermost roots. From here on, every change that has finished shows."""
     roots = Roots(given, source.reader)
     source.begin(roots.all, mounts, marked_names(query.policy.ignore_files))
-    file_problems: deque[Problem] = deque()
-
-    def report(path: str, cause: str) -> None:
-        file_problems.append(Problem(path, cause))
-
-    files = Files(source.reader, mounts, source.memo, source.earlier_text, report)
+    files = Files(source.reader, mounts, source.memo, source.earlier_text)
     tracking = Tracking(files)
     return Setup(
         source=source,
@@ -73,5 +64,4 @@ def outermost_setup(query: Query, source: Source, mounts: Mounts, given: Sequenc
         files=files,
         tracking=tracking,
         repositories=Repositories(files, tracking, roots.all),
-        file_problems=file_problems,
     )

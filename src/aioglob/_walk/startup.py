@@ -18,6 +18,8 @@ from aioglob._fs.reader import Reader
 from aioglob._fs.roots import Root, Roots, os_error, resolve_roots, to_native
 from aioglob._fs.status import identity
 from aioglob._fs.threads import Signal
+from aioglob._git.repositories import Repositories
+from aioglob._model.results import kind_of
 from aioglob._walk.policy import Query, Within
 from aioglob._walk.routine import Pause, Routine
 from aioglob._walk.setup import Setup, Tenancy, outermost_setup
@@ -76,7 +78,7 @@ def open_tree(
         is_asked_for = any(as_folder(each).startswith(path) for each in (*other_paths, *query.absolute_paths()))
         if is_asked_for or not roots:
             raise error
-        problems.report(to_native(path), f"This root was left out: {error.strerror}")
+        problems.report(to_native(path), f"This root was left out: {error.strerror}", kind_of(error), error.errno)
 
     setup = outermost_setup(query, source, mounts, roots)
     for within in policy.withins:
@@ -130,6 +132,8 @@ def _setup_within(outer: Setup, within: Within, mounts: Mounts) -> Setup:
             root = Root(location.shown, end.place.folder, identity(signature))
             tenancy = Tenancy(end.place.scope.denials, way_in)
         # What went wrong above the new root is none of its business, unless it comes up again.
-        outer.file_problems.clear()
-        return outer._replace(roots=Roots([root], tree.reader), deny=within.deny, tenancy=tenancy)
+        outer.files.problems.clear()
+        repositories = Repositories(outer.files, outer.tracking, outer.outermost_roots.all, tenants_folder=root.real)
+        roots = Roots([root], tree.reader)
+        return outer._replace(roots=roots, deny=within.deny, repositories=repositories, tenancy=tenancy)
     raise os_error(errno.ENOTDIR if errno.ENOTDIR in codes else errno.ENOENT, native(within.folder))

@@ -165,12 +165,13 @@ class Step:
                             route,
                             "dir",
                             are_links=True,
+                            stats=StatColumns.of([way.stat]) if way.stat else None,
                             is_revealed=self._is_revealed(way.folder, way.scopes.named, route),
                         )
                     )
                 if access.is_match or way.is_followed:
                     continue
-            self._match_link(link, real, way if isinstance(way, Stat) else None)
+            self._match_link(link, real, way.stat if isinstance(way, WayIn) else way)
 
     def _match_link(self, link: Link, real: str | None, stat: Stat | None) -> None:
         """Match a resolved link as a file. Without a `stat`, it has its own size and time."""
@@ -179,7 +180,8 @@ class Step:
         matches = link.state.files.select(alone.rows)
         if matches and self._tree.is_for_a_tenant and (reason := kept_from_a_tenant(self._tree, real)):
             if reason == "outside" and alone.split(matches, link.state, self._tree.tracking).visible:
-                self._tree.problems.report(route.reported(link.path), "Not listed: the link leads outside the roots")
+                cause = "Not listed: the link leads outside the roots"
+                self._tree.problems.report(route.reported(link.path), cause, "link")
             return
         for found in self._visible(alone, matches, link.state, route):
             found.stats = StatColumns.of([stat]) if stat else None

@@ -26,7 +26,9 @@ from aioglob._ignore import naming
 from aioglob._ignore.deny import denials_inside, denying_rule
 from aioglob._ignore.rules import Rule
 from aioglob._ignore.scope import Scope
+from aioglob._model.results import Problem
 from aioglob._walk.above import DenialsAbove, denials_from_above, scope_from_above
+from aioglob._walk.deny_files import DenyFiles
 from aioglob._walk.found import Route
 from aioglob._walk.listing import Key, Listing, StopReason
 from aioglob._walk.setup import Setup
@@ -71,7 +73,8 @@ class Tree:
         self.source, self.reader = setup.source, setup.source.reader
         self.roots, self.files, self.tracking = setup.roots, setup.files, setup.tracking
         self._target_of = partial(_target_of_an_ignore_file, setup, mounts)
-        self.viewer = Viewer(setup.files, setup.repositories, setup.outermost_roots, setup.source, self._target_of)
+        deny_files = DenyFiles(setup.files, setup.roots, setup.outermost_roots)
+        self.viewer = Viewer(setup.files, setup.repositories, deny_files, setup.source, self._target_of)
         self.mount_points = mounts.points_below(root.real for root in self.roots.all)
         self.opened = Counts()
         """Counts the folders that `follow` has read."""
@@ -135,7 +138,7 @@ class Tree:
             self.files.note_marks(folder, view.page.marks[0])
             error = view.page.errors[0]
             if error and error not in VANISHED:
-                self.files.report(folder, os.strerror(error))
+                self.files.problems.append(Problem(folder, os.strerror(error), "unreadable", error))
             self._listings[folder, scope] = Listing(view)
             self.opened.directories += 1
             self.opened.cached_directories += not batch.listed
@@ -238,9 +241,10 @@ class Tree:
     def _barred(self, root: Place, reason: StopReason) -> PathEnd:
         """Report that there is no way into a root, without naming anything above it."""
         if reason is StopReason.ROOT_DENIED:
-            self.problems.report(root.route.root, "A deny file above this folder denies it, so nothing in it is listed")
+            cause = "A deny file above this folder denies it, so nothing in it is listed"
+            self.problems.report(root.route.root, cause, "denied")
         else:
-            self.problems.report(root.route.root, "The way to this folder could not be read")
+            self.problems.report(root.route.root, "The way to this folder could not be read", "unreadable")
         return PathEnd(root, reason)
 
     def _inside(self, holder: Place, name: str, named_up_to: str | None) -> Place:
@@ -272,12 +276,17 @@ class Tree:
     def report_file_problems(self) -> None:
         """Report what is wrong with rule files and git's files, without naming anything that is denied."""
         with suppress(IndexError):  # Another worker may take the last one.
-            while self.setup.file_problems:
-                problem = self.setup.file_problems.popleft()
+            while self.files.problems:
+                problem = self.files.problems.popleft()
                 self.has_file_problems = True
                 nameable = self._nameable_part(problem.path)
-                vague = "A file that bears on what is listed here could not be used"
-                self.problems.report(self.roots.shown(nameable), problem.cause if nameable == problem.path else vague)
+                shown = self.roots.shown(nameable)
+                if nameable == problem.path:
+                    self.problems.report(shown, problem.cause, problem.kind, problem.errno)
+                else:
+                    self.problems.report(
+                        shown, "A file that bears on what is listed here could not be used", "rule_file"
+                    )
 
     def _nameable_part(self, path: str) -> str:
         """The path itself, or the nearest folder that may stand for it in a problem."""

@@ -7,7 +7,6 @@ from aioglob._cache.source import HeldPage, Source
 from aioglob._fs.files import Files
 from aioglob._fs.page import FileRead, Page
 from aioglob._fs.reader import SMALL_FILE_BYTES
-from aioglob._fs.roots import Roots
 from aioglob._git.repositories import (
     GIT_IGNORE_FILE,
     SEARCH_IGNORE_FILE,
@@ -37,17 +36,17 @@ def _is_in_the_page(file: FileRead) -> bool:
 
 
 class Viewer:
-    """Takes views of pages for one query. `bounds` are the outermost roots, where deny files may lead."""
+    """Takes views of pages for one query."""
 
     def __init__(
-        self, files: Files, repositories: Repositories, bounds: Roots, source: Source, target_of: LinkTarget
+        self, files: Files, repositories: Repositories, deny_files: DenyFiles, source: Source, target_of: LinkTarget
     ) -> None:
         self._target_of = target_of
         self._source = source
         self._memos_dropped = source.memos_dropped
         self._files = files
         self._repositories = repositories
-        self._deny_files = DenyFiles(files, bounds)
+        self._deny_files = deny_files
 
     def view(self, held: HeldPage, scopes: list[Scope]) -> View:
         """The view of a page. The one that is attached to the page is reused if it is still right."""
@@ -84,7 +83,7 @@ class Viewer:
             try:
                 rules, has_includes = self._deny_files.read(folder, name, marks[name])
             except OSError as error:  # Anything in the folder might be denied.
-                self._files.report(folder + name, f"{error.strerror}, so its folder is not listed")
+                self._files.report(folder + name, f"{error.strerror}, so its folder is not listed", error.errno)
                 return OwnScope(scope, is_listed=False, is_volatile=True)
             scope = scope._replace(denials=with_deny_file(scope.denials, name, rules))
             is_volatile |= has_includes or not _is_in_the_page(marks[name])

@@ -165,7 +165,8 @@ class Walk(Walker):
             return True
         (resolved,) = resolve_roots([root.shown], self.tree.reader)
         if resolved.real != root.real:
-            self.problems.report(to_native(root.shown), "Its mount answered too late for it to be searched")
+            cause = "Its mount answered too late for it to be searched"
+            self.problems.report(to_native(root.shown), cause, "unresponsive")
         return resolved.real == root.real
 
     # Running a slice
@@ -210,8 +211,8 @@ class Walk(Walker):
         elif self._needs_stat:
             matches = self._with_stats(matches, counts)
         counts.matches = self._quota.claim(sum(map(len, matches)))
-        outcome.counted = first_of(matches, counts.matches)
-        outcome.found = [] if is_put_off else outcome.counted
+        outcome.seen = matches
+        outcome.found = [] if is_put_off else first_of(matches, counts.matches)
 
     def _stat_later(self, matches: list[Found]) -> Outcome:
         outcome = Outcome()
@@ -229,13 +230,14 @@ class Walk(Walker):
         return [found for found in known if found.count]
 
     def _report_failure(self, path: str, route: Route, error: int) -> None:
-        cause = os.strerror(error)
         if error in VANISHED:
             self._check_starts_above(path)
             if self._is_lenient:
                 return
             cause = "Moved or removed during the search, so the files that were in it may be missing"
-        self.problems.report(route.reported(path), cause)
+            self.problems.report(route.reported(path), cause, "moved", error)
+        else:
+            self.problems.report(route.reported(path), os.strerror(error), "unreadable", error)
         self.unread.add(as_folder(route.shown_path(path)))
 
     def _check_starts_above(self, vanished: str) -> None:

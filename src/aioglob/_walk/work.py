@@ -12,7 +12,7 @@ from aioglob._ignore.scope import Scope
 from aioglob._match.automaton import Transition
 from aioglob._model import logger
 from aioglob._model.errors import OutsideRootError
-from aioglob._model.results import Problem
+from aioglob._model.results import Problem, ProblemKind
 from aioglob._walk.found import Found, Route
 from aioglob._walk.view import View
 
@@ -23,11 +23,11 @@ class Problems:
     def __init__(self) -> None:
         self._by_path: dict[str, Problem] = {}
 
-    def report(self, path: str, cause: str) -> None:
+    def report(self, path: str, cause: str, kind: ProblemKind, errno: int | None = None) -> None:
         """Add a problem. `path` must be as results report it, and must not tell of anything denied."""
         if path not in self._by_path:
             logger.debug("%s: %s", path, cause)
-            self._by_path[path] = Problem(path, cause)
+            self._by_path[path] = Problem(path, cause, kind, errno)
 
     def refuse(self, error: OutsideRootError) -> None:
         """End the query, because a pattern spells the way through a link that leads outside the roots."""
@@ -145,8 +145,8 @@ class Outcome:
     def __init__(self, work: Sequence[Work] = ()) -> None:
         self.found: list[Found] = []
         """The matches that are ready to be handed over."""
-        self.counted: list[Found] = []
-        """The matches that this slice adds to the total. They are those in `found`, unless their stat was put off."""
+        self.seen: list[Found] = []
+        """All new matches of this slice. `found` lacks those past the limit, and those whose stat was put off."""
         self.ignored: list[Found] = []
         """The matches that ignore rules hid."""
         self.ignored_dirs: list[str] = []
@@ -195,4 +195,4 @@ class Walker:
     def give_up_on(self, work: Sequence[Work]) -> None:
         """Report that some work in remote lanes will not be done."""
         for path in {path for each in work for path in each.blamed_paths}:
-            self.problems.report(path, "The mount did not answer in time, so its files are missing")
+            self.problems.report(path, "The mount did not answer in time, so its files are missing", "unresponsive")

@@ -5,18 +5,43 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from aioglob._model.match import Match, Matches
-from aioglob._model.results import Problem, json_value
+from aioglob._model.encodable import Encodable
+from aioglob._model.match import Match
+from aioglob._model.results import Problem
+from aioglob._model.sequence import Matches
 from aioglob._runtime import waiting
 from aioglob._watch.files import FolderFiles, Stretch, in_path_order, likeness
 from aioglob._watch.known import Difference
 
+_FIELDS: dict[str, Any] = {
+    "added": list[Match],
+    "modified": list[Match],
+    "removed": list[Match],
+    "unfinished": list[Match],
+    "moved": list[tuple[Match, Match]],
+    "problems": list[Problem],
+    "ignored_files": int,
+}
 
-class Changes:
+
+class Changes(Encodable):
     """What has changed since the batch before. It is true if it has an added, modified or removed file.
 
-    The sequences of `Match` are sorted by path.
+    The sequences of `Match` are sorted by path. With `in`, they also take a path, as a `Result` does.
     """
+
+    __slots__ = (
+        "_encode",
+        "_moved",
+        "_moved_from",
+        "_moved_to",
+        "added",
+        "ignored_files",
+        "modified",
+        "problems",
+        "removed",
+        "unfinished",
+    )
 
     added: Sequence[Match]
     modified: Sequence[Match]
@@ -26,16 +51,18 @@ class Changes:
     """The matches that are being held back until they are finished, as they were last seen."""
 
     def __init__(self, problems: list[Problem], ignored_files: int, encode: Callable[[Iterable[Match]], bytes]) -> None:
-        self.problems = problems
+        self.problems: list[Problem] = problems
         """All that cannot be read at present."""
-        self.ignored_files = ignored_files
+        self.ignored_files: int = ignored_files
         """How many matches ignore rules hide at present."""
         self._encode = encode
         # These run in step. They hold the places of each moved file in `removed` and in `added`.
         self._moved_from, self._moved_to = array("q"), array("q")
         self._moved: list[tuple[Match, Match]] | None = None
 
-    def _fill(self, difference: Difference, unfinished: Mapping[str, FolderFiles]) -> Iterator[None]:
+    def _fill(
+        self, difference: Difference, unfinished: Mapping[str, FolderFiles], roots: Sequence[str]
+    ) -> Iterator[None]:
         """Sort the files, and pair those that were moved. It runs on a worker, and yields wherever it can pause."""
         lists: list[list[Stretch]] = []
         for folders in (difference.added, difference.modified, difference.removed, unfinished):
@@ -43,7 +70,7 @@ class Changes:
             for stretch in in_path_order(folders, are_removed=folders is difference.removed):
                 lists[-1].append(stretch)
                 yield
-        self.added, self.modified, self.removed, self.unfinished = map(Matches, lists)
+        self.added, self.modified, self.removed, self.unfinished = (Matches(each, roots) for each in lists)
         if self.added and self.removed:
             yield from self._pair(lists[2], lists[0], difference)
 
@@ -82,10 +109,9 @@ class Changes:
         # The caller's collection may change while the worker runs. `Matches` cannot, and is slow to copy.
         return await waiting.call(partial(self._encode, pending if isinstance(pending, Matches) else list(pending)))
 
-    def as_dict(self) -> dict[str, Any]:
-        """Every field, ready for JSON. Bytes that are not UTF-8 are escaped, as in `\\xff`."""
-        names = ("added", "modified", "removed", "unfinished", "moved", "problems", "ignored_files")
-        return {name: json_value(getattr(self, name)) for name in names}
+    @classmethod
+    def _json_types(cls) -> dict[str, Any]:
+        return _FIELDS
 
     def __bool__(self) -> bool:
         return bool(self.added or self.modified or self.removed)

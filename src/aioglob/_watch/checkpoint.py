@@ -23,11 +23,11 @@ from array import array
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from aioglob._fs.paths import as_folder, escape, inner, name_of, native, parent_of
+from aioglob._fs.paths import as_folder, escape, inner, name_of, parent_of
 from aioglob._fs.reader import StatColumns
 from aioglob._fs.roots import to_native
 from aioglob._match.names import names_in, section_of
-from aioglob._model.match import Match, MatchFolder
+from aioglob._model.match import Match
 from aioglob._model.options import SelectionOptions, checked_options
 from aioglob._walk.found import bounds_of
 from aioglob._walk.policy import Query
@@ -41,7 +41,7 @@ from aioglob._watch.files import (
     changed,
     items_of,
     look_up,
-    match_folder_of,
+    origin_of,
     packed,
     records_of,
 )
@@ -73,7 +73,7 @@ def _identity(query: Query) -> dict[str, Any]:
     defaults = checked_options({}, SelectionOptions)
     given = {name: getattr(query.options, name) for name in SelectionOptions.__annotations__}
     options = _lasting({name: value for name, value in given.items() if value != getattr(defaults, name)})
-    roots = list(map(native, query.policy.innermost_roots()))
+    roots = query.policy.reported_roots()
     identity: dict[str, Any] = json.loads(json.dumps({"roots": roots, "patterns": query.patterns, "options": options}))
     return identity
 
@@ -106,14 +106,9 @@ def _lines(shown: str, chunk: Chunk) -> Iterator[str]:
     for name, record in items_of(chunk):
         entry = Entry.of(record)
         by_sort.setdefault((entry.root_length, entry.is_folder, entry.is_link), {})[name] = entry
-    for sort, entries in by_sort.items():
-        match_folder = match_folder_of(shown, *sort)
-        place = {
-            "root": match_folder.root,
-            "folder": match_folder.relative,
-            "kind": match_folder.kind,
-            "is_symlink": match_folder.is_symlink,
-        }
+    for (root_length, is_folder, is_link), entries in by_sort.items():
+        origin = origin_of(shown[:root_length], is_folder, is_link)
+        place = {"root": origin.root, "folder": shown[root_length:], "kind": origin.kind, "is_symlink": is_link}
         columns = {
             "names": list(entries),
             "sizes": [entry.size for entry in entries.values()],
@@ -125,23 +120,22 @@ def _lines(shown: str, chunk: Chunk) -> Iterator[str]:
 
 def _as_if_unreported(reported: FileTable, pending: Iterable[Match]) -> dict[str, FolderFiles]:
     """The reported files, changed so that a watch which resumes from them reports some matches again."""
-    by_folder: dict[MatchFolder, list[Match]] = {}
+    by_folder: dict[str, list[Match]] = {}
     for match in pending:
         if not isinstance(match, Match):
             raise TypeError(f"pending must hold the Match objects of batches, not {match!r:.200}")
-        by_folder.setdefault(match._folder, []).append(match)
+        by_folder.setdefault(parent_of(inner(match.path)), []).append(match)
     changes: dict[str, dict[str, bytes | None]] = {}
-    for folder, matches in by_folder.items():
-        root = as_folder(inner(folder.root))
-        shown = root + folder.relative
+    for shown, matches in by_folder.items():
         # A removed file that has come back since is left out like the others, and so is added again.
         present = look_up(reported.get(shown), [match.name for match in matches])
-        records = changes.setdefault(shown, {})
-        records.update(dict.fromkeys(present))
-        for match in matches if folder.is_removed else ():
-            size, mtime, _ = match._stat
-            entry = Entry(size, mtime, UNKNOWN_IDENTITY, len(root), folder.kind == "dir", folder.is_symlink)
-            records.setdefault(match.name, entry.record())
+        records = changes[shown] = dict.fromkeys(present)
+        for match in matches:
+            if match._origin.is_removed:
+                root_length = len(as_folder(inner(match.root)))
+                is_folder = match.kind == "dir"
+                entry = Entry(match._size, match._mtime, UNKNOWN_IDENTITY, root_length, is_folder, match.is_symlink)
+                records.setdefault(match.name, entry.record())
     folders = dict(reported.items()) | {shown: changed(reported.get(shown), changes[shown]) for shown in changes}
     return {shown: files for shown, files in folders.items() if files}
 

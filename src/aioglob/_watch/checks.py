@@ -64,14 +64,19 @@ def signatures_of(paths: Iterable[str], reader: Reader, mounts: Mounts) -> dict[
     return dict(zip(safe, reader.stat_paths(safe), strict=True))
 
 
-def entry_checks(walk: Walk, folder: str, names: list[str], are_links: bool) -> dict[str, EntryCheck]:
-    """The checks for some entries of a real folder, as they are now."""
+def entry_checks(
+    walk: Walk, folder: str, names: list[str], are_links: bool, needs_times: bool
+) -> dict[str, EntryCheck]:
+    """The checks for some entries of a real folder, as they are now.
+
+    Unless it `needs_times`, it is enough that an entry which leads to a folder goes on leading to the same one.
+    """
     mounts = walk.tree.mounts
     lanes = {folder + name: mounts.lane_to(folder + name, folder) for name in names}
     # Where the mounts are unknown, a watched folder is local, but a link in it may lead anywhere.
     local = [path for path, lane in lanes.items() if lane.is_local or not (lane.is_remote or are_links)]
     now = zip(local, walk.tree.reader.stat_paths(local), strict=True)
-    expected = {path: _expected(signature, walk.began, are_links) for path, signature in now}
+    expected = {path: _expected(signature, walk.began, not needs_times) for path, signature in now}
     return {name: EntryCheck(folder, name, expected.get(folder + name), are_links) for name in names}
 
 

@@ -21,7 +21,7 @@ from aioglob._fs.paths import native
 from aioglob._fs.reader import StatColumns
 from aioglob._fs.roots import to_native
 from aioglob._match.names import EMPTY, names_in, section_of
-from aioglob._model.match import Match, MatchFolder, Stat, new_match
+from aioglob._model.match import MatchColumns, Origin
 
 UNKNOWN_IDENTITY = 0
 FROM_A_RECORD = -1
@@ -226,12 +226,9 @@ class FileTable:
 
 
 @lru_cache(maxsize=64)
-def match_folder_of(
-    shown: str, root_length: int, is_folder: bool, is_link: bool, is_removed: bool = False
-) -> MatchFolder:
-    """What the matches of one kind in a folder share."""
-    relative, root = shown[root_length:], to_native(shown[:root_length])
-    return MatchFolder(native(shown), relative, root, "dir" if is_folder else "file", is_link, is_removed)
+def origin_of(root: str, is_folder: bool, is_link: bool, is_removed: bool = False) -> Origin:
+    """What the matches of one kind share. `root` is the shown path of their root."""
+    return Origin(to_native(root), "dir" if is_folder else "file", is_link, is_removed)
 
 
 class Stretch:
@@ -253,17 +250,19 @@ class Stretch:
     def __len__(self) -> int:
         return self._stop - self._start
 
-    def __iter__(self) -> Iterator[Match]:
-        for name, record in self.items():
-            entry = Entry.of(record)
-            match_folder = match_folder_of(
-                self.shown, entry.root_length, entry.is_folder, entry.is_link, self._are_removed
-            )
-            yield new_match(match_folder, name, Stat(size=entry.size, mtime=entry.mtime))
+    def columns(self) -> MatchColumns:
+        """See `CompactMatches.columns`."""
+        folder = native(self.shown)
+        entries = {folder + name: Entry.of(record) for name, record in self.items()}
+        return MatchColumns(
+            paths=list(entries),
+            origins=[self._origin_of(entry) for entry in entries.values()],
+            sizes=[entry.size for entry in entries.values()],
+            mtimes=[entry.mtime for entry in entries.values()],
+        )
 
-    def paths(self) -> list[str]:
-        """Their absolute paths."""
-        return [match.path for match in self]
+    def _origin_of(self, entry: Entry) -> Origin:
+        return origin_of(self.shown[: entry.root_length], entry.is_folder, entry.is_link, self._are_removed)
 
 
 def in_path_order(folders: Mapping[str, FolderFiles], are_removed: bool) -> Iterator[Stretch]:

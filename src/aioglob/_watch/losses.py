@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from aioglob._fs.paths import as_folder, inner, parent_of
 from aioglob._fs.roots import to_native
-from aioglob._model.results import Problem
+from aioglob._model.results import Problem, kind_of
 from aioglob._watch.files import FileTable
 from aioglob._watch.folders import Folders, is_at_or_below
 from aioglob._watch.notes import FolderNotes
@@ -20,7 +20,7 @@ _EMPTY_ROOT = "Empty, although the record has files here, so they are not taken 
 
 def problem_of(error: OSError, path: str) -> Problem:
     """The problem for a root or `path` that is gone."""
-    return Problem(path, f"{error.strerror or error}; the watch goes on once it is back")
+    return Problem(path, f"{error.strerror or error}; the watch goes on once it is back", kind_of(error), error.errno)
 
 
 class Losses:
@@ -58,7 +58,7 @@ class Losses:
                 continue
             if self._looks_gone(shown, by_folder, list(map(walk.starts.shown_path_of, walk.starts.all))):
                 lost.add(shown)
-                problems.append(Problem(to_native(shown), cause))
+                problems.append(Problem(to_native(shown), cause, "missing"))
             else:
                 del self._in_doubt[shown]
         self.lost = lost.union(shown for shown in self.lost if not is_at_or_below(shown, tops))

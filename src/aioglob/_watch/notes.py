@@ -128,18 +128,22 @@ class Notes:
             if not found.are_links and (is_folder or mount_points):
                 # A folder has no event when a subfolder's mtime changes, or a file that is a mount point is written.
                 silent = [name for name in names if is_folder or f"{real}{name}/" in mount_points]
-                self._check(shown, noted, silent, are_links=False)
+                self._check(shown, noted, silent, are_links=False, needs_times=True)
+            elif found.are_links and self._walk.query.options.follow_symlinks:
+                # Such a link has the time of the folder that it leads to, and no event tells of that either.
+                self._check(shown, noted, names, are_links=True, needs_times=True)
             yield
 
     def check_links(self, shown: str, noted: FolderNotes, links: str) -> None:
         """Note what some links lead to. This comes before the walk follows them, so no change can fall between."""
         entrances = noted.folder.entrances
         names = [name for name in names_in(links) if self._folders.concerns(entrances, name, is_folder=False)]
-        self._check(shown, noted, names, are_links=True)
+        self._check(shown, noted, names, are_links=True, needs_times=False)
 
-    def _check(self, shown: str, noted: FolderNotes, names: list[str], are_links: bool) -> None:
+    def _check(self, shown: str, noted: FolderNotes, names: list[str], are_links: bool, needs_times: bool) -> None:
         if names and noted.folder.is_watched:  # Otherwise each poll reads them anyway.
-            self.checks.setdefault(shown, {}).update(entry_checks(self._walk, noted.real, names, are_links))
+            checks = entry_checks(self._walk, noted.real, names, are_links, needs_times)
+            self.checks.setdefault(shown, {}).update(checks)
 
     def _tasks_for_links(self, found: Found) -> Iterator[Task]:
         """Leave it to tasks to see where matching links lead, each in the lane of its target."""

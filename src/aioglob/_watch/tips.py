@@ -34,6 +34,9 @@ Listener = Callable[[Change | None], None]
 
 _SOUND_OBSERVERS = ("FSEventsObserver", "WindowsApiObserver", "InotifyObserver")
 """watchdog falls back to two others. One polls, and the other opens every file, which would drop its POSIX locks."""
+_ENTRY_EVENTS = ("created", "deleted", "moved", "events_lost")
+_CONTENT_EVENTS = ("modified", "attrib")
+"""These are wanted only for files. A folder's own times change with each entry."""
 _GATHERING = 0.02
 """On Windows, watchdog holds events back for so many seconds. Its own default is one."""
 _RETRY_AFTER = 60.0
@@ -51,18 +54,23 @@ def _new_observer() -> "BaseObserver":
     if IS_WINDOWS:
         from watchdog.observers import winapi
 
-        # With the times of last access, each look would cause events of its own.
+        # With the times of last access, each look would cause events of its own. A watchdog that cannot leave
+        # them out does not say when Windows has lost events either, so it is right that it fails here.
         options["notify_filter"] = winapi.WATCHDOG_FILE_NOTIFY_FLAGS & ~winapi.FILE_NOTIFY_CHANGE_LAST_ACCESS
     return Observer(timeout=_GATHERING, **options)
 
 
 def _wanted_events() -> list[type["FileSystemEvent"]]:
-    """A folder's own times are left out, since they change with each entry."""
+    """Those of watchdog's classes of event that tell of a change."""
     from watchdog import events
 
-    of_files = [events.FileCreatedEvent, events.FileDeletedEvent, events.FileMovedEvent, events.FileModifiedEvent]
-    of_folders = [events.DirCreatedEvent, events.DirDeletedEvent, events.DirMovedEvent]
-    return [*of_files, events.FileAttribEvent, *of_folders, events.EventsLostEvent]
+    wanted = []
+    for each in vars(events).values():
+        if isinstance(each, type) and issubclass(each, events.FileSystemEvent):
+            is_about_content = each.event_type in _CONTENT_EVENTS and not each.is_directory
+            if is_about_content or each.event_type in _ENTRY_EVENTS:
+                wanted.append(each)
+    return wanted
 
 
 class _Handler:
@@ -117,7 +125,9 @@ class _Observation:
 
     def _run(self) -> None:
         try:
-            with _new_observer() as observer:
+            observer = _new_observer()
+            observer.start()
+            try:
                 for root, handler in self._handlers.items():
                     observer.schedule(
                         cast(Any, handler), to_native(root), recursive=True, event_filter=_wanted_events()
@@ -125,6 +135,9 @@ class _Observation:
                 self._observer = observer
                 self._has_begun.send()
                 self._is_to_end.wait()
+            finally:
+                observer.stop()
+                observer.join()
         except Exception as error:  # Whatever is wrong, polling gives the same answers.
             logger.debug("watchdog gives no events, so the watch polls: %r", error)
         finally:

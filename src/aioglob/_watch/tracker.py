@@ -224,7 +224,7 @@ class Tracker:
         if self._reports and (self._owes_first_batch or has_news):
             encode = partial(checkpoint.encode, self._query, known.reported.snapshot(), self._losses.mount_points())
             batch = Changes(sorted(problems, key=attrgetter("path")), known.ignored_count, encode)
-            yield from batch._fill(difference, known.unfinished())
+            yield from batch._fill(difference, known.unfinished(), self._query.policy.reported_roots())
             self.batch, self._owes_first_batch, self._told_of_held_files = batch, False, bool(known.held)
         self._told_problems, self._had_ignored_files = problems, bool(known.ignored_count)
         self.has_begun = self._reports = True
