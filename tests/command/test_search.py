@@ -163,6 +163,13 @@ def test_accents_in_an_ascii_locale(base, monkeypatch):
     assert run(base, "*É", "--ignore-file", ".mcpignore") == (0, "café\n", "")
 
 
+@posix_only
+def test_each_json_line_is_one_match_whatever_its_name(base):
+    files = ["a}, {", 'b"}\n{"', "c,\n", "d\u2028"]
+    status, output, _ = run(make(base, *files), "*", "--json", "--order", "path")
+    assert (status, [json.loads(line)["path"] for line in output.split("\n")[:-1]]) == (0, files)
+
+
 def test_deny_files_apply_only_if_they_are_named(base):
     make(base, {".mcpignore": "a.csv", ".private": "b.csv"}, "a.csv", "b.csv", "c.csv")
     assert run(base, "*.csv", "--order", "path") == (0, "a.csv\nb.csv\nc.csv\n", "")

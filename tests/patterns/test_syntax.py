@@ -252,14 +252,15 @@ def test_a_pruned_walk_equals_listing_everything_and_then_matching(root, scanner
             chance.choice([None, None, 2, 3]),
         )
         flags = glob.GLOBSTAR | glob.BRACE | glob.NODOTDIR | (glob.CASE if is_exact else glob.IGNORECASE)
-        wanted = glob.compile(patterns, flags=flags | (glob.DOTGLOB if hidden else 0))
-        unwanted = glob.compile(excludes, flags=flags | glob.DOTGLOB)
+        wanted = set(glob.globfilter(paths, patterns, flags=flags | (glob.DOTGLOB if hidden else 0)))
+        at_and_above = {path.rsplit("/", up)[0] for path in wanted for up in range(5)}
+        unwanted = set(glob.globfilter(at_and_above, excludes, flags=flags | glob.DOTGLOB))
         expected = sorted(
             path
             for path in paths
-            if wanted.match(path)
+            if path in wanted
             and path.count("/") < (depth or 9)
-            and not any(unwanted.match(path.rsplit("/", up)[0]) for up in range(5))
+            and not any(path.rsplit("/", up)[0] in unwanted for up in range(5))
         )
         options = {"exclude": excludes, "case_sensitive": is_exact, "hidden": hidden, "max_depth": depth}
         assert found(patterns, root, **options) == expected, (patterns, options)
