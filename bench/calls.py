@@ -192,7 +192,9 @@ def finds(job):
         contenders = {name: _ours("found", job.tree, "**/*", options) for name, options in options_by_name.items()}
         race(title, contenders | _ripgrep(job.tree, *flags) | _git(job.tree), job.runs, against="rg", truth="git")
 
-    by_time = {"default options": {}} | {order: {"order": order} for order in ("newest", "oldest", "largest")}
+    # A tree that has just been copied has only recent files, and one that is a day old has none.
+    by_time = {"default options": {}, "the same, if no file is recent": {"recent_within": 0}}
+    by_time |= {order: {"order": order} for order in ("newest", "oldest", "largest")}
     by_time["stat, unsorted"] = {"order": "none", "stat": True}
     against_ripgrep("A first find of **/*, with times", by_time, "--sortr", "modified")
     by_name = {order: {"order": order} for order in ("path", "natural")}

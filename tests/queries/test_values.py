@@ -125,6 +125,9 @@ def test_every_order_is_that_of_one_plain_sort(root, seed):
     make(root, {path: "x" * chance.randrange(9) for path in sorted(paths)})
     for path in chance.sample(sorted(paths), 2000):
         os.utime(root / path, (0, chance.choice([-5, 7, 7, 10**9 + chance.random(), 4 * 10**9])))
+    for path in paths:
+        if path.startswith(folders[1]):  # Whole folders without a recent file take a shorter way.
+            os.utime(root / path, (0, chance.randrange(9)))
     status = {path: os.stat(root / path) for path in paths}
 
     def natural(path):
