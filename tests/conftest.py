@@ -34,6 +34,17 @@ if IS_WINE:
     platform._wmi_query = refuse  # blockbuster asks `platform` about the system, which then goes another way.
 
 
+def pytest_collection_modifyitems(items):
+    """Loops and readers share no code. So each loop runs with the first reader, and each reader on the first loop."""
+
+    def is_needed(item):
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        loop, reader = parameters.get("anyio_backend"), parameters.get("reader")
+        return loop not in LOOPS[1:] or reader not in READERS[1:]
+
+    items[:] = filter(is_needed, items)
+
+
 def remove(folder):
     """`rm` can remove a tree that is too deep for shutil."""
     if IS_WINE:

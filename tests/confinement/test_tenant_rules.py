@@ -49,7 +49,9 @@ def test_her_own_files_and_the_operators_work_as_for_any_scanner(root, scanner):
     assert (names(result), result.complete) == (["d"], True)
 
 
-@pytest.mark.parametrize("way", ["core.excludesFile", "include.path", "info/exclude", "config"])
+@pytest.mark.parametrize(
+    "way", ["core.excludesFile", "include.path", "info/exclude", "config", "index", "HEAD", "commondir"]
+)
 def test_the_files_of_her_repository_lead_no_further(root, scanner, way):
     alice = repo(root / "alice", {".gitignore": "CAROL"}, "carol", "d/carol")
     if "." in way:
@@ -60,6 +62,7 @@ def test_the_files_of_her_repository_lead_no_further(root, scanner, way):
     result = what_she_learns_whatever_bob_has(root, scanner(root).within("alice"))
     assert names(result) == [".gitignore", "carol", "d/carol"]
     assert [problem.kind for problem in result.problems] == ["rule_file"]
+    assert names(what_she_learns_whatever_bob_has(root, scanner(root).within("alice").within("d"))) == ["carol"]
 
 
 def test_her_repository_still_has_its_own_settings_and_the_operators(root, home, scanner):

@@ -11,7 +11,7 @@ CAPPED = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
 import aioglob
-result = aioglob.find_sync(sys.argv[1], sys.argv[2], follow_symlinks=True)
+result = aioglob.find_sync(sys.argv[1], sys.argv[2], ignore_files=".mcpignore", follow_symlinks=True)
 print(result.total, *{problem.cause for problem in result.problems})
 """
 STALLERS = [

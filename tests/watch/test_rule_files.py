@@ -114,7 +114,7 @@ async def test_a_name_is_visible_only_if_both_texts_show_it(base, watching, anyi
     earlier, present = ("\n".join(chance.choices(lines, k=chance.randrange(1, 5))) for _ in range(2))
     root = make(base / "root", *(f"{folder}{stem}.csv" for folder in ("", "d/", "e/") for stem in ("a", "ab", "b")))
     make(root, {f"e/{name}": "!ab.csv", name: present})
-    shown_by_present = set(names(await aioglob.find("**/*.csv", root)))
+    shown_by_present = set(names(await aioglob.find("**/*.csv", root, ignore_files=".mcpignore")))
     make(root, {name: earlier})
     consumer = await watching(settle=NEVER)
     shown_by_both = shown_by_present & consumer.files.keys()

@@ -18,7 +18,6 @@ from aioglob._fs.reader import Reader
 from aioglob._fs.roots import Root, Roots, os_error, resolve_roots, to_native
 from aioglob._fs.status import identity
 from aioglob._fs.threads import Signal
-from aioglob._git.repositories import Repositories
 from aioglob._model.results import kind_of
 from aioglob._walk.policy import Query, Within
 from aioglob._walk.routine import Pause, Routine
@@ -133,7 +132,7 @@ def _setup_within(outer: Setup, within: Within, mounts: Mounts) -> Setup:
             tenancy = Tenancy(end.place.scope.denials, way_in)
         # What went wrong above the new root is none of its business, unless it comes up again.
         outer.files.problems.clear()
-        repositories = Repositories(outer.files, outer.tracking, outer.outermost_roots.all, tenants_folder=root.real)
+        repositories = outer.repositories.within(root.real)
         roots = Roots([root], tree.reader)
         return outer._replace(roots=roots, deny=within.deny, repositories=repositories, tenancy=tenancy)
     raise os_error(errno.ENOTDIR if errno.ENOTDIR in codes else errno.ENOENT, native(within.folder))
