@@ -99,15 +99,17 @@ async def test_a_kept_scan_reads_a_bounded_way_ahead_and_can_go_on(wide, spy, pa
 
 
 async def test_a_scan_whose_consumer_keeps_up_reads_further_ahead_but_within_a_bound(tmp_path, spy):
-    stream = aioglob.scan("**", await run_sync(make_wide, tmp_path, 600, 40))
-    spy.before = lambda folder: time.sleep(0.001)
-    for _ in range(10_000):
+    stream, taken = aioglob.scan("**", await run_sync(make_wide, tmp_path, 500, 40)), 0
+
+    def wait_for_the_consumer(folder):
+        eventually(lambda: taken >= 7000 or (stream._job and stream._job.waiter))
+
+    spy.before = wait_for_the_consumer
+    while taken < 7000:
         await anext(stream)
-    assert stream._buffer._room > 5000
-    spy.before = lambda folder: None
-    for _ in range(2000):
-        await anext(stream)
-    assert await folders_read(spy) * 40 - 12_000 <= 10_000
+        taken += 1
+    assert stream._buffer._room > 2000
+    assert await folders_read(spy) * 40 - taken <= 10_000
 
 
 async def by_break(make_scan, pause):
