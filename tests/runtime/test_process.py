@@ -180,6 +180,10 @@ def test_a_ctrl_c_that_is_caught_leaves_no_lock_held(root):
             struck.append(True)
             raise KeyboardInterrupt
 
+        def repeat(step):  # On Python 3.13.0, an interrupt in a `while` can escape a `try` of the same function.
+            while not struck:
+                step()
+
         scanner, pool, chance = aioglob.Scanner(sys.argv[1]), shared_pool(), random.Random(0)
         scanner.find_sync("**")
         sys.unraisablehook = lambda _: None  # An interrupt may strike in a finalizer, and is lost there.
@@ -188,8 +192,7 @@ def test_a_ctrl_c_that_is_caught_leaves_no_lock_held(root):
             struck = []
             try:
                 signal.setitimer(signal.ITIMER_REAL, chance.uniform(0.0001, 0.002))
-                while not struck:
-                    step()
+                repeat(step)
             except KeyboardInterrupt:
                 assert not must_work_alone()
         print(scanner.find_sync("**").total)

@@ -57,6 +57,7 @@ def test_any_one_sign_of_a_submodule_is_enough(root, base, sign, is_index_corrup
             assert (names(result), result.complete) == (visible, True)
 
 
+@posix_only
 def test_an_unrelated_repository_or_a_worktree_inside_another_starts_afresh(root, base):
     submodule_with_a_git_folder(root, base)
     assert found("*", repo(root / "other", "a.key")) == ["a.key"]
