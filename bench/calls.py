@@ -16,7 +16,7 @@ from functools import partial
 import anyio
 
 import aioglob
-from bench import trees
+from bench import peers, trees
 from bench.measure import command, probe, race
 
 TINY_QUERIES = 4000
@@ -172,10 +172,6 @@ def _ripgrep(tree, *flags):
     return {"rg": command(tree, "rg", "--files", *flags)} if shutil.which("rg") else {}
 
 
-def _git(tree):
-    return {"git": command(tree, "git", "-c", "core.quotePath=false", "ls-files", "-co", "--exclude-standard")}
-
-
 def scans(job):
     contenders = {
         "a warm scan": _ours("scanned", job.tree, "**/*", "warm", {}),
@@ -183,14 +179,20 @@ def scans(job):
         "a first scan": _ours("scanned", job.tree, "**/*", "first", {}),
         "a first scan, with transform": _ours("transformed", job.tree, "**/*"),
     }
-    contenders |= _ripgrep(job.tree) | _git(job.tree)
+    contenders |= _ripgrep(job.tree) | peers.git(job.tree, "*")
     race("async for over **/*, reading each path", contenders, job.runs, against="rg", truth="git")
 
 
 def finds(job):
     def against_ripgrep(title, options_by_name, *flags):
         contenders = {name: _ours("found", job.tree, "**/*", options) for name, options in options_by_name.items()}
-        race(title, contenders | _ripgrep(job.tree, *flags) | _git(job.tree), job.runs, against="rg", truth="git")
+        race(
+            title,
+            contenders | _ripgrep(job.tree, *flags) | peers.git(job.tree, "*"),
+            job.runs,
+            against="rg",
+            truth="git",
+        )
 
     # A tree that has just been copied has only recent files, and one that is a day old has none.
     by_time = {"default options": {}, "the same, if no file is recent": {"recent_within": 0}}
@@ -203,8 +205,8 @@ def finds(job):
 
 def kinds(job):
     contenders = {"aioglob": _ours("found", job.tree, "**/*", {"order": "none", "kind": "dir"})}
-    if shutil.which("fd"):
-        list_folders = command(job.tree, "fd", "-H", "-E", ".git", "-td")
+    if peers.FD:
+        list_folders = command(job.tree, peers.FD, "-H", "-E", ".git", "-td")
         contenders["fd"] = lambda: _without_last_slashes(*list_folders())
     race("Every folder", contenders, job.runs, against="fd")
     contenders = {"aioglob": _ours("found", job.tree, "**/*", {"order": "none", "follow_symlinks": True})}
@@ -257,4 +259,10 @@ def commands(job):
         return seconds, [json.loads(line)["relative"] for line in lines]
 
     contenders = {"aioglob": command(job.tree, sys.executable, "-m", "aioglob", "**/*"), "aioglob --json": parsed}
-    race("The command: **/*", contenders | _ripgrep(job.tree) | _git(job.tree), job.runs, against="rg", truth="git")
+    race(
+        "The command: **/*",
+        contenders | _ripgrep(job.tree) | peers.git(job.tree, "*"),
+        job.runs,
+        against="rg",
+        truth="git",
+    )

@@ -96,11 +96,6 @@ def plain_tokens(glob: str) -> list[str]:
     return tokens
 
 
-def parse_without_groups(glob: str) -> list[Part]:
-    """Read an ordinary glob."""
-    return list(plain_tokens(glob))
-
-
 def parse(segment: str) -> list[Part]:
     """Read a segment. A parenthesis that belongs to no group is an ordinary character."""
     tokens = _tokens(segment)
