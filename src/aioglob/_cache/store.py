@@ -34,6 +34,7 @@ from aioglob._fs.page import PAGE_FOLDERS, Marks, Page, assembled
 from aioglob._fs.reader import Reader
 from aioglob._fs.roots import Root
 from aioglob._fs.threads import PerProcess, Signal
+from aioglob._match.strings import count_names
 
 T = TypeVar("T")
 
@@ -43,6 +44,7 @@ _PATIENCE = 0.25
 # These estimates of memory, in bytes, include the view that the walk attaches to a page.
 _PAGE_BYTES = 2200
 _FOLDER_BYTES = 420
+_SUBFOLDER_BYTES = 75
 _MARK_BYTES = 900
 _WATCH_BYTES = 330
 
@@ -59,6 +61,8 @@ class _CachedPage(HeldPage):
         names = "".join(chain(page.subfolders, page.files, page.links, page.others))
         self.weight = _PAGE_BYTES + 2 * names.__sizeof__() + 2 * sum(map(len, page.folders))
         self.weight += _FOLDER_BYTES * len(page.folders)
+        # The view holds the whole path of each subfolder, even after the subfolder's own page has been dropped.
+        self.weight += count_names(page.subfolders) * (_SUBFOLDER_BYTES + len(page.folders[-1]))
         for marks in filter(None, page.marks):
             self.weight += sum(_MARK_BYTES + len(file.content) for file in marks.values())
 
