@@ -19,11 +19,11 @@ from aioglob._one_shot import escape, find, find_sync, scan, watch
 from aioglob._runtime.scan import Batches, Scan
 from aioglob._scanner import Scanner
 from aioglob._stdlib import glob, iglob
-from aioglob._tool.answer import ToolAnswer
-from aioglob._tool.call import Json
-from aioglob._tool.schema import Vendor
+from aioglob._tool.reply.answer import ToolAnswer
+from aioglob._tool.request.call import Json
+from aioglob._tool.request.schema import Vendor
 from aioglob._tool.tool import GlobTool, PathStyle
-from aioglob._watch.changes import Changes
+from aioglob._watch.report.changes import Changes
 from aioglob._watch.stream import Watch
 
 __version__ = "0.4.0"

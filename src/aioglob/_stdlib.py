@@ -9,6 +9,7 @@ from collections.abc import AsyncGenerator, Iterator
 from functools import partial
 from itertools import takewhile
 
+from aioglob._ask.standard import StandardWalk
 from aioglob._fs.paths import current_folder
 from aioglob._fs.reader import chosen_reader
 from aioglob._match.strings import join_paths
@@ -19,9 +20,8 @@ from aioglob._runtime.call_job import CallJob
 from aioglob._runtime.owner import Owner
 from aioglob._runtime.stream import WalkStream
 from aioglob._runtime.walk_job import Sink, WalkJob
-from aioglob._walk.found import Found
-from aioglob._walk.standard import StandardWalk
-from aioglob._walk.work import Outcome
+from aioglob._walk.work.found import Found
+from aioglob._walk.work.units import Outcome
 
 
 def _paths(found: Found) -> list[str]:

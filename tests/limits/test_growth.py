@@ -6,7 +6,7 @@ import pytest
 from support.helpers import make
 
 import aioglob
-from aioglob._fs import threads
+from aioglob import _threads as threads
 
 FEW, MANY = 40, 400
 

@@ -11,8 +11,8 @@ from anyio.to_thread import run_sync
 from support.helpers import TIMEOUTS, cancelled_after, eventually, make, make_wide, names, repo, run_script, settled
 
 import aioglob
-from aioglob._fs.threads import Quota
 from aioglob._runtime.pool import shared_pool
+from aioglob._threads import Quota
 
 pytestmark = pytest.mark.anyio
 

@@ -25,8 +25,8 @@ from support.helpers import (
 from support.watching import Consumer
 
 import aioglob
-from aioglob._walk.starts import Starts
-from aioglob._walk.startup import _Resolver
+from aioglob._walk.start.opening import _Resolver
+from aioglob._walk.start.starts import Starts
 
 pytestmark = not_on_windows
 

@@ -173,7 +173,7 @@ def test_the_interpreter_exits_while_a_reader_hangs(root):
 def test_a_ctrl_c_that_is_caught_leaves_no_lock_held(root):
     script = """
         import aioglob, random, signal, sys
-        from aioglob._fs.threads import must_work_alone
+        from aioglob._threads import must_work_alone
         from aioglob._runtime.pool import shared_pool
 
         def interrupt(*_):
@@ -205,7 +205,7 @@ def test_a_ctrl_c_at_any_moment_is_raised_and_harms_no_later_query(root, has_idl
     """Python raises it where a function begins or a built-in returns. Here it strikes at each of those in turn."""
     script = f"""
         import aioglob, gc, itertools, sys, time
-        from aioglob._fs.threads import must_work_alone
+        from aioglob._threads import must_work_alone
         from aioglob._runtime import pool
 
         def interrupt_at(moment):

@@ -109,7 +109,7 @@ if sys.argv[3] == "after a query":
 spawn = spawn or patch()
 
 from aioglob._fs.reader import chosen_reader
-from aioglob._fs.threads import block_for
+from aioglob._threads import block_for
 ticks = []
 def tick():
     while True:

@@ -9,7 +9,7 @@ import anyio
 import pytest
 
 import aioglob
-from aioglob._cache.feed import shared_feed
+from aioglob._feed.feed import shared_feed
 from support.helpers import eventually, inotify_listing, make, names
 
 NEVER = 3600

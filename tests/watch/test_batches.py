@@ -29,7 +29,7 @@ from support.helpers import (
 from support.watching import NEVER, Consumer, aged, overflow_the_queue, summary
 
 import aioglob
-from aioglob._watch import monitor
+from aioglob._watch.events import monitor
 
 pytestmark = pytest.mark.anyio
 
@@ -335,7 +335,7 @@ async def test_setting_a_folders_mtime_harms_nobody(root, scanner):
 async def test_a_subscriber_that_fails_loses_no_event(root, scanner, monkeypatch, caplog):
     other = scanner(make(root, "d/", "e/"))
     await other.find("**")
-    monkeypatch.setattr("aioglob._watch.folders.Folders.concerns", lambda *_: 1 / 0)
+    monkeypatch.setattr("aioglob._watch.look.folders.Folders.concerns", lambda *_: 1 / 0)
     async with aioglob.watch("**", root, settle=0) as changes:
         consumer = Consumer(changes)
         await consumer.next()
@@ -551,7 +551,7 @@ async def test_one_costly_round_of_checks_does_not_put_off_the_next(base, monkey
 
 @linux_only
 async def test_a_file_is_never_judged_by_a_deny_rule_that_is_out_of_date(base, scanner, monkeypatch):
-    monkeypatch.setattr("aioglob._watch.monitor._CHECK_INTERVAL", NEVER)
+    monkeypatch.setattr("aioglob._watch.events.monitor._CHECK_INTERVAL", NEVER)
     make(base, {".clineignore": "!include rules", "rules": "#"}, "d/")
     await anyio.sleep(0.1)
     async with scanner(base, ignore_files=".clineignore").watch("d/*", settle=0, poll_interval=NEVER) as changes:

@@ -15,7 +15,7 @@ from support.watching import Consumer, opened, overflow_the_queue, set_only_the_
 
 import aioglob
 from aioglob._fs import inotify
-from aioglob._watch import tips
+from aioglob._watch.events import tips
 
 pytestmark = pytest.mark.anyio
 

@@ -164,7 +164,7 @@ async def test_a_rule_file_that_is_edited_through_another_hard_link(base, watchi
 @linux_only
 @pytest.mark.parametrize("arrival", ["d/a.key.csv", "d/new/a.key.csv"])
 async def test_no_arrival_is_judged_before_such_an_edit_is_noticed(base, watching, monkeypatch, arrival):
-    monkeypatch.setattr("aioglob._watch.monitor.Monitor._check", lambda *_: None)
+    monkeypatch.setattr("aioglob._watch.events.monitor.Monitor._check", lambda *_: None)
     os.link(make(base, {"root/.mcpignore": "#"}, "root/d/") / "root/.mcpignore", base / "other")
     await anyio.sleep(0.06)
     consumer = await watching(settle=0)

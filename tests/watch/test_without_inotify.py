@@ -14,7 +14,7 @@ from support.helpers import IS_WINDOWS, IS_WINE, eventually, make, names, not_on
 from support.watching import NEVER, Consumer, aged, first_batch_from_folders_of_ten, opened, sizes, summary
 
 import aioglob
-from aioglob._watch import tips
+from aioglob._watch.events import tips
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("without_inotify")]
 
@@ -166,7 +166,7 @@ async def test_a_share_is_polled(base, pretend_mount, monkeypatch, point):
 
 
 async def test_no_arrival_is_judged_by_the_old_text_of_an_included_file(base, scanner, monkeypatch):
-    monkeypatch.setattr("aioglob._watch.monitor.Monitor._check", lambda *_: None)
+    monkeypatch.setattr("aioglob._watch.events.monitor.Monitor._check", lambda *_: None)
     make(base, {".clineignore": "!include rules", "rules": "#"}, "d/")
     await anyio.sleep(0.1)
     async with scanner(base, ignore_files=".clineignore").watch("d/*", settle=0, **ONLY_EVENTS) as changes:

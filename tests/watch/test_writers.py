@@ -13,10 +13,10 @@ from support.helpers import linux_only, make, names
 from support.watching import NEVER, Consumer, aged, opened, overflow_the_queue, set_only_the_mtime, sizes, summary
 
 import aioglob
-from aioglob._cache.feed import Happening, shared_feed
+from aioglob._feed.feed import Happening, shared_feed
 from aioglob._fs.status import Status
-from aioglob._watch.files import Entry
-from aioglob._watch.writers import Hint, Look, Timing, finished_at
+from aioglob._watch.state.files import Entry
+from aioglob._watch.state.writers import Hint, Look, Timing, finished_at
 
 pytestmark = pytest.mark.anyio
 
@@ -326,7 +326,7 @@ async def test_a_batch_says_that_nothing_is_unfinished_any_more(base, watching, 
 @linux_only
 async def test_a_file_that_is_reopened_while_it_is_looked_at(base, spy, watching, monkeypatch):
     """The look sees the second half-written content, and only the events that follow the look can tell."""
-    monkeypatch.setattr("aioglob._watch.monitor.Monitor.add", lambda *_: None)  # Nobody else drains the feed.
+    monkeypatch.setattr("aioglob._watch.events.monitor.Monitor.add", lambda *_: None)  # Nobody else drains the feed.
     stat_names, files = spy.stat_names, []
 
     def reopen_and_stat(*arguments):
@@ -463,5 +463,5 @@ async def test_taking_a_quiet_folder_at_once_changes_no_answer(base, monkeypatch
 
     usual = await first_batch()
     assert [each["relative"] for each in usual["unfinished"]] == ["future/a", "linked/b", "mixed/new"] * bool(settle)
-    monkeypatch.setattr("aioglob._watch.known.KnownFiles._is_all_quiet", lambda *_: False)
+    monkeypatch.setattr("aioglob._watch.report.known.KnownFiles._is_all_quiet", lambda *_: False)
     assert await first_batch() == usual

@@ -25,16 +25,16 @@ from itertools import chain, compress
 from operator import not_
 from typing import Any, NamedTuple, TypeVar, cast
 
-from aioglob._cache.feed import Change, Subscription, shared_feed
 from aioglob._cache.source import Batch, HeldPage, Source, Workload
+from aioglob._feed.feed import Change, Subscription, shared_feed
 from aioglob._fs import status
 from aioglob._fs.changes import Checks, changed_folders, checks_of
 from aioglob._fs.mounts import Mounts
 from aioglob._fs.page import PAGE_FOLDERS, Marks, Page, assembled
 from aioglob._fs.reader import Reader
 from aioglob._fs.roots import Root
-from aioglob._fs.threads import PerProcess, Signal
 from aioglob._match.strings import count_names
+from aioglob._threads import PerProcess, Signal
 
 T = TypeVar("T")
 

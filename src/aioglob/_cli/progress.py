@@ -11,7 +11,7 @@ import aiofiles.os
 
 from aioglob._cli.output import warn
 from aioglob._model.match import Match
-from aioglob._watch.changes import Changes
+from aioglob._watch.report.changes import Changes
 
 SAVE_INTERVAL = 1.0
 """The seconds between two saves within a batch."""

@@ -17,7 +17,7 @@ from aioglob._cli.progress import SAVE_INTERVAL, Progress
 from aioglob._model.errors import OutsideRootError
 from aioglob._model.match import Match
 from aioglob._scanner import Scanner
-from aioglob._watch.changes import Changes
+from aioglob._watch.report.changes import Changes
 from aioglob._watch.stream import Watch
 
 

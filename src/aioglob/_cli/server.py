@@ -12,7 +12,7 @@ from aioglob._cli.terminal import Parser, exit_at_once_on_interrupt, new_parser,
 from aioglob._model.errors import GlobError
 from aioglob._model.text import printable
 from aioglob._scanner import Scanner
-from aioglob._tool.spelling import path_of_url
+from aioglob._tool.repair.spelling import path_of_url
 from aioglob._tool.tool import AGENT_IGNORE_FILES, GlobTool
 
 TOKEN_VARIABLE = "AIOGLOB_MCP_TOKEN"

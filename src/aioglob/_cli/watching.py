@@ -9,7 +9,7 @@ from aioglob._cli.queue import Queue
 from aioglob._cli.terminal import catch_interrupts, end_by
 from aioglob._model.results import Problem
 from aioglob._scanner import Scanner
-from aioglob._watch.changes import Changes
+from aioglob._watch.report.changes import Changes
 from aioglob._watch.stream import Watch
 
 

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from aioglob._fs.threads import finalizer
+from aioglob._threads import finalizer
 
 MODIFY = 0x2
 ATTRIB = 0x4

@@ -6,11 +6,11 @@ from typing import Generic, NamedTuple, TypeVar
 
 from aioglob._fs import status
 from aioglob._fs.files import Files
-from aioglob._fs.threads import Lock, new_lock
 from aioglob._git.index import Index
 from aioglob._git.index_format import BadIndex
 from aioglob._ignore.scope import Repository
 from aioglob._match.names import compose
+from aioglob._threads import Lock, new_lock
 
 K = TypeVar("K")
 T = TypeVar("T")

@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from aioglob._fs.threads import new_lock
 from aioglob._match.nearness import Wanted
 from aioglob._model.match import Match
 from aioglob._model.options import Options, RecentSpan
 from aioglob._model.results import Result
 from aioglob._model.sequence import Matches
+from aioglob._order.burst import Burst
+from aioglob._order.ranking import Ranking
 from aioglob._runtime.walk_job import Sink, WalkJob
-from aioglob._walk.burst import Burst
-from aioglob._walk.found import Found, first_of
-from aioglob._walk.ranking import Ranking
-from aioglob._walk.work import Outcome
+from aioglob._threads import new_lock
+from aioglob._walk.work.found import Found, first_of
+from aioglob._walk.work.units import Outcome
 
 _COST_OF_A_REPEAT = 0.025
 """What a file's score loses if a better file has the same name, so that one name does not crowd out its equals."""

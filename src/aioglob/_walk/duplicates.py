@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from aioglob._fs.roots import Root, to_native
-from aioglob._fs.threads import new_lock
 from aioglob._match.strings import join_paths
-from aioglob._walk.found import Found
+from aioglob._threads import new_lock
+from aioglob._walk.work.found import Found
 
 
 class News(NamedTuple):

@@ -22,19 +22,19 @@ from aioglob._fs.page import VANISHED
 from aioglob._fs.paths import as_folder, folders_at_and_above, inner
 from aioglob._fs.roots import Location, Root, os_error, resolve_roots, to_native
 from aioglob._fs.status import identity, is_folder
-from aioglob._fs.threads import Quota
 from aioglob._match.patterns import Context, Glob
+from aioglob._threads import Quota
+from aioglob._visible.policy import Query
+from aioglob._visible.tree import Tree
 from aioglob._walk.duplicates import Duplicates
-from aioglob._walk.found import Found, Route, filtered, first_of, with_stats
 from aioglob._walk.moves import MoveDetector
-from aioglob._walk.plan import Plan, parse_patterns
-from aioglob._walk.policy import Query
-from aioglob._walk.routine import Routine, task_of
-from aioglob._walk.starts import Starts
-from aioglob._walk.startup import open_tree
-from aioglob._walk.step import Step
-from aioglob._walk.tree import Tree
-from aioglob._walk.work import Counts, Outcome, Phase, Task, Visit, Walker
+from aioglob._walk.start.opening import open_tree
+from aioglob._walk.start.plan import Plan, parse_patterns
+from aioglob._walk.start.starts import Starts
+from aioglob._walk.step.step import Step
+from aioglob._walk.work.found import Found, Route, filtered, first_of, with_stats
+from aioglob._walk.work.routine import Routine, task_of
+from aioglob._walk.work.units import Counts, Outcome, Phase, Task, Visit, Walker
 
 _STARTS_PER_SLICE = 32
 

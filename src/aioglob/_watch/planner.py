@@ -15,22 +15,22 @@ import time
 from collections.abc import Mapping
 from posixpath import basename
 
-from aioglob._cache.feed import Change, Happening
+from aioglob._feed.feed import Change, Happening
 from aioglob._fs.mounts import Mounts, read_mounts
 from aioglob._fs.paths import name_of, parent_of
 from aioglob._fs.roots import Root
 from aioglob._match.names import fold
-from aioglob._walk.policy import Query
+from aioglob._visible.policy import Query
 from aioglob._walk.walk import Walk
-from aioglob._watch.checks import EntryCheck, failing, signatures_of
-from aioglob._watch.folders import Folders, is_at_or_below
-from aioglob._watch.inbox import Backlog, Reach
-from aioglob._watch.known import KnownFiles
-from aioglob._watch.losses import Losses
-from aioglob._watch.notes import FolderNotes
-from aioglob._watch.rescan import EVERYTHING, Request
-from aioglob._watch.source import WatchingSource
-from aioglob._watch.writers import Timing
+from aioglob._watch.events.checks import EntryCheck, failing, signatures_of
+from aioglob._watch.events.inbox import Backlog, Reach
+from aioglob._watch.look.findings import FolderNotes
+from aioglob._watch.look.folders import Folders, is_at_or_below
+from aioglob._watch.look.losses import Losses
+from aioglob._watch.look.rescan import EVERYTHING, Request
+from aioglob._watch.look.source import WatchingSource
+from aioglob._watch.report.known import KnownFiles
+from aioglob._watch.state.writers import Timing
 
 _SHORTEST_REST = 0.01
 _LONGEST_REST = 1.0

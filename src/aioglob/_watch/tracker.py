@@ -10,7 +10,7 @@ from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
-from aioglob._cache.feed import Change
+from aioglob._feed.feed import Change
 from aioglob._fs.mounts import read_mounts
 from aioglob._fs.paths import as_folder, name_of, parent_of
 from aioglob._fs.reader import Reader
@@ -18,20 +18,20 @@ from aioglob._fs.roots import to_native
 from aioglob._model import logger
 from aioglob._model.results import Problem
 from aioglob._runtime.owner import Owner
-from aioglob._walk.policy import Query
-from aioglob._watch import checkpoint
-from aioglob._watch.changes import Changes
-from aioglob._watch.files import Entry, items_in, names_with_identity, united
-from aioglob._watch.folders import Folders, is_at_or_below
-from aioglob._watch.inbox import Inbox
-from aioglob._watch.known import Difference, KnownFiles
-from aioglob._watch.losses import Losses, problem_of
-from aioglob._watch.notes import FolderNotes
+from aioglob._visible.policy import Query
+from aioglob._watch.events.inbox import Inbox
+from aioglob._watch.look.findings import FolderNotes
+from aioglob._watch.look.folders import Folders, is_at_or_below
+from aioglob._watch.look.losses import Losses, problem_of
+from aioglob._watch.look.rescan import EVERYTHING, Request, Rescan
+from aioglob._watch.look.scout import NewFolders
+from aioglob._watch.look.source import WatchingSource
 from aioglob._watch.planner import Planner
-from aioglob._watch.rescan import EVERYTHING, Request, Rescan
-from aioglob._watch.scout import NewFolders
-from aioglob._watch.source import WatchingSource
-from aioglob._watch.writers import Timing
+from aioglob._watch.report.changes import Changes
+from aioglob._watch.report.known import Difference, KnownFiles
+from aioglob._watch.state import checkpoint
+from aioglob._watch.state.files import Entry, items_in, names_with_identity, united
+from aioglob._watch.state.writers import Timing
 
 _MOST_SEARCHES_FOR_HARD_LINKS = 16
 """Each goes through all files, so for more it is quicker to run the query again."""

@@ -1,0 +1,1 @@
+"""What the model asked for."""

@@ -1,0 +1,173 @@
+"""Reads a tool call's arguments as models write them."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, cast, get_args
+
+from aioglob._tool.request.call import NAMES, Call, ToolOrder
+from aioglob._tool.request.wording import quoted, quoted_all
+
+EXAMPLE = '{"pattern": "**/*.py", "path": "src"}'
+NOTHING = ("", "null", "undefined", "None")
+"""What models send for "no value"."""
+
+_OTHER_NAMES = {
+    "glob": "pattern",
+    "glob_pattern": "pattern",
+    "include": "pattern",
+    "dir_path": "path",
+    "directory": "path",
+    "paths": "path",
+    "target_directory": "path",
+    "ignore": "exclude",
+    "excludePatterns": "exclude",
+    "limit": "max_results",
+    "head_limit": "max_results",
+}
+"""What other tools call the same arguments."""
+_ADDED_BY_CLIENTS = ("wait_for_previous",)
+"""Gemini CLI adds this to every tool, for its own use."""
+
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+MOST_PATHS = 100
+_LONGEST_PATH = 4096
+
+
+class BadArguments(Exception):
+    """The arguments make no call. The message says what to send instead."""
+
+
+def read(arguments: object, defaults: Call, cap: int, notes: list[str]) -> Call:
+    """Make a call of a mapping or of JSON text, or raise `BadArguments`. What it changes goes into `notes`."""
+    arguments = _from_json(arguments)
+    if not isinstance(arguments, Mapping):
+        raise _wrong("The arguments", f"an object such as {EXAMPLE}", arguments)
+    given = _by_own_names(arguments, cap, notes)
+    if "pattern" not in given:
+        raise BadArguments(f"pattern is required. Send, for example, {EXAMPLE}.")
+
+    given = defaults._asdict() | given
+    max_results = _number("max_results", given["max_results"], 1)
+    if max_results > cap:
+        notes.append(f"max_results was lowered to the cap of {cap}.")
+    return Call(
+        pattern=_globs("pattern", given["pattern"], notes),
+        path=_paths(given["path"], notes),
+        exclude=tuple(filter(None, _globs("exclude", given["exclude"], notes))),
+        order=_order(given["order"]),
+        max_depth=None if given["max_depth"] is None else _number("max_depth", given["max_depth"], 1),
+        follow_symlinks=_boolean("follow_symlinks", given["follow_symlinks"]),
+        case_sensitive=_boolean("case_sensitive", given["case_sensitive"]),
+        respect_git_ignore=_boolean("respect_git_ignore", given["respect_git_ignore"]),
+        max_results=min(max_results, cap),
+        offset=_number("offset", given["offset"], 0),
+    )
+
+
+def _by_own_names(arguments: Mapping[object, object], cap: int, notes: list[str]) -> dict[str, Any]:
+    """The arguments that have a value, under the names that this tool gives them."""
+    unknown = [str(name) for name in arguments if name not in (*NAMES, *_OTHER_NAMES, *_ADDED_BY_CLIENTS)]
+    if unknown:
+        notes.append(f"Ignored the unknown argument {quoted_all(unknown)}. The valid ones are: {', '.join(NAMES)}.")
+
+    given: dict[str, Any] = {name: arguments[name] for name in NAMES if _has_value(name, arguments.get(name))}
+    for other_name, name in _OTHER_NAMES.items():
+        value = arguments.get(other_name)
+        if not _has_value(name, value) or value == given.get(name):
+            continue
+        if name == "exclude":
+            value = _globs(name, given.get(name, ()), notes) + _globs(other_name, value, notes)
+        elif name in given and given[name] not in NOTHING:
+            if name == "path" and value not in NOTHING:
+                raise BadArguments(f"Send either path or {other_name}, not both.")
+            notes.append(f"Ignored {other_name}, since {name} is given.")
+            continue
+        elif name == "max_results" and value in (0, "0"):
+            value = cap  # To the tools that have these names, 0 means no limit.
+        given[name] = value
+        notes.append(f"Read {other_name} as {name}.")
+    return given
+
+
+def _has_value(name: str, value: object) -> bool:
+    # A file or folder may really be called "null", so only a look at the disk can tell for those two.
+    return value is not None and (name in ("pattern", "path") or value not in NOTHING)
+
+
+def _described(value: object) -> str:
+    if isinstance(value, str):
+        return quoted(value)
+    if value is None or isinstance(value, bool | float) or (isinstance(value, int) and abs(value) < 10**30):
+        return json.dumps(value)
+    return {list: "that list", int: "that number"}.get(type(value), "an object")
+
+
+def _wrong(name: str, wanted: str, value: object) -> BadArguments:
+    return BadArguments(f"{name} must be {wanted}, not {_described(value)}.")
+
+
+def _from_json(value: object) -> object:
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
+def _is_list_of_strings(value: object) -> bool:
+    return isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
+
+
+def _strings(name: str, wanted: str, value: object, notes: list[str]) -> tuple[str, ...]:
+    """Accept one string, a list of them, or such a list as JSON text."""
+    if isinstance(value, str):
+        # `[12]` is valid JSON too, but only a list of strings is taken for one.
+        parsed = _from_json(value) if value.lstrip().startswith("[") else None
+        if not _is_list_of_strings(parsed):
+            return (value,)
+        notes.append(f"Read {name} as a JSON list.")
+        value = parsed
+    if not _is_list_of_strings(value):
+        raise _wrong(name, wanted, value)
+    return tuple(cast(list[str], value))
+
+
+def _globs(name: str, value: object, notes: list[str]) -> tuple[str, ...]:
+    return _strings(name, 'a glob such as "**/*.py", or a list of globs', value, notes)
+
+
+def _paths(value: object, notes: list[str]) -> tuple[str, ...]:
+    wanted = f'a path such as "src", or a list of up to {MOST_PATHS}'
+    paths = _strings("path", wanted, value, notes)
+    if len(paths) > MOST_PATHS or any("\0" in path or len(path) > _LONGEST_PATH for path in paths):
+        raise _wrong("path", wanted, value)
+    return tuple(dict.fromkeys(filter(None, paths)))
+
+
+def _order(value: object) -> ToolOrder:
+    word = value.strip().lower() if isinstance(value, str) else ""
+    if word not in get_args(ToolOrder):
+        raise _wrong("order", f"one of {', '.join(get_args(ToolOrder))}", value)
+    return cast(ToolOrder, word)
+
+
+def _boolean(name: str, value: object) -> bool:
+    if isinstance(value, int | float) and value in (0, 1):
+        return bool(value)
+    word = value.strip().lower() if isinstance(value, str) else ""
+    if word not in _BOOLEANS:
+        raise _wrong(name, "true or false", value)
+    return _BOOLEANS[word]
+
+
+def _number(name: str, value: object, least: int) -> int:
+    number = value
+    if isinstance(value, str):
+        digits = re.fullmatch(r"\+?([0-9]{1,30})(?:\.0*)?", value.strip())
+        number = int(digits[1]) if digits else None
+    elif isinstance(value, float) and value.is_integer():
+        number = int(value)
+    if isinstance(number, bool) or not isinstance(number, int) or number < least:
+        raise _wrong(name, f"a whole number, {least} or more", value)
+    return min(number, 10**12)

@@ -1,0 +1,67 @@
+"""The setup: what a query learns about its roots as it starts up, and keeps to its end.
+
+A watch keeps one setup for many walks, and gives each of them a new `Tree`. So nothing here may describe one walk.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from aioglob._cache.source import Source
+from aioglob._fs.files import Files
+from aioglob._fs.mounts import Mounts
+from aioglob._fs.roots import Root, Roots
+from aioglob._git.repositories import Repositories
+from aioglob._git.tracking import Tracking
+from aioglob._ignore.deny import Denial
+from aioglob._ignore.scope import Layers
+from aioglob._visible.listing import StopReason
+from aioglob._visible.policy import DenyList, Query
+from aioglob._visible.viewer import marked_names
+
+
+class Tenancy(NamedTuple):
+    """What the root of a scanner from `within(folder)` inherits from the roots around it."""
+
+    denials: tuple[Denial, ...]
+    way_in: frozenset[str]
+    """The real folders that were read to reach it."""
+    stopped_by: StopReason | None = None
+    """Why it could not be reached, if that is a problem and no error."""
+
+
+class Setup(NamedTuple):
+    """The roots, the rules, and the files that have been read outside any page.
+
+    It is right only while the roots and `files.seen` have not changed.
+    """
+
+    source: Source
+    layers: Layers
+    roots: Roots
+    outermost_roots: Roots
+    """The roots before any `within`."""
+    deny: tuple[DenyList, ...]
+    """The `deny` options that apply from each of `roots`."""
+    files: Files
+    tracking: Tracking
+    repositories: Repositories
+    tenancy: Tenancy | None = None
+    """Only a scanner from `within(folder)` has one. It must not even hint at what lies outside its root."""
+
+
+def outermost_setup(query: Query, source: Source, mounts: Mounts, given: Sequence[Root]) -> Setup:
+    """The setup for the outermost roots. From here on, every change that has finished shows."""
+    roots = Roots(given, source.reader)
+    source.begin(roots.all, mounts, marked_names(query.policy.ignore_files))
+    files = Files(source.reader, mounts, source.memo, source.earlier_text)
+    tracking = Tracking(files)
+    return Setup(
+        source=source,
+        layers=query.layers(),
+        roots=roots,
+        outermost_roots=roots,
+        deny=query.policy.deny,
+        files=files,
+        tracking=tracking,
+        repositories=Repositories(files, tracking, roots.all),
+    )
