@@ -17,9 +17,10 @@ from aioglob._fs.roots import os_error
 from aioglob._model import checks
 from aioglob._model.errors import OutsideRootError
 from aioglob._visible.policy import Query
+from aioglob._visible.problems import Problems
 from aioglob._walk.walk import Walk
 from aioglob._walk.work.routine import Pause, Routine, task_of
-from aioglob._walk.work.units import Outcome, Problems, Task, Visit
+from aioglob._walk.work.units import Outcome, Task, Visit
 
 P = TypeVar("P")
 

@@ -147,7 +147,7 @@ class Judge:
                 imagined = visit.where([not each for each in exists])
                 names = list(map(self._all_imagined, map(visit.route.shown_path, imagined.folders)))
                 step.visit(imagined, view_of_names(imagined, names))
-        pages = self._tree.read_for(on_disk, step.outcome.counts) if on_disk else ()
+        pages = step.read(on_disk)
         for visit, held in zip(on_disk, pages, strict=True):
             step.visit(visit, self._view_of_candidates(visit, held.page))
         return step.outcome

@@ -20,7 +20,8 @@ from aioglob._match.matchers import Matchers, PatternList
 from aioglob._match.names import EMPTY, Comparison, Rows, names_in, rows_of
 from aioglob._match.selector import NOT_EXCLUDED, Exclusion, Selector
 from aioglob._match.wildcard import Wildcard
-from aioglob._walk.work.found import Found, Route
+from aioglob._visible.route import Route
+from aioglob._walk.work.found import Found
 from aioglob._walk.work.units import Outcome, Task, Walker
 
 _MAGIC = re.compile(r"[*?[]")

@@ -26,7 +26,8 @@ from operator import not_
 from typing import Any, NamedTuple, TypeVar, cast
 
 from aioglob._cache.source import Batch, HeldPage, Source, Workload
-from aioglob._feed.feed import Change, Subscription, shared_feed
+from aioglob._feed.events import FolderEvent
+from aioglob._feed.feed import Subscription, shared_feed
 from aioglob._fs import status
 from aioglob._fs.changes import Checks, changed_folders, checks_of
 from aioglob._fs.mounts import Mounts
@@ -142,7 +143,7 @@ class Cache(Source):
         self._most_watches = min(max_watches, max_bytes // 3 // _WATCH_BYTES)
         self._subscription = Subscription(self._feed, self._on_change, self._most_watches, wants_writes=False)
 
-    def _on_change(self, change: Change) -> None:
+    def _on_change(self, change: FolderEvent) -> None:
         self._forget(change.folder)
 
     @property

@@ -2,14 +2,14 @@
 
 How it works: each user of the feed has a `Subscription`, which knows the path of each folder that it
 watches. `Feed.drain` takes the kernel's events and hands each to the subscriptions that hold its watch.
-They turn it into a `Change`, which is only a hint of where to look.
+They turn it into a `FolderEvent`, which is only a hint of where to look.
 
 The reader adds a watch just before it lists the folder, and it holds no lock then. Another thread may
 drain an event for that watch before it is registered. So each read in progress has a `PendingRead`, which
 collects what happens meanwhile. The first read to register a watch plays its events back.
 
 What it guarantees: if a folder is watched and was not changed during its read, then every later change to
-its entries gives a `Change` by the end of the next drain. A folder is watched only if it is a root or
+its entries gives a `FolderEvent` by the end of the next drain. A folder is watched only if it is a root or
 its parent is watched. Replacing a folder therefore always shows as an event in its parent, which ends the
 watches of the whole subtree. A listener that fails loses no event for any other.
 
@@ -24,11 +24,10 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from enum import Enum, auto
 from functools import partial
 from itertools import compress
-from typing import NamedTuple
 
+from aioglob._feed.events import EventKind, FolderEvent
 from aioglob._fs import inotify as kernel
 from aioglob._fs.inotify import Event, Inotify
 from aioglob._fs.mounts import Mount, Mounts
@@ -51,42 +50,15 @@ _ASSUMED_WATCH_LIMIT = 65536
 _SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
-class Happening(Enum):
-    """What kind of change it was."""
-
-    CREATED = auto()
-    MOVED_IN = auto()
-    REMOVED = auto()
-    WRITTEN = auto()
-    CLOSED = auto()
-    """A file that was open for writing was closed."""
-    TOUCHED = auto()
-    """The times or permissions of an entry changed, or those of the folder itself."""
-    ANYTHING = auto()
-    """Events were lost, so nothing that was known about the folder can be relied on."""
-
-
-_HAPPENINGS = {
-    kernel.CREATE: Happening.CREATED,
-    kernel.MOVED_TO: Happening.MOVED_IN,
-    kernel.MOVED_FROM: Happening.REMOVED,
-    kernel.DELETE: Happening.REMOVED,
-    kernel.MODIFY: Happening.WRITTEN,
-    kernel.CLOSE_WRITE: Happening.CLOSED,
-    kernel.ATTRIB: Happening.TOUCHED,
+_EVENT_KINDS = {
+    kernel.CREATE: EventKind.CREATED,
+    kernel.MOVED_TO: EventKind.MOVED_IN,
+    kernel.MOVED_FROM: EventKind.REMOVED,
+    kernel.DELETE: EventKind.REMOVED,
+    kernel.MODIFY: EventKind.WRITTEN,
+    kernel.CLOSE_WRITE: EventKind.CLOSED,
+    kernel.ATTRIB: EventKind.TOUCHED,
 }
-
-
-class Change(NamedTuple):
-    """A hint that a folder has changed."""
-
-    folder: str
-    happening: Happening
-    name: str = ""
-    """The entry concerned, if it is about one."""
-    is_folder: bool = False
-    cookie: int = 0
-    """The two changes that make up one rename have the same."""
 
 
 class PendingRead:
@@ -241,7 +213,7 @@ class Subscription:
     `listener` is called under that lock. With `wants_writes` it also hears of changes to files.
     """
 
-    def __init__(self, feed: Feed, listener: Callable[[Change], None], most: int, wants_writes: bool) -> None:
+    def __init__(self, feed: Feed, listener: Callable[[FolderEvent], None], most: int, wants_writes: bool) -> None:
         self.feed = feed
         self._listener = listener
         self._most = most
@@ -329,7 +301,7 @@ class Subscription:
         """Register the watches that the reader added, and play back what has happened meanwhile."""
         replaced = tuple(read.replaced)
         for folder in [folder for folder in page.folders if folder.startswith(replaced)] if replaced else ():
-            self._tell(Change(folder, Happening.ANYTHING))
+            self._tell(FolderEvent(folder, EventKind.ANYTHING))
         if read.inotify and read.inotify is self.feed.inotify:
             self._register(dict(compress(zip(page.folders, page.watches, strict=True), read.request.rows)), replaced)
             self._play_back()
@@ -390,23 +362,23 @@ class Subscription:
         if event.mask & _GONE_EVENTS:
             self.end(folder)
         elif event.mask & kernel.ATTRIB and not event.name and self._wants_writes:
-            self._tell(Change(folder, Happening.TOUCHED))
+            self._tell(FolderEvent(folder, EventKind.TOUCHED))
         elif event.mask & kernel.ATTRIB and not event.name:
             # New permissions may bar the folder itself, or just the way through it.
             self._distrust_pending_reads(folder)
             for affected in (folder, *self._children().get(folder, ())):
-                self._tell(Change(affected, Happening.ANYTHING))
+                self._tell(FolderEvent(affected, EventKind.ANYTHING))
         elif event.mask & kernel.MODIFY and not event.name:
             pass  # inotify sends this when only the folder's own mtime is set, which changes no entry.
         elif self._wants_writes or event.mask & _ENTRY_EVENTS:
             name, is_folder = os.fsdecode(event.name), bool(event.mask & kernel.IS_FOLDER)
             # One call can cause several kinds of event at once, as truncating a setuid file does.
-            happening = _HAPPENINGS.get(event.mask & ~kernel.IS_FOLDER, Happening.ANYTHING)
-            self._tell(Change(folder, happening, name, is_folder, event.cookie))
+            kind = _EVENT_KINDS.get(event.mask & ~kernel.IS_FOLDER, EventKind.ANYTHING)
+            self._tell(FolderEvent(folder, kind, name, is_folder, event.cookie))
             if is_folder and event.mask & _ENTRY_EVENTS:
                 self.end(f"{folder}{name}/")
 
-    def _tell(self, change: Change) -> None:
+    def _tell(self, change: FolderEvent) -> None:
         for read in self.feed.pending:
             if read.subscription is self:
                 read.changed.add(change.folder)
@@ -416,7 +388,7 @@ class Subscription:
             # The thread that drains may be working for another subscriber, so the failure must end here.
             self.feed.lock.log("a change in %s failed, so it will be read again", change.folder, level=logging.ERROR)
             with suppress(Exception):
-                self._listener(Change(change.folder, Happening.ANYTHING))
+                self._listener(FolderEvent(change.folder, EventKind.ANYTHING))
 
     def _distrust_pending_reads(self, folder: str) -> None:
         for read in self.feed.pending:
@@ -436,7 +408,7 @@ class Subscription:
                 ending += children.pop(folder, ())
         ended = [self.watches.pop(folder) for folder in ending]
         for watch in ended:
-            self._tell(Change(self._folders.pop(watch), Happening.ANYTHING))
+            self._tell(FolderEvent(self._folders.pop(watch), EventKind.ANYTHING))
         self.feed.release(ended, self)
 
     def close(self) -> None:

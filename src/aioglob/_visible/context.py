@@ -1,6 +1,6 @@
-"""The setup: what a query learns about its roots as it starts up, and keeps to its end.
+"""The context: what a query learns about its roots as it starts up, and keeps to its end.
 
-A watch keeps one setup for many walks, and gives each of them a new `Tree`. So nothing here may describe one walk.
+A watch keeps one context for many walks, and gives each of them a new `Tree`. So nothing here may describe one walk.
 """
 
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ class Tenancy(NamedTuple):
     """Why it could not be reached, if that is a problem and no error."""
 
 
-class Setup(NamedTuple):
+class QueryContext(NamedTuple):
     """The roots, the rules, and the files that have been read outside any page.
 
     It is right only while the roots and `files.seen` have not changed.
@@ -49,13 +49,13 @@ class Setup(NamedTuple):
     """Only a scanner from `within(folder)` has one. It must not even hint at what lies outside its root."""
 
 
-def outermost_setup(query: Query, source: Source, mounts: Mounts, given: Sequence[Root]) -> Setup:
-    """The setup for the outermost roots. From here on, every change that has finished shows."""
+def outermost_context(query: Query, source: Source, mounts: Mounts, given: Sequence[Root]) -> QueryContext:
+    """The context for the outermost roots. From here on, every change that has finished shows."""
     roots = Roots(given, source.reader)
     source.begin(roots.all, mounts, marked_names(query.policy.ignore_files))
     files = Files(source.reader, mounts, source.memo, source.earlier_text)
     tracking = Tracking(files)
-    return Setup(
+    return QueryContext(
         source=source,
         layers=query.layers(),
         roots=roots,

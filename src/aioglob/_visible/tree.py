@@ -26,15 +26,16 @@ from aioglob._ignore import naming
 from aioglob._ignore.deny import denials_inside, denying_rule
 from aioglob._ignore.rules import Rule
 from aioglob._ignore.scope import Scope
+from aioglob._model.counts import Counts
 from aioglob._model.results import Problem
 from aioglob._visible.above import DenialsAbove, denials_from_above, scope_from_above
-from aioglob._visible.context import Setup
+from aioglob._visible.context import QueryContext
 from aioglob._visible.deny_files import DenyFiles
 from aioglob._visible.listing import Key, Listing, StopReason
+from aioglob._visible.problems import Problems
+from aioglob._visible.route import Place, Route
 from aioglob._visible.view import View
 from aioglob._visible.viewer import Viewer, marked_names
-from aioglob._walk.work.found import Route
-from aioglob._walk.work.units import Counts, Place, Problems, Visit
 
 
 class Links(Enum):
@@ -68,13 +69,13 @@ class PathEnd(NamedTuple):
 class Tree:
     """What one walk has read of single folders and paths. A later walk gets a new one, and so reads them anew."""
 
-    def __init__(self, setup: Setup, mounts: Mounts, problems: Problems) -> None:
-        self.setup, self.mounts, self.problems = setup, mounts, problems
-        self.source, self.reader = setup.source, setup.source.reader
-        self.roots, self.files, self.tracking = setup.roots, setup.files, setup.tracking
-        self._target_of = partial(_target_of_an_ignore_file, setup, mounts)
-        deny_files = DenyFiles(setup.files, setup.roots, setup.outermost_roots)
-        self.viewer = Viewer(setup.files, setup.repositories, deny_files, setup.source, self._target_of)
+    def __init__(self, context: QueryContext, mounts: Mounts, problems: Problems) -> None:
+        self.context, self.mounts, self.problems = context, mounts, problems
+        self.source, self.reader = context.source, context.source.reader
+        self.roots, self.files, self.tracking = context.roots, context.files, context.tracking
+        self._target_of = partial(_target_of_an_ignore_file, context, mounts)
+        deny_files = DenyFiles(context.files, context.roots, context.outermost_roots)
+        self.viewer = Viewer(context.files, context.repositories, deny_files, context.source, self._target_of)
         self.mount_points = mounts.points_below(root.real for root in self.roots.all)
         self.opened = Counts()
         """Counts the folders that `follow` has read."""
@@ -83,19 +84,19 @@ class Tree:
         """What `revealed.py` has worked out so far."""
         self.has_file_problems = False
         self._uncached = Source(self.reader)
-        self._marked_names = marked_names(setup.layers.deny_files)
+        self._marked_names = marked_names(context.layers.deny_files)
         self._ways_to_roots: dict[Root, PathEnd] = {}
         self._listings: dict[tuple[str, Scope], Listing] = {}
 
     @property
     def is_for_a_tenant(self) -> bool:
         """Whether it belongs to a scanner from `within(folder)`."""
-        return self.setup.tenancy is not None
+        return self.context.tenancy is not None
 
     @property
     def is_reachable(self) -> bool:
         """False if the way to a `within` folder is unreadable, or lies in a root that is denied."""
-        return self.setup.tenancy is None or self.setup.tenancy.stopped_by is None
+        return self.context.tenancy is None or self.context.tenancy.stopped_by is None
 
     # Reading
 
@@ -112,14 +113,14 @@ class Tree:
         """Get a page for each list of folders."""
         return self.source_for(lane).read(groups, self._marked_names)
 
-    def read_for(self, visits: Sequence[Visit], counts: Counts) -> Sequence[HeldPage]:
-        """Get the pages for a slice of visits, and record in its `counts` what that took."""
+    def read_and_count(self, groups: Sequence[list[str]], lane: Lane, counts: Counts) -> Sequence[HeldPage]:
+        """Get a page for each list of folders, and record in a slice's `counts` what that took."""
         began, cpu_before = time.monotonic(), time.thread_time()
-        batch = self.read([visit.folders for visit in visits], visits[0].lane)
+        batch = self.read(groups, lane)
         counts.listed, counts.listing_seconds = batch.listed, batch.seconds
         counts.waiting_seconds = time.monotonic() - began - max(batch.seconds, time.thread_time() - cpu_before)
         counts.disk_calls = batch.listed + batch.examined
-        counts.cached_directories = sum(len(visit.folders) for visit in visits) - batch.listed
+        counts.cached_directories = sum(map(len, groups)) - batch.listed
         return batch.pages
 
     def view_of(self, place: Place) -> View:
@@ -147,7 +148,7 @@ class Tree:
 
     def opened_folders(self) -> set[str]:
         """The folders that have been read on the way to a path, or to a tenant's root."""
-        way_in = self.setup.tenancy.way_in if self.setup.tenancy else ()
+        way_in = self.context.tenancy.way_in if self.context.tenancy else ()
         return {folder for folder, _ in self._listings}.union(way_in)
 
     def has_met_an_unreadable_folder(self) -> bool:
@@ -218,18 +219,18 @@ class Tree:
 
     def _find_way_to(self, root: Root) -> PathEnd:
         route = Route(to_native(root.shown), root.real, root.shown, self.lane(root.real, root))
-        if self.setup.tenancy and self.setup.tenancy.stopped_by:
-            return self._barred(Place(root.real, Scope(self.setup.layers), route), self.setup.tenancy.stopped_by)
+        if self.context.tenancy and self.context.tenancy.stopped_by:
+            return self._barred(Place(root.real, Scope(self.context.layers), route), self.context.tenancy.stopped_by)
         outer = self.roots.around(parent_of(root.real))
         end = outer and self.follow(Location(outer, names_of(root.real[len(outer.real) :])), Links.NONE)
         if end and end.stopped_by:
             return end
-        place = Place(root.real, scope_from_above(self.setup, root, self._target_of), route)
+        place = Place(root.real, scope_from_above(self.context, root, self._target_of), route)
         try:
             above = (
                 DenialsAbove(end.place.scope.denials)
                 if end
-                else denials_from_above(self.setup, root, place.scope.repository)
+                else denials_from_above(self.context, root, place.scope.repository)
             )
         except OSError:  # Anything in the root might be denied.
             self.files.report(root.real, "A deny file above this folder could not be read, so nothing in it is listed")
@@ -299,20 +300,20 @@ class Tree:
         return self.roots.all[0].real if self.is_for_a_tenant and not self.roots.around(as_folder(real)) else path
 
 
-def _target_of_an_ignore_file(setup: Setup, mounts: Mounts, link: str) -> str | None:
+def _target_of_an_ignore_file(context: QueryContext, mounts: Mounts, link: str) -> str | None:
     """Where a `.ignore` that is a link leads, unless that is outside the roots or denied.
 
     A tenant's link must stay in their own root. The lines of a denied file must not serve as rules, since `explain`
     quotes those.
     """
-    real = setup.files.real_path(link)
-    is_a_tenants = setup.roots.around(link) is not None
-    if not (real and (setup.roots if is_a_tenants else setup.outermost_roots).around(real)):
-        setup.files.report(link, "A link that leads outside the roots; the search went on without this file")
+    real = context.files.real_path(link)
+    is_a_tenants = context.roots.around(link) is not None
+    if not (real and (context.roots if is_a_tenants else context.outermost_roots).around(real)):
+        context.files.report(link, "A link that leads outside the roots; the search went on without this file")
         return None
     # The way there is followed without ignore rules, or it would lead back to this very link.
-    layers = setup.layers._replace(git=False, search=False)
-    end = Tree(setup._replace(layers=layers), mounts, Problems()).follow_real(real)
+    layers = context.layers._replace(git=False, search=False)
+    end = Tree(context._replace(layers=layers), mounts, Problems()).follow_real(real)
     return real if end is None or (end.stopped_by is StopReason.FILE and len(end.rest) == 1) else None
 
 

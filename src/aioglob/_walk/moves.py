@@ -19,9 +19,10 @@ from aioglob._fs.paths import name_of
 from aioglob._fs.status import SIGNATURE_BYTES, identity
 from aioglob._match.automaton import Transition
 from aioglob._match.names import has_name
+from aioglob._visible.route import Place
 from aioglob._visible.tree import Tree
 from aioglob._visible.view import View
-from aioglob._walk.work.units import Outcome, Phase, Place, Task, Visit
+from aioglob._walk.work.units import Outcome, Phase, Task, Visit
 
 _PAGES_PER_TASK = 16
 _NO_SIGNATURE = bytes(SIGNATURE_BYTES)

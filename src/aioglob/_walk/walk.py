@@ -23,8 +23,10 @@ from aioglob._fs.paths import as_folder, folders_at_and_above, inner
 from aioglob._fs.roots import Location, Root, os_error, resolve_roots, to_native
 from aioglob._fs.status import identity, is_folder
 from aioglob._match.patterns import Context, Glob
+from aioglob._model.counts import Counts
 from aioglob._threads import Quota
 from aioglob._visible.policy import Query
+from aioglob._visible.route import Route
 from aioglob._visible.tree import Tree
 from aioglob._walk.duplicates import Duplicates
 from aioglob._walk.moves import MoveDetector
@@ -32,9 +34,9 @@ from aioglob._walk.start.opening import open_tree
 from aioglob._walk.start.plan import Plan, parse_patterns
 from aioglob._walk.start.starts import Starts
 from aioglob._walk.step.step import Step
-from aioglob._walk.work.found import Found, Route, filtered, first_of, with_stats
+from aioglob._walk.work.found import Found, filtered, first_of, with_stats
 from aioglob._walk.work.routine import Routine, task_of
-from aioglob._walk.work.units import Counts, Outcome, Phase, Task, Visit, Walker
+from aioglob._walk.work.units import Outcome, Phase, Task, Visit, Walker
 
 _STARTS_PER_SLICE = 32
 
@@ -72,13 +74,13 @@ class Walk(Walker):
         """The starts that a lenient walk could not reach, each with the error that another would have raised."""
 
     def again(self, mounts: Mounts, starts: Sequence[Location]) -> "Walk":
-        """A watch's later walk under the same setup and plan, which are all that it shares with this one.
+        """A watch's later walk under the same context and plan, which are all that it shares with this one.
 
         It begins at some of the starts, and runs any other work that it is given. It does not drop duplicates.
         """
         later = Walk(self.query, self.source, is_lenient=True)
         self.tree.files.forget_links()
-        later.tree = Tree(self.tree.setup, mounts, later.problems)
+        later.tree = Tree(self.tree.context, mounts, later.problems)
         later.starts = Starts(self.starts.plan, later.tree, self.starts.known_but_for(starts))
         later._rounds = deque(map(later._task_for, starts))
         later._has_begun = True
@@ -183,7 +185,7 @@ class Walk(Walker):
     def run_visits(self, visits: Sequence[Visit]) -> Outcome:
         """See `Walker.run_visits`."""
         step, lane = Step(self.tree, self.query.options), visits[0].lane
-        for visit, held in zip(visits, self.tree.read_for(visits, step.outcome.counts), strict=True):
+        for visit, held in zip(visits, step.read(visits), strict=True):
             page, view = held.page, self.tree.viewer.view(held, visit.scopes)
             if self._start_identities.get(page.folders[0]) == b"":
                 self._start_identities[page.folders[0]] = identity(page.signatures[0])

@@ -15,7 +15,7 @@ import time
 from collections.abc import Mapping
 from posixpath import basename
 
-from aioglob._feed.feed import Change, Happening
+from aioglob._feed.events import EventKind, FolderEvent
 from aioglob._fs.mounts import Mounts, read_mounts
 from aioglob._fs.paths import name_of, parent_of
 from aioglob._fs.roots import Root
@@ -81,7 +81,7 @@ class Planner:
         if polls:
             self._next_poll = math.inf
         for path in source.rule_files.begin_rescan(self.looked_at):
-            change = Change(parent_of(path), Happening.TOUCHED, basename(path))
+            change = FolderEvent(parent_of(path), EventKind.TOUCHED, basename(path))
             backlog.folders.add(change.folder)
             backlog.is_everything |= self._folders.reach_of(change) is not Reach.FOLDER
         request = None

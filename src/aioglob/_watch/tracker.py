@@ -10,7 +10,7 @@ from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
-from aioglob._feed.feed import Change
+from aioglob._feed.events import FolderEvent
 from aioglob._fs.mounts import read_mounts
 from aioglob._fs.paths import as_folder, name_of, parent_of
 from aioglob._fs.reader import Reader
@@ -79,7 +79,7 @@ class Tracker:
         """Take note of the time on the CPU that the last rescan took."""
         self._planner.note_cost(cpu_seconds)
 
-    def _on_new_folder(self, change: Change) -> None:
+    def _on_new_folder(self, change: FolderEvent) -> None:
         if (walk := self._planner.walk) and self.source.subscription.watches:
             self._new_folders.announce(change.folder, change.name, walk)
 

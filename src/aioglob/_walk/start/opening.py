@@ -19,11 +19,12 @@ from aioglob._fs.roots import Root, Roots, os_error, resolve_roots, to_native
 from aioglob._fs.status import identity
 from aioglob._model.results import kind_of
 from aioglob._threads import Signal
-from aioglob._visible.context import Setup, Tenancy, outermost_setup
+from aioglob._visible.context import QueryContext, Tenancy, outermost_context
 from aioglob._visible.policy import Query, Within
+from aioglob._visible.problems import Problems
 from aioglob._visible.tree import Links, Tree
 from aioglob._walk.work.routine import Pause, Routine
-from aioglob._walk.work.units import Outcome, Phase, Problems, Task
+from aioglob._walk.work.units import Outcome, Phase, Task
 
 _PATIENCE = 0.1
 """The seconds to wait for a remote root before going on without its answer."""
@@ -79,10 +80,10 @@ def open_tree(
             raise error
         problems.report(to_native(path), f"This root was left out: {error.strerror}", kind_of(error), error.errno)
 
-    setup = outermost_setup(query, source, mounts, roots)
+    context = outermost_context(query, source, mounts, roots)
     for within in policy.withins:
-        setup = _setup_within(setup, within, mounts)
-    return Opened(Tree(setup, mounts, problems), pause)
+        context = _context_within(context, within, mounts)
+    return Opened(Tree(context, mounts, problems), pause)
 
 
 class _Resolver:
@@ -115,7 +116,7 @@ class _Resolver:
         return Outcome()
 
 
-def _setup_within(outer: Setup, within: Within, mounts: Mounts) -> Setup:
+def _context_within(outer: QueryContext, within: Within, mounts: Mounts) -> QueryContext:
     """Make a folder inside the roots the only root. It keeps the deny rules of the folders above it."""
     tree, codes = Tree(outer, mounts, Problems()), set()
     for location in outer.roots.locate_typed(within.folder):

@@ -6,9 +6,10 @@ from collections.abc import Collection, Mapping
 from aioglob._fs.mounts import Lane
 from aioglob._fs.roots import Location, os_error
 from aioglob._visible.listing import StopReason
+from aioglob._visible.route import Place
 from aioglob._visible.tree import Links, PathEnd, Tree
 from aioglob._walk.start.plan import Plan
-from aioglob._walk.work.units import Place, Visit
+from aioglob._walk.work.units import Visit
 
 
 class Starts:

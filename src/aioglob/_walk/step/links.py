@@ -20,9 +20,8 @@ from aioglob._match.names import Rows
 from aioglob._model.match import UNKNOWN, Stat
 from aioglob._model.options import Options
 from aioglob._visible.listing import StopReason
+from aioglob._visible.route import Place, Route
 from aioglob._visible.tree import PathEnd, Tree, denial_if_missing
-from aioglob._walk.work.found import Route
-from aioglob._walk.work.units import Place
 
 _LINKS_PER_TASK = 64
 MOST_PASSES = 16

@@ -12,9 +12,8 @@ from aioglob._ignore.scope import Revealed, Scope
 from aioglob._match.automaton import State
 from aioglob._match.names import Rows
 from aioglob._visible.file_group import FileGroup, Split
+from aioglob._visible.route import Place, Route
 from aioglob._visible.tree import Tree
-from aioglob._walk.work.found import Route
-from aioglob._walk.work.units import Place
 
 
 def as_wildcards_see(tree: Tree, group: FileGroup, matches: Rows, state: State, route: Route) -> Split[Rows]:

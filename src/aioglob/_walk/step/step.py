@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import compress, count
 
+from aioglob._cache.source import HeldPage
 from aioglob._fs.mounts import Lane
 from aioglob._fs.paths import name_of, parent_of
 from aioglob._fs.reader import StatColumns
@@ -24,12 +25,13 @@ from aioglob._model import logger
 from aioglob._model.match import Stat
 from aioglob._model.options import Options
 from aioglob._visible.file_group import GROUP_CHARACTERS, FileGroup
+from aioglob._visible.route import Place, Route
 from aioglob._visible.tree import Tree
 from aioglob._visible.view import View
 from aioglob._walk.step.links import Link, WayIn, in_batches, kept_from_a_tenant, link_to_resolve, resolve, worth_a_look
 from aioglob._walk.step.revealed import as_wildcards_see, scope_for_wildcards
-from aioglob._walk.work.found import Found, Route
-from aioglob._walk.work.units import Outcome, Place, Task, Visit, VisitedPage
+from aioglob._walk.work.found import Found
+from aioglob._walk.work.units import Outcome, Task, Visit, VisitedPage
 
 _FOLDERS_PER_VISIT = 4096
 _FOLDERS_PER_FOUND = 2048
@@ -48,6 +50,13 @@ class Step:
         self._slow_effort = 0
         """How much matching under slow patterns has been done, in characters of an ordinary one."""
         self.outcome = Outcome()
+
+    def read(self, visits: Sequence[Visit]) -> Sequence[HeldPage]:
+        """Get the page for each of some visits, which must share a lane."""
+        if not visits:
+            return []
+        groups = [visit.folders for visit in visits]
+        return self._tree.read_and_count(groups, visits[0].lane, self.outcome.counts)
 
     def visit(self, visit: Visit, view: View) -> None:
         """Find the matches in a page, and the subfolders that are worth entering."""

@@ -10,32 +10,11 @@ from aioglob._cache.source import Workload
 from aioglob._fs.mounts import Lane
 from aioglob._ignore.scope import Scope
 from aioglob._match.automaton import Transition
-from aioglob._model import logger
-from aioglob._model.errors import OutsideRootError
-from aioglob._model.results import Problem, ProblemKind
+from aioglob._model.counts import Counts
+from aioglob._visible.problems import Problems
+from aioglob._visible.route import Route
 from aioglob._visible.view import View
-from aioglob._walk.work.found import Found, Route
-
-
-class Problems:
-    """What one query could not read, by path. Workers add to it, and the caller may look at any time."""
-
-    def __init__(self) -> None:
-        self._by_path: dict[str, Problem] = {}
-
-    def report(self, path: str, cause: str, kind: ProblemKind, errno: int | None = None) -> None:
-        """Add a problem. `path` must be as results report it, and must not tell of anything denied."""
-        if path not in self._by_path:
-            logger.debug("%s: %s", path, cause)
-            self._by_path[path] = Problem(path, cause, kind, errno)
-
-    def refuse(self, error: OutsideRootError) -> None:
-        """End the query, because a pattern spells the way through a link that leads outside the roots."""
-        raise error
-
-    def in_order_found(self) -> list[Problem]:
-        """All problems so far."""
-        return list(self._by_path.values())
+from aioglob._walk.work.found import Found
 
 
 class Phase(IntEnum):
@@ -49,14 +28,6 @@ class Phase(IntEnum):
     """It reads the sizes and times of matches that have been counted."""
     MOVES = auto()
     """It checks that no folder was moved behind the walk's back."""
-
-
-class Place(NamedTuple):
-    """A folder that the query has a way to."""
-
-    folder: str
-    scope: Scope
-    route: Route
 
 
 class Visit(NamedTuple):
@@ -114,29 +85,6 @@ class VisitedPage(NamedTuple):
 
     visit: Visit
     view: View
-
-
-class Counts:
-    """How much one slice did, or several."""
-
-    def __init__(self) -> None:
-        self.matches = 0
-        self.ignored_files = 0
-        self.directories = 0
-        self.cached_directories = 0
-        self.entries = 0
-        self.listed = 0
-        self.listing_seconds = 0.0
-        """How long it took to read the `listed` folders from disk."""
-        self.waiting_seconds = 0.0
-        """How much longer the read took than that, which is mostly a wait for the GIL."""
-        self.disk_calls = 0
-        """How many folders were listed and paths examined, all of which happens without the GIL."""
-
-    def add(self, other: "Counts") -> None:
-        """Add the counts of other slices."""
-        for name, count in vars(other).items():
-            setattr(self, name, getattr(self, name) + count)
 
 
 class Outcome:

@@ -14,7 +14,7 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from enum import Enum, auto
 
-from aioglob._feed.feed import Change, Happening
+from aioglob._feed.events import EventKind, FolderEvent
 from aioglob._fs.paths import folders_at_and_above, name_of, parent_of
 from aioglob._watch.state.writers import NO_HINT, OPEN, PERHAPS_ONLY_TIMES, WRITTEN, Hint, Timing, Writer
 
@@ -23,7 +23,7 @@ _MOST_NAMES = 100_000
 _LONGEST_DELAY = 1.0
 """How many seconds longer than `debounce` a batch waits for quiet."""
 
-ABOUT_CONTENT = (Happening.WRITTEN, Happening.CLOSED, Happening.TOUCHED)
+ABOUT_CONTENT = (EventKind.WRITTEN, EventKind.CLOSED, EventKind.TOUCHED)
 """The changes after which a name still stands for the same entry."""
 
 
@@ -70,13 +70,13 @@ class Inbox:
     """
 
     def __init__(
-        self, timing: Timing, reach_of: Callable[[Change], Reach], on_new_folder: Callable[[Change], None]
+        self, timing: Timing, reach_of: Callable[[FolderEvent], Reach], on_new_folder: Callable[[FolderEvent], None]
     ) -> None:
         self._on_new_folder = on_new_folder
         self._timing = timing
         self._reach_of = reach_of
         self._backlog = Backlog()
-        self._put_aside: dict[Change, float] | None = None
+        self._put_aside: dict[FolderEvent, float] | None = None
         self._hints: dict[str, dict[str, Hint]] = {}
         self._renamed: dict[int, Hint] = {}
         """The hints of the open files that are between two names, by the rename's cookie."""
@@ -86,25 +86,25 @@ class Inbox:
         self.wake: Callable[[], object] | None = None
         """Tells the waiting consumer that there is something to do sooner than it thought."""
 
-    def receive(self, change: Change) -> None:
+    def receive(self, change: FolderEvent) -> None:
         """Take note of a change."""
         now = time.monotonic()
-        if change.happening is Happening.ANYTHING and not change.name:
+        if change.kind is EventKind.ANYTHING and not change.name:
             hints = self._hints.get(change.folder, {})
-            hints.update({name: hint.after(Happening.ANYTHING, now) for name, hint in hints.items()})
+            hints.update({name: hint.after(EventKind.ANYTHING, now) for name, hint in hints.items()})
         elif change.name and not change.is_folder:
             self._update_hint(change, now)
         self._announce_if_new_folder(change)
         self._sort_or_put_aside(change, now)
 
-    def receive_tip(self, change: Change) -> None:
+    def receive_tip(self, change: FolderEvent) -> None:
         """Take note of a change that may be late or wrong. Of a file's writer, it shows only that it is not quiet."""
         now = time.monotonic()
         if not change.is_folder:
-            self._update_hint(change._replace(happening=Happening.ANYTHING), now)
+            self._update_hint(change._replace(kind=EventKind.ANYTHING), now)
         self._sort_or_put_aside(change, now)
 
-    def _sort_or_put_aside(self, change: Change, now: float) -> None:
+    def _sort_or_put_aside(self, change: FolderEvent, now: float) -> None:
         if self._put_aside is None:
             self._sort(change, now)
         elif len(self._put_aside) < _MOST_NAMES:
@@ -112,25 +112,25 @@ class Inbox:
         else:
             self.look_at_everything()
 
-    def _announce_if_new_folder(self, change: Change) -> None:
-        if change.is_folder and change.happening in (Happening.CREATED, Happening.MOVED_IN):
+    def _announce_if_new_folder(self, change: FolderEvent) -> None:
+        if change.is_folder and change.kind in (EventKind.CREATED, EventKind.MOVED_IN):
             self._on_new_folder(change)
 
     # Writers
 
-    def _update_hint(self, change: Change, now: float) -> None:
+    def _update_hint(self, change: FolderEvent, now: float) -> None:
         if self._hints_made > _MOST_NAMES:
             self._trim_hints()
         hints = self._hints.setdefault(change.folder, {})
         hint = hints.get(change.name, NO_HINT)
         self._hints_made += hint is NO_HINT
-        if change.happening is Happening.REMOVED:
+        if change.kind is EventKind.REMOVED:
             if change.cookie and hint.writer in OPEN:
                 self._renamed[change.cookie] = hint
             hint = NO_HINT
-        elif change.happening is Happening.MOVED_IN:
+        elif change.kind is EventKind.MOVED_IN:
             hint = self._renamed.pop(change.cookie, NO_HINT)
-        hints[change.name] = hint.after(change.happening, now)
+        hints[change.name] = hint.after(change.kind, now)
 
     def _trim_hints(self) -> None:
         """Bound the hints. Those of links that do not match would stay for ever, since no close ends them."""
@@ -160,9 +160,9 @@ class Inbox:
 
     # Where to look
 
-    def _sort(self, change: Change, at: float) -> None:
-        folder, happening, name = change.folder, change.happening, change.name
-        if happening is Happening.TOUCHED and not name:
+    def _sort(self, change: FolderEvent, at: float) -> None:
+        folder, kind, name = change.folder, change.kind, change.name
+        if kind is EventKind.TOUCHED and not name:
             self._backlog.touched.add(folder)
             self.expect(at)
             return
@@ -184,11 +184,11 @@ class Inbox:
             self.look_at_everything()
         elif reach is Reach.FOLDER:
             self.look_at_folder(folder, at)
-        elif happening is Happening.WRITTEN and not may_be_a_change_of_times:
+        elif kind is EventKind.WRITTEN and not may_be_a_change_of_times:
             # Until its close, a file needs a look only to be mentioned as unfinished.
             self.look_at(folder, name, False, at + min(self._timing.settle, self._timing.patience))
         else:
-            self.look_at(folder, name, happening not in ABOUT_CONTENT, at)
+            self.look_at(folder, name, kind not in ABOUT_CONTENT, at)
 
     def look_at(self, folder: str, name: str, is_deep: bool, at: float = 0.0) -> None:
         """Have an entry looked at from some time on. If `is_deep`, all that is below it is rescanned too."""

@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
-from aioglob._feed.feed import Change, Happening
+from aioglob._feed.events import EventKind, FolderEvent
 from aioglob._fs import windows
 from aioglob._fs.mounts import Mounts
 from aioglob._fs.paths import IS_WINDOWS, inner, names_of, parent_of
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from watchdog.events import FileSystemEvent
     from watchdog.observers.api import BaseObserver
 
-Listener = Callable[[Change | None], None]
+Listener = Callable[[FolderEvent | None], None]
 """Takes each tip, or None if some were lost."""
 
 _SOUND_OBSERVERS = ("FSEventsObserver", "WindowsApiObserver", "InotifyObserver")
@@ -88,23 +88,23 @@ class _Handler:
             return
         if event.event_type in ("deleted", "moved"):
             # Windows does not say whether what has gone was a folder.
-            self._tell(event.src_path, Happening.REMOVED, is_folder=True)
-            self._tell(event.dest_path, Happening.MOVED_IN, event.is_directory)
+            self._tell(event.src_path, EventKind.REMOVED, is_folder=True)
+            self._tell(event.dest_path, EventKind.MOVED_IN, event.is_directory)
         elif event.event_type == "created":
-            self._tell(event.src_path, Happening.CREATED, event.is_directory)
+            self._tell(event.src_path, EventKind.CREATED, event.is_directory)
         else:
-            self._tell(event.src_path, Happening.TOUCHED, event.is_directory)
+            self._tell(event.src_path, EventKind.TOUCHED, event.is_directory)
 
-    def _tell(self, path: str | bytes, happening: Happening, is_folder: bool) -> None:
+    def _tell(self, path: str | bytes, kind: EventKind, is_folder: bool) -> None:
         """The system spells a root as the disk has it, which may differ in case, Unicode form or volume."""
         if not path:
             return
         names, depth = names_of(without_the_data_volume(inner(os.fsdecode(path)))), len(self._root_names)
         if len(names) > depth and tuple(map(fold, names[:depth])) == self._root_names:
             folder = self._root + "".join(f"{name}/" for name in names[depth:-1])
-            self._listener(Change(folder, happening, names[-1], is_folder))
+            self._listener(FolderEvent(folder, kind, names[-1], is_folder))
         else:  # The root itself has gone, or events were lost.
-            self.has_lost_its_root |= happening is Happening.REMOVED
+            self.has_lost_its_root |= kind is EventKind.REMOVED
             self._listener(None)
 
 

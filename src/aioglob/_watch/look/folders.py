@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from aioglob._ask.judge import Judge, Names, view_of_names
-from aioglob._feed.feed import Change
+from aioglob._feed.events import FolderEvent
 from aioglob._fs.paths import name_of, names_of, parent_of
 from aioglob._ignore.deny import denying_rule
 from aioglob._ignore.scope import Scope, has_manifest
@@ -16,12 +16,12 @@ from aioglob._match.automaton import Transition
 from aioglob._match.names import fold
 from aioglob._model.options import Options
 from aioglob._visible.policy import Query
+from aioglob._visible.route import Route
 from aioglob._visible.tree import Tree
 from aioglob._visible.viewer import marked_names
 from aioglob._walk.step.links import through_a_link
 from aioglob._walk.step.step import Step
 from aioglob._walk.walk import Walk
-from aioglob._walk.work.found import Route
 from aioglob._walk.work.units import Outcome, Visit
 from aioglob._watch.events.inbox import ABOUT_CONTENT, Reach
 from aioglob._watch.state.files import FolderFiles, holds
@@ -156,14 +156,14 @@ class Folders:
             if others:
                 self._other_shown_paths[real] = others
 
-    def reach_of(self, change: Change) -> Reach:
+    def reach_of(self, change: FolderEvent) -> Reach:
         """How much a change can bear on."""
         name, shown_paths, is_on_the_way = (
             change.name,
             self.shown_paths_of(change.folder),
             change.folder in self.on_the_way,
         )
-        is_about_content = change.happening in ABOUT_CONTENT
+        is_about_content = change.kind in ABOUT_CONTENT
         may_mind_a_manifest = not is_about_content and any(
             self.by_shown[shown].minds_manifests for shown in shown_paths
         )

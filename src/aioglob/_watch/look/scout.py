@@ -24,10 +24,11 @@ from aioglob._model.errors import ScannerClosedError
 from aioglob._runtime.owner import Owner
 from aioglob._runtime.pool import process_pool
 from aioglob._runtime.walk_job import Sink, WalkJob
+from aioglob._visible.problems import Problems
 from aioglob._visible.tree import Tree
 from aioglob._walk.step.step import Step
 from aioglob._walk.walk import Walk
-from aioglob._walk.work.units import Outcome, Problems, Task, Visit, Walker, Work
+from aioglob._walk.work.units import Outcome, Task, Visit, Walker, Work
 from aioglob._watch.look.folders import Entrance, Folders
 from aioglob._watch.look.source import WatchingSource
 
@@ -109,7 +110,7 @@ class _Scout(Walker):
     def __init__(self, new_folders: NewFolders, walk: Walk) -> None:
         super().__init__(Task(self._begin, NO_LANE))
         self._new_folders = new_folders
-        self._tree = Tree(walk.tree.setup, walk.tree.mounts, Problems())
+        self._tree = Tree(walk.tree.context, walk.tree.mounts, Problems())
         self._options = walk.query.options
 
     def _begin(self) -> Outcome:
@@ -128,7 +129,7 @@ class _Scout(Walker):
         """Read some folders, which watches them, and go on into their subfolders."""
         step = Step(self._tree, self._options)
         visits = [visit for visit in map(self._new_folders.enter, visits) if visit.folders]
-        pages = self._tree.read_for(visits, step.outcome.counts) if visits else ()
+        pages = step.read(visits)
         for visit, held in zip(visits, pages, strict=True):
             step.visit(visit, self._tree.viewer.view(held, visit.scopes))
         step.outcome.work = _visits_in(step.outcome)

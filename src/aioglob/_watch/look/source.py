@@ -6,7 +6,8 @@ from posixpath import basename
 from typing import TypeVar
 
 from aioglob._cache.source import Source
-from aioglob._feed.feed import Change, Subscription, shared_feed
+from aioglob._feed.events import FolderEvent
+from aioglob._feed.feed import Subscription, shared_feed
 from aioglob._fs import inotify, status
 from aioglob._fs.mounts import Mounts
 from aioglob._fs.paths import parent_of
@@ -54,7 +55,7 @@ class WatchingSource(Source):
             if self.tips.are_flowing():
                 self._monitor.add(self)
 
-    def _take_tip(self, change: Change | None) -> None:
+    def _take_tip(self, change: FolderEvent | None) -> None:
         with self.feed.lock:
             if change:
                 self.inbox.receive_tip(change)

@@ -12,7 +12,7 @@ import math
 from enum import Enum, auto
 from typing import NamedTuple
 
-from aioglob._feed.feed import Happening
+from aioglob._feed.events import EventKind
 from aioglob._fs.status import Status
 from aioglob._watch.state.files import Entry
 
@@ -62,9 +62,9 @@ OPEN = (Writer.CREATED, Writer.CREATED_AND_RENAMED, *WRITTEN)
 """The states in which a close is expected. They go along when the file is renamed."""
 
 # Each event leads to one state, unless the file was in one of the states that are listed beside it.
-_TRANSITIONS: dict[Happening, tuple[Writer, dict[Writer, Writer]]] = {
-    Happening.CREATED: (Writer.CREATED, {}),
-    Happening.WRITTEN: (
+_TRANSITIONS: dict[EventKind, tuple[Writer, dict[Writer, Writer]]] = {
+    EventKind.CREATED: (Writer.CREATED, {}),
+    EventKind.WRITTEN: (
         Writer.WRITING,
         {
             Writer.DONE: Writer.WRITTEN_AFTER_A_CLOSE,
@@ -75,10 +75,10 @@ _TRANSITIONS: dict[Happening, tuple[Writer, dict[Writer, Writer]]] = {
             Writer.WRITTEN_OUT_OF_THE_BLUE: Writer.WRITTEN_OUT_OF_THE_BLUE,
         },
     ),
-    Happening.CLOSED: (Writer.DONE, {}),
-    Happening.REMOVED: (Writer.GONE, {}),
-    Happening.ANYTHING: (Writer.LOST, {}),
-    Happening.MOVED_IN: (
+    EventKind.CLOSED: (Writer.DONE, {}),
+    EventKind.REMOVED: (Writer.GONE, {}),
+    EventKind.ANYTHING: (Writer.LOST, {}),
+    EventKind.MOVED_IN: (
         Writer.DONE,
         {
             Writer.CREATED: Writer.CREATED_AND_RENAMED,
@@ -88,7 +88,7 @@ _TRANSITIONS: dict[Happening, tuple[Writer, dict[Writer, Writer]]] = {
             Writer.WRITTEN_OUT_OF_THE_BLUE: Writer.WRITTEN_AFTER_A_CLOSE,
         },
     ),
-    Happening.TOUCHED: (Writer.TOUCHED, {state: state for state in Writer if state is not Writer.UNSEEN}),
+    EventKind.TOUCHED: (Writer.TOUCHED, {state: state for state in Writer if state is not Writer.UNSEEN}),
 }
 
 _WITH_UNEXPLAINED_CONTENT = {
@@ -112,9 +112,9 @@ class Hint(NamedTuple):
     is_retimed: bool = False
     """A look has shown that its mtime was set. No event sets this."""
 
-    def after(self, happening: Happening, at: float) -> "Hint":
+    def after(self, kind: EventKind, at: float) -> "Hint":
         """The hint after one more event."""
-        usual, exceptions = _TRANSITIONS[happening]
+        usual, exceptions = _TRANSITIONS[kind]
         writer = exceptions.get(self.writer, usual)
         was_closed_until_now = writer is Writer.WRITTEN_OUT_OF_THE_BLUE and writer is not self.writer
         return Hint(
@@ -122,8 +122,8 @@ class Hint(NamedTuple):
             first_at=min(self.first_at, at),
             last_at=at,
             closed_at=at if writer is Writer.DONE or was_closed_until_now else self.closed_at,
-            is_written=self.is_written or happening is Happening.WRITTEN,
-            is_replaced=self.is_replaced or happening in (Happening.CREATED, Happening.MOVED_IN),
+            is_written=self.is_written or kind is EventKind.WRITTEN,
+            is_replaced=self.is_replaced or kind in (EventKind.CREATED, EventKind.MOVED_IN),
         )
 
     def given_times(self, status: Status, clock_offset: float) -> "Hint":
