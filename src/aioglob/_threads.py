@@ -26,6 +26,9 @@ else:
 Lock = _thread.LockType
 new_lock = _thread.allocate_lock
 
+PYTHON_SECONDS = 0.002
+"""How long a worker should hold the GIL before it gives the event loop a turn."""
+
 _MOMENT = 0.002
 """The seconds between two looks at threads that are ending."""
 
@@ -145,9 +148,28 @@ def let_threads_end(are_running: Callable[[], bool], seconds: float) -> None:
     block_for(_MOMENT)
 
 
+def has_gil() -> bool:
+    """Whether the GIL is on. Importing any extension can turn it on in a free-threaded build, so ask each time."""
+    return sys.version_info < (3, 13) or sys._is_gil_enabled()
+
+
 def let_others_run() -> None:
     """Release the GIL for long enough that a waiting thread takes it, which a sleep of 0 need not be."""
     block_for(1e-6)
+
+
+class Breaks:
+    """Gives the event loop its turn during a long stretch of Python. Make one when the stretch begins."""
+
+    def __init__(self) -> None:
+        self._due = time.monotonic() + PYTHON_SECONDS
+
+    def take_if_due(self) -> None:
+        """Let other threads run, if this thread has held the GIL for long enough."""
+        if time.monotonic() > self._due:
+            if has_gil():
+                let_others_run()
+            self._due = time.monotonic() + PYTHON_SECONDS
 
 
 def uses_greenlets() -> bool:

@@ -36,7 +36,7 @@ from support.helpers import (
 
 import aioglob
 from aioglob._fs import inotify, mounts, status
-from aioglob._fs.reader import has_gil
+from aioglob._threads import has_gil
 
 pytestmark = not_on_windows
 

@@ -14,7 +14,7 @@ from support.helpers import (
     run_script,
 )
 
-from aioglob._fs.reader import has_gil
+from aioglob._threads import has_gil
 
 
 @linux_only

@@ -41,7 +41,7 @@ logging.getLogger("aioglob").setLevel(logging.DEBUG)
 
 
 @pytest.mark.parametrize("use", USES)
-@pytest.mark.parametrize("method", ["_cache.feed.Feed.drain", "_runtime.pool.Pool.resume"])
+@pytest.mark.parametrize("method", ["_feed.feed.Feed.drain", "_runtime.pool.Pool.resume"])
 def test_a_finalizer_that_the_collector_runs_under_a_lock(root, use, method):
     """The feed is drained under its lock on a worker, and a job is resumed under the pool's on the caller's thread."""
     script = f"""

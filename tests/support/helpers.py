@@ -19,9 +19,10 @@ import wine
 import aioglob
 from aioglob._fs import inotify
 from aioglob._fs.paths import inner, native
-from aioglob._fs.reader import SMALL_FILE_BYTES, chosen_reader, has_gil
+from aioglob._fs.reader import SMALL_FILE_BYTES, chosen_reader
 from aioglob._git.index import Index
 from aioglob._runtime.pool import shared_pool
+from aioglob._threads import has_gil
 
 PROJECT = Path(__file__).parents[2]
 IS_WINDOWS = sys.platform == "win32"

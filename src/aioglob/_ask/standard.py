@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from aioglob._fs.mounts import Lane
 from aioglob._fs.page import PAGE_FOLDERS, Page
-from aioglob._fs.paths import IS_WINDOWS, as_folder, inner
+from aioglob._fs.paths import IGNORES_CASE, as_folder, inner
 from aioglob._fs.reader import Reader, WatchRequest
 from aioglob._fs.status import is_folder
 from aioglob._match.matchers import Matchers, PatternList
@@ -38,12 +38,12 @@ class SpelledFolder(NamedTuple):
 
 
 def _selector(segment: str, include_hidden: bool) -> Selector:
-    key = str.lower if IS_WINDOWS else str
+    key = str.lower if IGNORES_CASE else str
     if segment[0] == "*" and not _MAGIC.search(segment.lstrip("*")):
         wanted = Wildcard(["", key(segment.lstrip("*"))])
     else:
         wanted = Wildcard(["", ""], lambda: re.compile(fnmatch.translate(key(segment))).match)
-    comparison, exclusion = Comparison(key, IS_WINDOWS), Exclusion(rank=0, excludes=True)
+    comparison, exclusion = Comparison(key, IGNORES_CASE), Exclusion(rank=0, excludes=True)
     hidden = [] if include_hidden or segment[0] == "." else [Wildcard([".", ""])]
     wanted_names: PatternList[None] = PatternList(comparison)
     hidden_names: PatternList[Exclusion] = PatternList(comparison)

@@ -1,9 +1,10 @@
 """Where a query gets its pages and parsed files. This source always asks the disk, and `Cache` extends it."""
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple, TypeVar
 
+from aioglob._fs.files import Files
 from aioglob._fs.mounts import Mounts
 from aioglob._fs.page import PAGE_FOLDERS, Page
 from aioglob._fs.reader import Listed, Reader, WatchRequest
@@ -79,6 +80,6 @@ class Source:
         """What `parse` gives, which must depend only on `key` and `version`. `weigh` estimates its bytes."""
         return parse()
 
-    def earlier_text(self, path: str, text: T, included: Collection[str] = ()) -> T | None:
-        """What a rule file said before, if it or a file that it includes is being rewritten. Only a watch knows."""
-        return None
+    def new_files(self, mounts: Mounts) -> Files:
+        """Make the reader of the files that one query needs outside its pages."""
+        return Files(self.reader, mounts, self.memo)

@@ -7,8 +7,9 @@ from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Protocol, TypeVar
 
 from aioglob._fs.mounts import Mounts
-from aioglob._fs.page import FileRead, Marks, signatures_of_files
+from aioglob._fs.page import FileRead, Marks
 from aioglob._fs.reader import SMALL_FILE_BYTES, Reader
+from aioglob._ignore.rules import Rules
 from aioglob._model.results import Problem
 
 T = TypeVar("T")
@@ -18,12 +19,6 @@ class Memo(Protocol):
     """Remembers parsed files, or not. `Source.memo` describes it."""
 
     def __call__(self, key: Hashable, version: bytes, parse: Callable[[], T], weigh: Callable[[T], int]) -> T: ...
-
-
-class EarlierText(Protocol):
-    """Knows what a rule file said before it began to be rewritten, or not. `Source.earlier_text` describes it."""
-
-    def __call__(self, path: str, text: T, included: Collection[str] = ()) -> T | None: ...
 
 
 class UnusableFile(OSError):
@@ -40,19 +35,19 @@ def text_weight(content: bytes) -> int:
 
 
 class Files:
-    """Reads each file at most once. Call `prefetch` with the likely ones, so that they cost one batch."""
+    """Reads each file at most once. Call `prefetch` with the likely ones, so that they cost one batch.
 
-    def __init__(self, reader: Reader, mounts: Mounts, memo: Memo, earlier_text: EarlierText) -> None:
+    A watch has a subclass, which also keeps track of how these files change.
+    """
+
+    def __init__(self, reader: Reader, mounts: Mounts, memo: Memo) -> None:
         self.reader = reader
         self.memo = memo
-        self.earlier_text = earlier_text
         self.problems: deque[Problem] = deque()
         """What is wrong with rule files and git's files. The paths are real, and have yet to be checked for denial."""
         self._mounts = mounts
         self._read: dict[tuple[str, bool], FileRead] = {}
         self._real: dict[str, str | None] = {}
-        self.seen: dict[str, bytes] = {}
-        """The signature of every file that was asked for. A change to any of them can change the answer."""
 
     def report(self, path: str, cause: str, error_code: int | None = None) -> None:
         """Say why the answer may be wrong because of a rule file, or one of git's files."""
@@ -64,12 +59,16 @@ class Files:
         files = self.reader.read_files(missing, SMALL_FILE_BYTES, follows_links=follows_links)
         for path, file in zip(missing, files, strict=True):
             self._read[path, follows_links] = file
-            self.seen.setdefault(path, file.signature)
 
-    def note_marks(self, folder: str, marks: Marks | None) -> None:
-        """Count a folder's marked files among those that the answer rests on."""
-        for name, signature in signatures_of_files(marks).items():
-            self.seen.setdefault(folder + name, signature)
+    def note_listing(self, folder: str, marks: Marks | None) -> None:
+        """Hear of a folder that was listed on the way to a path. Only a watch does anything with that."""
+
+    def rules_in_force(self, path: str, text: T, parse: Callable[[T], Rules], included: Collection[str] = ()) -> Rules:
+        """The rules of a rule file that has this text, and that includes some other files.
+
+        A watch adds the rules of the file's earlier text while the file is being rewritten.
+        """
+        return parse(text)
 
     def get(self, path: str, follows_links: bool = True) -> FileRead:
         """The start of a file, or why there is none."""

@@ -13,6 +13,11 @@ from aioglob._match import patterns
 
 IS_WINDOWS = os.name == "nt"
 
+IGNORES_CASE = IS_WINDOWS
+"""Whether Python's own `glob` ignores case on this system."""
+HAS_DRIVES = IS_WINDOWS
+"""Whether the system's own paths may have drive letters and backslashes."""
+
 _SPECIAL = r"[*?\[\]{},!()|~]"
 
 
@@ -63,6 +68,11 @@ def native(path: str) -> str:
     elif re.match(r"/[A-Z]:(/|$)", path):
         path = f"{path[1:3]}/{path[4:]}"
     return path.replace("/", "\\")
+
+
+def native_paths(paths: list[str]) -> list[str]:
+    """Turn many inner paths into those of the system. Where the two are the same, this costs nothing."""
+    return [native(path) for path in paths] if IS_WINDOWS else paths
 
 
 def is_above_the_drives(path: str) -> bool:

@@ -59,7 +59,7 @@ def numbered(texts: Iterable[str], file: str | None) -> list[Line]:
     return [Line(text, file, number) for number, text in enumerate(texts, 1)]
 
 
-def deny_rules(lines: Iterable[Line], level: int, rule_folder: RuleFolder, is_earlier: bool = False) -> Rules:
+def deny_rules(lines: Iterable[Line], level: int, rule_folder: RuleFolder) -> Rules:
     """Read deny rules. Those of a higher `level` outrank the others of their layer."""
     start = Node(ANY_CASE)
     folder = ignore.escape(fold(rule_folder.below))
@@ -84,7 +84,7 @@ def deny_rules(lines: Iterable[Line], level: int, rule_folder: RuleFolder, is_ea
         if cost and room_for_sets < 0:  # They would take seconds to compile, so they are read as hiding more.
             readings = {_with_a_star_for(reading, "[", "]") for reading in readings if hides}
         for reading in readings:
-            rule = Rule(False, level, is_earlier, position, text, line.file, line.number, hides, reading[-1] == "/")
+            rule = Rule(False, level, False, position, text, line.file, line.number, hides, reading[-1] == "/")
             ignore.add_line(start, reading, rule, folder)
     return start.in_force()
 

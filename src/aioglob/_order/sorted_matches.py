@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
-from aioglob._fs.paths import IS_WINDOWS, native
+from aioglob._fs.paths import native_paths
 from aioglob._model.match import MatchColumns, Origin
 
 _PART_SIZE = 512
@@ -45,7 +45,7 @@ class SortedPart:
 
     def columns(self) -> MatchColumns:
         """See `CompactMatches.columns`."""
-        paths = [native(path) for path in self.paths] if IS_WINDOWS else self.paths
+        paths = native_paths(self.paths)
         return MatchColumns(paths, self.origins, self.sizes, self.mtimes)
 
     def last(self) -> SortKey:

@@ -32,7 +32,7 @@ class Tenancy(NamedTuple):
 class QueryContext(NamedTuple):
     """The roots, the rules, and the files that have been read outside any page.
 
-    It is right only while the roots and `files.seen` have not changed.
+    It is right only while the roots and those files have not changed.
     """
 
     source: Source
@@ -53,7 +53,7 @@ def outermost_context(query: Query, source: Source, mounts: Mounts, given: Seque
     """The context for the outermost roots. From here on, every change that has finished shows."""
     roots = Roots(given, source.reader)
     source.begin(roots.all, mounts, marked_names(query.policy.ignore_files))
-    files = Files(source.reader, mounts, source.memo, source.earlier_text)
+    files = source.new_files(mounts)
     tracking = Tracking(files)
     return QueryContext(
         source=source,

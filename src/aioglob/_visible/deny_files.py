@@ -6,11 +6,12 @@ They fail closed: where the tool that a file was written for would hide more, so
 import codecs
 import errno
 import posixpath
+from functools import partial
 from typing import NamedTuple
 
 from aioglob._fs.files import Files, UnusableFile, text_weight
 from aioglob._fs.page import FileRead
-from aioglob._fs.paths import IS_WINDOWS, as_folder, home, inner
+from aioglob._fs.paths import HAS_DRIVES, as_folder, home, inner
 from aioglob._fs.roots import Roots
 from aioglob._ignore.deny import Line, RuleFolder, deny_rules, numbered
 from aioglob._ignore.rules import MAX_FILE_BYTES, Rules
@@ -23,7 +24,7 @@ def rule_folder_at(folder: str, *all_roots: Roots, below: str = "") -> RuleFolde
     spellings = {folder, *(root.shown_path(folder) for roots in all_roots for root in roots.holding(folder))}
     user = as_folder(home())
     spellings |= {"~/" + spelling[len(user) :] for spelling in spellings if spelling.startswith(user)}
-    return RuleFolder(tuple(sorted(spellings - {"/"})), below, IS_WINDOWS)
+    return RuleFolder(tuple(sorted(spellings - {"/"})), below, HAS_DRIVES)
 
 
 class DenyFile(NamedTuple):
@@ -70,16 +71,18 @@ class DenyFiles:
         contents = {path: self._deny_text(path, None if file.error == errno.ELOOP else file)}
         includes = self._read_includes(folder, contents[path], contents) if name == ".clineignore" else {}
         text, rule_folder = _Text(contents, includes), rule_folder_at(folder, self._outermost_roots)
-        version = b"\0".join(contents.values())
-        rules = self._files.memo(
+        parse = partial(self._parse, path, len(folder), rule_folder)
+        rules = self._files.rules_in_force(path, text, parse, includes.values())
+        return DenyFile(rules, bool(includes))
+
+    def _parse(self, path: str, level: int, rule_folder: RuleFolder, text: _Text) -> Rules:
+        version = b"\0".join(text.contents.values())
+        return self._files.memo(
             (path, rule_folder),
             version,
-            lambda: deny_rules(text.lines(path), len(folder), rule_folder),
+            lambda: deny_rules(text.lines(path), level, rule_folder),
             lambda _: text_weight(version),
         )
-        if earlier := self._files.earlier_text(path, text, includes.values()):
-            rules += deny_rules(earlier.lines(path), len(folder), rule_folder, is_earlier=True)
-        return DenyFile(rules, bool(includes))
 
     def _read_includes(self, folder: str, content: bytes, contents: dict[str, bytes]) -> dict[int, str]:
         """Add the files that `!include` lines name to `contents`, and give their paths by the line's number."""

@@ -136,7 +136,7 @@ class Tree:
             if view.environments:
                 skipped = naming.scopes_in_environment(scope, folder, view.environments[0]).unnamed
                 view = self.viewer.view(batch.pages[0], [skipped])
-            self.files.note_marks(folder, view.page.marks[0])
+            self.files.note_listing(folder, view.page.marks[0])
             error = view.page.errors[0]
             if error and error not in VANISHED:
                 self.files.problems.append(Problem(folder, os.strerror(error), "unreadable", error))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, compress, islice
 
 from aioglob._fs.page import VANISHED
-from aioglob._fs.paths import IS_WINDOWS, native
+from aioglob._fs.paths import native_paths
 from aioglob._fs.reader import Reader, StatColumns
 from aioglob._match.names import EMPTY, names_in, section_of
 from aioglob._match.strings import count_names, join_paths
@@ -51,9 +51,9 @@ class Found:
     def columns(self) -> MatchColumns:
         """See `CompactMatches.columns`."""
         prefixes = self.folders
-        if self.route.shown != self.route.real or IS_WINDOWS:
-            prefixes = [native(self.route.shown_path(folder)) for folder in self.folders]
-        paths = join_paths(prefixes, self.sections)
+        if self.route.shown != self.route.real:
+            prefixes = [self.route.shown_path(folder) for folder in self.folders]
+        paths = join_paths(native_paths(prefixes), self.sections)
         origins = [self.origin()] * self.count
         if self.stats:
             return MatchColumns(paths, origins, self.stats.sizes, self.stats.mtimes)

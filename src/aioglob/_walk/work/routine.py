@@ -1,21 +1,29 @@
 """Lets work that needs several slices be written as one function, from top to bottom.
 
-A *routine* is a generator. Wherever it has to go on in another lane, or has run for long enough, it yields a
-`Pause`. The rest of it then becomes a task of its own, so a mount that hangs holds up only the work in its lane.
+A *routine* is a generator. The code between two yields runs in one slice, and what is yielded says how to go on:
+
+| The routine yields | And goes on                                                                           |
+|--------------------|---------------------------------------------------------------------------------------|
+| nothing            | at once, or in a new slice if this slice has run for long enough                      |
+| a `Pause`          | in a new slice, in the pause's lane. A mount that hangs then holds up only that lane. |
+| a `Walker`         | when all of that walker's work is done. Only a `RoutineWalker` can run such routines. |
 """
 
+import time
 from collections.abc import Generator, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
+from aioglob._cache.source import Workload
 from aioglob._fs.mounts import NO_LANE, Lane
-from aioglob._walk.work.units import Outcome, Task
+from aioglob._threads import PYTHON_SECONDS
+from aioglob._walk.work.units import Outcome, Task, Visit, Walker, Work
 
 T = TypeVar("T")
 
 
 class Pause(NamedTuple):
-    """Where a routine goes on. The first two fields are those of the `Task` that it becomes."""
+    """Where a routine goes on. The first two fields are those of the `Task` that the rest of the routine becomes."""
 
     lane: Lane
     blamed_paths: Sequence[str] = ()
@@ -23,7 +31,11 @@ class Pause(NamedTuple):
     """Other tasks, which are queued at the same time."""
 
 
-Routine = Generator[Pause, None, T]
+Routine = Generator[Pause | None, None, T]
+"""A routine that returns a `T`."""
+
+RoutineWithWalks = Generator[Pause | Walker | None, None, Outcome]
+"""A routine that may also yield a walker."""
 
 
 def task_of(routine: Routine[Outcome]) -> Task:
@@ -32,9 +44,63 @@ def task_of(routine: Routine[Outcome]) -> Task:
 
 
 def _resume(routine: Routine[Outcome]) -> Outcome:
+    """Run a routine for one slice."""
+    deadline = time.monotonic() + PYTHON_SECONDS
     try:
         pause = next(routine)
+        while pause is None and time.monotonic() < deadline:
+            pause = next(routine)
     except StopIteration as end:
         outcome: Outcome = end.value
         return outcome
-    return Outcome([*pause.meanwhile, Task(partial(_resume, routine), pause.lane, pause.blamed_paths)])
+    pause = pause or Pause(NO_LANE)
+    rest = Task(partial(_resume, routine), pause.lane, pause.blamed_paths)
+    return Outcome([*pause.meanwhile, rest])
+
+
+class RoutineWalker(Walker):
+    """Runs one routine. While the routine waits for a walker that it has yielded, all work is that walker's."""
+
+    def __init__(self, routine: RoutineWithWalks) -> None:
+        super().__init__(task_of(self._until_the_next_walker(routine)))
+        self._inner: Walker | None = None
+
+    def _until_the_next_walker(self, routine: RoutineWithWalks) -> Routine[Outcome]:
+        """The part of the routine up to the next walker that it yields. The rest becomes a later round."""
+        try:
+            while not isinstance(yielded := next(routine), Walker):
+                yield yielded
+        except StopIteration as end:
+            outcome: Outcome = end.value
+            return outcome
+        self._inner = yielded
+        self._rounds.append(task_of(self._until_the_next_walker(routine)))
+        return Outcome()
+
+    def next_round(self) -> list[Task]:
+        """The inner walker's next round. After the last of those, the routine goes on."""
+        if self._inner and (tasks := self._inner.next_round()):
+            return tasks
+        self._inner = None
+        return super().next_round()
+
+    def run_task(self, task: Task) -> Outcome:
+        """See `Walker.run_task`."""
+        return self._inner.run_task(task) if self._inner else task.run()
+
+    def next_page(self, visit: Visit, most_reads: int) -> Workload:
+        """See `Walker.next_page`."""
+        assert self._inner, "only an inner walker has visits"
+        return self._inner.next_page(visit, most_reads)
+
+    def run_visits(self, visits: Sequence[Visit]) -> Outcome:
+        """See `Walker.run_visits`."""
+        assert self._inner, "only an inner walker has visits"
+        return self._inner.run_visits(visits)
+
+    def give_up_on(self, work: Sequence[Work]) -> None:
+        """See `Walker.give_up_on`."""
+        if self._inner:
+            self._inner.give_up_on(work)
+        else:
+            super().give_up_on(work)

@@ -108,7 +108,7 @@ class PathChecks:
 
     def add_files_read(self, walk: Walk) -> None:
         """Take on the files that a walk has read outside its pages, unless that has been done."""
-        seen, tree = walk.tree.files.seen.copy(), walk.tree
+        seen, tree = walk.tree.files.signatures(), walk.tree  # type: ignore[attr-defined]
         for path in seen.keys() - self._noted:
             self._noted.add(path)
             signature = seen[path]

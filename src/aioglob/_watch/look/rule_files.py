@@ -13,7 +13,12 @@ from collections.abc import Callable, Collection, Iterable
 from posixpath import basename
 from typing import Any, NamedTuple, TypeVar
 
+from aioglob._fs.files import Files, Memo
+from aioglob._fs.mounts import Mounts
+from aioglob._fs.page import Marks, signatures_of_files
 from aioglob._fs.paths import parent_of
+from aioglob._fs.reader import Reader
+from aioglob._ignore.rules import Rules
 from aioglob._watch.look.findings import FolderNotes
 from aioglob._watch.state.files import UNKNOWN_IDENTITY, Entry
 from aioglob._watch.state.writers import Hint, Look, Timing, Writer, finished_at
@@ -124,3 +129,31 @@ class RuleFiles:
         """Forget the files of a folder that is no longer read."""
         for name in list(self._finished.pop(real, ())):  # A scout may be adding to them.
             self._drafts.pop(real + name, None)
+
+
+class WatchedFiles(Files):
+    """The files that a watch's walks read outside their pages."""
+
+    def __init__(self, reader: Reader, mounts: Mounts, memo: Memo, rule_files: RuleFiles) -> None:
+        super().__init__(reader, mounts, memo)
+        self._rule_files = rule_files
+        self._in_listings: dict[str, bytes] = {}
+
+    def note_listing(self, folder: str, marks: Marks | None) -> None:
+        """See `Files.note_listing`."""
+        for name, signature in signatures_of_files(marks).items():
+            self._in_listings.setdefault(folder + name, signature)
+
+    def signatures(self) -> dict[str, bytes]:
+        """The signature that each file had when it was first read."""
+        signatures = self._in_listings.copy()
+        for (path, _), file in self._read.copy().items():
+            signatures.setdefault(path, file.signature)
+        return signatures
+
+    def rules_in_force(self, path: str, text: T, parse: Callable[[T], Rules], included: Collection[str] = ()) -> Rules:
+        """See `Files.rules_in_force`."""
+        rules = parse(text)
+        if earlier := self._rule_files.earlier_text(path, text, included):
+            rules += tuple(node.as_earlier_text() for node in parse(earlier))
+        return rules

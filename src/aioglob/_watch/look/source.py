@@ -9,6 +9,7 @@ from aioglob._cache.source import Source
 from aioglob._feed.events import FolderEvent
 from aioglob._feed.feed import Subscription, shared_feed
 from aioglob._fs import inotify, status
+from aioglob._fs.files import Files
 from aioglob._fs.mounts import Mounts
 from aioglob._fs.paths import parent_of
 from aioglob._fs.reader import Listed, Reader
@@ -17,7 +18,7 @@ from aioglob._watch.events.checks import PathChecks, signatures_of
 from aioglob._watch.events.inbox import Inbox
 from aioglob._watch.events.monitor import shared_monitor
 from aioglob._watch.events.tips import Tips
-from aioglob._watch.look.rule_files import Evidence, RuleFiles
+from aioglob._watch.look.rule_files import Evidence, RuleFiles, WatchedFiles
 from aioglob._watch.state.writers import NO_HINT, PERHAPS_ONLY_TIMES, Hint, Timing
 
 T = TypeVar("T")
@@ -83,9 +84,9 @@ class WatchingSource(Source):
                 hints[name] = hints[name].given_times(status.unpack(signature), time.time() - time.monotonic())
         return hints
 
-    def earlier_text(self, path: str, text: T, included: Collection[str] = ()) -> T | None:
-        """See `Source.earlier_text`."""
-        return self.rule_files.earlier_text(path, text, included)
+    def new_files(self, mounts: Mounts) -> Files:
+        """See `Source.new_files`."""
+        return WatchedFiles(self.reader, mounts, self.memo, self.rule_files)
 
     def _examine(self, paths: list[str]) -> list[Evidence]:
         if not paths:
