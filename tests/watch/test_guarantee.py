@@ -15,7 +15,7 @@ from support.watching import Consumer, opened, overflow_the_queue, set_only_the_
 
 import aioglob
 from aioglob._fs import inotify
-from aioglob._watch.events import tips
+from aioglob._watch.events import watchdog_events as tips
 
 pytestmark = pytest.mark.anyio
 

@@ -14,7 +14,7 @@ from support.helpers import IS_WINDOWS, IS_WINE, eventually, make, names, not_on
 from support.watching import NEVER, Consumer, aged, first_batch_from_folders_of_ten, opened, sizes, summary
 
 import aioglob
-from aioglob._watch.events import tips
+from aioglob._watch.events import watchdog_events as tips
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("without_inotify")]
 

@@ -17,7 +17,7 @@ from aioglob._feed.events import EventKind
 from aioglob._feed.feed import shared_feed
 from aioglob._fs.status import Status
 from aioglob._watch.state.files import Entry
-from aioglob._watch.state.writers import Hint, Look, Timing, finished_at
+from aioglob._watch.state.finishing import Hint, Look, Timing, finished_at
 
 pytestmark = pytest.mark.anyio
 

@@ -25,12 +25,12 @@ from aioglob._walk.walk import Walk
 from aioglob._watch.events.checks import EntryCheck, failing, signatures_of
 from aioglob._watch.events.inbox import Backlog, Reach
 from aioglob._watch.look.findings import FolderNotes
-from aioglob._watch.look.folders import Folders, is_at_or_below
+from aioglob._watch.look.look import EVERYTHING, Request
 from aioglob._watch.look.losses import Losses
-from aioglob._watch.look.rescan import EVERYTHING, Request
 from aioglob._watch.look.source import WatchingSource
 from aioglob._watch.report.known import KnownFiles
-from aioglob._watch.state.writers import Timing
+from aioglob._watch.state.finishing import Timing
+from aioglob._watch.state.folders import Folders, is_at_or_below
 
 _SHORTEST_REST = 0.01
 _LONGEST_REST = 1.0

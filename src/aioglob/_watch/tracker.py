@@ -21,17 +21,17 @@ from aioglob._runtime.owner import Owner
 from aioglob._visible.policy import Query
 from aioglob._watch.events.inbox import Inbox
 from aioglob._watch.look.findings import FolderNotes
-from aioglob._watch.look.folders import Folders, is_at_or_below
+from aioglob._watch.look.look import EVERYTHING, Request, Rescan
 from aioglob._watch.look.losses import Losses, problem_of
-from aioglob._watch.look.rescan import EVERYTHING, Request, Rescan
-from aioglob._watch.look.scout import NewFolders
 from aioglob._watch.look.source import WatchingSource
 from aioglob._watch.planner import Planner
 from aioglob._watch.report.changes import Changes
 from aioglob._watch.report.known import Difference, KnownFiles
+from aioglob._watch.scout import NewFolders
 from aioglob._watch.state import checkpoint
 from aioglob._watch.state.files import Entry, items_in, names_with_identity, united
-from aioglob._watch.state.writers import Timing
+from aioglob._watch.state.finishing import Timing
+from aioglob._watch.state.folders import Folders, is_at_or_below
 
 _MOST_SEARCHES_FOR_HARD_LINKS = 16
 """Each goes through all files, so for more it is quicker to run the query again."""

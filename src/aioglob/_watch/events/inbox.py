@@ -16,7 +16,7 @@ from enum import Enum, auto
 
 from aioglob._feed.events import EventKind, FolderEvent
 from aioglob._fs.paths import folders_at_and_above, name_of, parent_of
-from aioglob._watch.state.writers import NO_HINT, OPEN, PERHAPS_ONLY_TIMES, WRITTEN, Hint, Timing, Writer
+from aioglob._watch.state.finishing import NO_HINT, OPEN, PERHAPS_ONLY_TIMES, WRITTEN, Hint, Timing, Writer
 
 _MOST_NAMES = 100_000
 """Past this many names, the inbox keeps only which files are being written, and everything is rescanned."""

@@ -23,9 +23,9 @@ from aioglob._walk.walk import Walk
 from aioglob._walk.work.found import Found
 from aioglob._walk.work.units import Outcome, Task, VisitedPage
 from aioglob._watch.events.checks import EntryCheck, entry_checks
-from aioglob._watch.events.tips import Tips
-from aioglob._watch.look.folders import Entrance, Folder, Folders
+from aioglob._watch.events.watchdog_events import Tips
 from aioglob._watch.state.files import UNKNOWN_IDENTITY, Entry, FolderFiles, packed, records_of
+from aioglob._watch.state.folders import Entrance, Folder, Folders
 
 _BLANK_RECORD = Entry(size=0, mtime=0.0, identity=UNKNOWN_IDENTITY, root_length=0).record()
 

@@ -21,7 +21,7 @@ from aioglob._fs.reader import Reader
 from aioglob._ignore.rules import Rules
 from aioglob._watch.look.findings import FolderNotes
 from aioglob._watch.state.files import UNKNOWN_IDENTITY, Entry
-from aioglob._watch.state.writers import Hint, Look, Timing, Writer, finished_at
+from aioglob._watch.state.finishing import Hint, Look, Timing, Writer, finished_at
 
 T = TypeVar("T")
 

@@ -17,9 +17,9 @@ from aioglob._fs.roots import Root
 from aioglob._watch.events.checks import PathChecks, signatures_of
 from aioglob._watch.events.inbox import Inbox
 from aioglob._watch.events.monitor import shared_monitor
-from aioglob._watch.events.tips import Tips
+from aioglob._watch.events.watchdog_events import Tips
 from aioglob._watch.look.rule_files import Evidence, RuleFiles, WatchedFiles
-from aioglob._watch.state.writers import NO_HINT, PERHAPS_ONLY_TIMES, Hint, Timing
+from aioglob._watch.state.finishing import NO_HINT, PERHAPS_ONLY_TIMES, Hint, Timing
 
 T = TypeVar("T")
 

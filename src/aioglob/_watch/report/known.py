@@ -11,7 +11,6 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from aioglob._watch.look.findings import FolderNotes, Notes
-from aioglob._watch.look.folders import is_at_or_below
 from aioglob._watch.state.files import (
     FROM_A_RECORD,
     Entry,
@@ -27,7 +26,8 @@ from aioglob._watch.state.files import (
     packed,
     united,
 )
-from aioglob._watch.state.writers import LONGEST_WAY_OF_AN_EVENT, NO_HINT, OPEN, Hint, Look, Timing, finished_at
+from aioglob._watch.state.finishing import LONGEST_WAY_OF_AN_EVENT, NO_HINT, OPEN, Hint, Look, Timing, finished_at
+from aioglob._watch.state.folders import is_at_or_below
 
 _RECORD_TOLERANCE = 0.001001
 """A database may round a time to milliseconds. The last digit allows for the error of a float."""

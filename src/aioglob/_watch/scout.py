@@ -29,8 +29,8 @@ from aioglob._visible.tree import Tree
 from aioglob._walk.step.step import Step
 from aioglob._walk.walk import Walk
 from aioglob._walk.work.units import Outcome, Task, Visit, Walker, Work
-from aioglob._watch.look.folders import Entrance, Folders
 from aioglob._watch.look.source import WatchingSource
+from aioglob._watch.state.folders import Entrance, Folders
 
 _MOST_FOLDERS = 100_000
 """Folders that come and go must not fill the memory while the consumer is away. Further ones wait for a rescan."""

@@ -25,9 +25,9 @@ from aioglob._runtime.walk_job import Sink
 from aioglob._walk.walk import Walk
 from aioglob._walk.work.found import Found
 from aioglob._walk.work.units import Outcome, Task, Visit, Walker, Work
-from aioglob._watch.events.tips import Tips
+from aioglob._watch.events.watchdog_events import Tips
 from aioglob._watch.look.findings import FolderNotes, Notes
-from aioglob._watch.look.folders import Folders, is_at_or_below
+from aioglob._watch.state.folders import Folders, is_at_or_below
 
 EVERYTHING = frozenset("/")
 """The tops of a rescan that runs the whole query again."""
