@@ -335,7 +335,7 @@ async def test_setting_a_folders_mtime_harms_nobody(root, scanner):
 async def test_a_subscriber_that_fails_loses_no_event(root, scanner, monkeypatch, caplog):
     other = scanner(make(root, "d/", "e/"))
     await other.find("**")
-    monkeypatch.setattr("aioglob._watch.state.folders.Folders.concerns", lambda *_: 1 / 0)
+    monkeypatch.setattr("aioglob._watch.state.folders.Folder.concerns", lambda *_, **__: 1 / 0)
     async with aioglob.watch("**", root, settle=0) as changes:
         consumer = Consumer(changes)
         await consumer.next()

@@ -15,7 +15,7 @@ from support.watching import Consumer, opened, overflow_the_queue, set_only_the_
 
 import aioglob
 from aioglob._fs import inotify
-from aioglob._watch.events import watchdog_events as tips
+from aioglob._watch.events import watchdog_events
 
 pytestmark = pytest.mark.anyio
 
@@ -190,9 +190,11 @@ async def agree(consumer, truth, producer):
         assert closed(consumer.files.values()) == closed(truth)
 
 
-def drop_half_of_the_tips(monkeypatch, chance):
-    dispatch = tips._Handler.dispatch
-    monkeypatch.setattr(tips._Handler, "dispatch", lambda *arguments: chance.random() < 0.5 or dispatch(*arguments))
+def drop_half_of_the_events(monkeypatch, chance):
+    dispatch = watchdog_events._Handler.dispatch
+    monkeypatch.setattr(
+        watchdog_events._Handler, "dispatch", lambda *arguments: chance.random() < 0.5 or dispatch(*arguments)
+    )
 
 
 @pytest.mark.parametrize("way", ["events", "spent-watches", "half-of-the-events", "polling"])
@@ -202,8 +204,8 @@ async def test_the_batches_add_up_to_what_find_gives(base, scanner, anyio_backen
     if way == ("half-of-the-events" if has_inotify else "spent-watches"):
         pytest.skip("inotify loses no event unnoticed, and watchdog needs no watch for each folder")
     if way == "half-of-the-events":
-        drop_half_of_the_tips(monkeypatch, random.Random(seed))
-    monkeypatch.setattr("aioglob._watch.planner._SWEEP_SHARE", 0.5)  # This only makes the test quicker.
+        drop_half_of_the_events(monkeypatch, random.Random(seed))
+    monkeypatch.setattr("aioglob._watch.schedule._SWEEP_SHARE", 0.5)  # This only makes the test quicker.
     chance = random.Random(f"{anyio_backend}{way}{seed}")
     root = repo(base / "root", {".git/info/exclude": "", "keep/still.csv": "still"}, "keep/secret.csv")
     producer = Producer(root, make(base / "outside"), chance)

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from types import SimpleNamespace
 
 import anyio
 import pytest
@@ -14,7 +15,8 @@ from support.helpers import IS_WINDOWS, IS_WINE, eventually, make, names, not_on
 from support.watching import NEVER, Consumer, aged, first_batch_from_folders_of_ten, opened, sizes, summary
 
 import aioglob
-from aioglob._watch.events import watchdog_events as tips
+from aioglob._fs import observer as fs_observer
+from aioglob._watch.events import watchdog_events
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("without_inotify")]
 
@@ -25,8 +27,8 @@ ONLY_EVENTS = {"poll_interval": NEVER}
 @pytest.fixture
 def observers(monkeypatch):
     """The observers of watchdog that have been made."""
-    made, new_observer = [], tips._new_observer
-    monkeypatch.setattr(tips, "_new_observer", lambda: made.append(new_observer()) or made[-1])
+    made, new_observer = [], fs_observer._new_observer
+    monkeypatch.setattr(fs_observer, "_new_observer", lambda: made.append(new_observer()) or made[-1])
     return made
 
 
@@ -52,7 +54,7 @@ async def test_each_kind_of_change_has_an_event(root, spy):
 
 
 async def test_an_idle_watch_reads_no_folder_between_its_sweeps(root, spy, monkeypatch):
-    monkeypatch.setattr("aioglob._watch.planner._SWEEP_SHARE", 1e-9)
+    monkeypatch.setattr("aioglob._watch.schedule._SWEEP_SHARE", 1e-9)
     aged(repo(root, {".gitignore": "*.log", "d/.mcpignore": "secret"}, "d/a"))
     await anyio.sleep(0.1)
     async with aioglob.watch(
@@ -87,8 +89,9 @@ async def test_a_root_that_the_system_spells_otherwise(base):
     from watchdog.events import FileCreatedEvent
 
     told = []
-    tips._Handler("/Users/me/Caf\xe9/", told.append).dispatch(FileCreatedEvent("/users/ME/Cafe\u0301/d/a"))
-    tips._Handler("/System/Volumes/Data/Users/", told.append).dispatch(FileCreatedEvent("/Users/a"))
+    inbox = SimpleNamespace(receive_inexact=told.append)
+    watchdog_events._Handler("/Users/me/Caf\xe9/", inbox).dispatch(FileCreatedEvent("/users/ME/Cafe\u0301/d/a"))
+    watchdog_events._Handler("/System/Volumes/Data/Users/", inbox).dispatch(FileCreatedEvent("/Users/a"))
     assert [(change.folder, change.name) for change in told] == [
         ("/Users/me/Caf\xe9/d/", "a"),
         ("/System/Volumes/Data/Users/", "a"),
@@ -99,9 +102,11 @@ async def test_lost_events_run_the_query_again(base, observers, monkeypatch):
     from watchdog import events
 
     EventsLostEvent = getattr(events, "EventsLostEvent", None) or pytest.skip("this watchdog does not report a loss")
-    dispatch = tips._Handler.dispatch
+    dispatch = watchdog_events._Handler.dispatch
     monkeypatch.setattr(
-        tips._Handler, "dispatch", lambda self, event: type(event) is EventsLostEvent and dispatch(self, event)
+        watchdog_events._Handler,
+        "dispatch",
+        lambda self, event: type(event) is EventsLostEvent and dispatch(self, event),
     )
     async with aioglob.watch("**", base, settle=0, **ONLY_EVENTS) as changes:
         consumer = Consumer(changes)
@@ -114,7 +119,7 @@ async def test_lost_events_run_the_query_again(base, observers, monkeypatch):
 
 
 async def test_a_root_that_is_made_anew_gets_events_again(base, observers, monkeypatch):
-    monkeypatch.setattr("aioglob._watch.planner._SWEEP_SHARE", 1e-9)
+    monkeypatch.setattr("aioglob._watch.schedule._SWEEP_SHARE", 1e-9)
     root = make(base / "root", "old")
     async with aioglob.watch("*", root, settle=0, poll_interval=0.05) as changes:
         consumer = Consumer(changes)
@@ -132,7 +137,7 @@ async def test_a_root_that_is_made_anew_gets_events_again(base, observers, monke
 
 @pytest.mark.parametrize("trouble", ["missing", "failing", "only polling", "gevent", "no watches"])
 async def test_without_watchdog_the_watch_polls(base, scanner, observers, monkeypatch, trouble):
-    monkeypatch.setattr("aioglob._watch.planner._SWEEP_SHARE", 1e-9)
+    monkeypatch.setattr("aioglob._watch.schedule._SWEEP_SHARE", 1e-9)
     if trouble == "missing":
         monkeypatch.setitem(sys.modules, "watchdog.observers", None)
     elif trouble == "failing":
@@ -142,7 +147,7 @@ async def test_without_watchdog_the_watch_polls(base, scanner, observers, monkey
 
         monkeypatch.setattr("watchdog.observers.Observer", PollingObserver)
     elif trouble == "gevent":
-        monkeypatch.setattr(tips, "uses_greenlets", lambda: True)
+        monkeypatch.setattr(watchdog_events, "uses_greenlets", lambda: True)
     shared = scanner(base, max_watches=0 if trouble == "no watches" else 100)
     async with shared.watch("**", settle=0, poll_interval=0.02) as changes:
         consumer = Consumer(changes)
@@ -156,8 +161,8 @@ async def test_without_watchdog_the_watch_polls(base, scanner, observers, monkey
 @not_on_windows
 @pytest.mark.parametrize("point", ["root", "root/share"])
 async def test_a_share_is_polled(base, pretend_mount, monkeypatch, point):
-    monkeypatch.setattr("aioglob._watch.planner._SWEEP_SHARE", 1e-9)
-    monkeypatch.setattr(tips._Handler, "dispatch", lambda *_: None)
+    monkeypatch.setattr("aioglob._watch.schedule._SWEEP_SHARE", 1e-9)
+    monkeypatch.setattr(watchdog_events._Handler, "dispatch", lambda *_: None)
     pretend_mount(make(base, "root/share/") / point, "smbfs")
     async with aioglob.watch("**", base / "root", settle=0, poll_interval=0.02) as changes:
         await anext(changes)
@@ -191,9 +196,9 @@ async def test_the_rest_after_a_costly_look(base, spy, scanner, watches, poll_in
         "*", settle=0, poll_interval=poll_interval
     ) as changes:
         await anext(changes)
-        planner = changes._tracker._planner
-        due = planner._next_sweep if watches else planner._next_poll
-        assert planner.looked_at + least < due < planner._ended_at + most
+        schedule = changes._tracker.schedule
+        due = schedule._next_sweep if watches else schedule._next_poll
+        assert schedule._began_at + least < due < schedule._ended_at + most
 
 
 def open_handles(monkeypatch):

@@ -17,7 +17,7 @@ from aioglob._feed.events import EventKind
 from aioglob._feed.feed import shared_feed
 from aioglob._fs.status import Status
 from aioglob._watch.state.files import Entry
-from aioglob._watch.state.finishing import Hint, Look, Timing, finished_at
+from aioglob._watch.state.finishing import History, Sighting, Timing, finished_at
 
 pytestmark = pytest.mark.anyio
 
@@ -67,14 +67,14 @@ LOOKS = {
     ],
 )
 def test_the_state_machine(events, look, wait):
-    hint, at = Hint(), 100
+    history, at = History(), 100
     for event in events.split():
         at += 1
-        hint = hint.after(EventKind[event.upper()], at)
+        history = history.after(EventKind[event.upper()], at)
     before, now = Entry(3, 0.0, 7, 1), LOOKS[look]
-    assert finished_at(hint, Look(now, 100, before), TIMING) == at + getattr(TIMING, wait)
-    assert finished_at(hint, Look(now, 900, before), TIMING) == 900 + getattr(TIMING, wait)
-    assert finished_at(hint, Look(now, 900, before), TIMING._replace(settle=0)) < 0
+    assert finished_at(history, Sighting(now, 100, before), TIMING) == at + getattr(TIMING, wait)
+    assert finished_at(history, Sighting(now, 900, before), TIMING) == 900 + getattr(TIMING, wait)
+    assert finished_at(history, Sighting(now, 900, before), TIMING._replace(settle=0)) < 0
 
 
 @pytest.mark.parametrize(
@@ -93,11 +93,11 @@ def test_the_state_machine(events, look, wait):
     ],
 )
 def test_the_state_machine_for_a_file_whose_mtime_was_set(events, look, is_resized, wait):
-    hint = Hint()
+    history = History()
     for event in events.split():
-        hint = hint.after(EventKind[event.upper()], 100)
-    look = Look(LOOKS[look], 100, Entry(3, 0.0, 7, 1), is_resized)
-    assert finished_at(hint._replace(is_retimed=True), look, TIMING) == 100 + getattr(TIMING, wait)
+        history = history.after(EventKind[event.upper()], 100)
+    look = Sighting(LOOKS[look], 100, Entry(3, 0.0, 7, 1), is_resized)
+    assert finished_at(history._replace(is_retimed=True), look, TIMING) == 100 + getattr(TIMING, wait)
 
 
 @pytest.mark.parametrize(
@@ -106,8 +106,8 @@ def test_the_state_machine_for_a_file_whose_mtime_was_set(events, look, is_resiz
     ids=["backdated", "dated ahead", "written", "written and renamed", "written, and the events were late", "a tick"],
 )
 def test_which_times_show_that_an_mtime_was_set(mtime, ctime, is_retimed):
-    hint = Hint().after(EventKind.CLOSED, 100).after(EventKind.WRITTEN, 100)
-    assert hint.given_times(Status(0, 0, 0, 0, int(mtime * 1e9), int(ctime * 1e9)), 0).is_retimed == is_retimed
+    history = History().after(EventKind.CLOSED, 100).after(EventKind.WRITTEN, 100)
+    assert history.given_times(Status(0, 0, 0, 0, int(mtime * 1e9), int(ctime * 1e9)), 0).is_retimed == is_retimed
 
 
 @pytest.fixture

@@ -1,241 +1,293 @@
-"""Collects a watch's events: where it has to look next, when, and what is known about each file's writer.
+"""The inbox: it receives a watch's events, and turns them into a backlog and into the histories of files.
 
-How it works: the feed calls `Inbox.receive` for each change, on whichever thread drains it. Changes to the same
-name merge, so the inbox stays small however long the consumer takes. Whether a change matters depends on what the
-watch knows of its folder, and a rescan may be about to change that. So the changes that arrive during a rescan
-are put aside, and sorted once it has ended.
+How it works: the feed calls `Inbox._receive` for each event, on whichever thread drains the feed. Events for the same
+name merge, so the inbox stays small however long the consumer takes. Whether an event matters depends on what the
+watch knows of the event's folder, and a rescan may be about to change that. So the events that arrive during a rescan
+are put aside, and are sorted into the backlog once the rescan has ended.
 
-Locks: the feed's lock guards the inbox. The event loop never takes it: it only sets `wake` and asks `due`.
+Locks: the feed's lock guards the inbox. The public methods take the lock themselves, and the private methods run under
+it. The event loop never takes the lock: it only sets `wake` and calls `due`.
 """
 
 import math
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from enum import Enum, auto
+from typing import NamedTuple
 
 from aioglob._feed.events import EventKind, FolderEvent
-from aioglob._fs.paths import folders_at_and_above, name_of, parent_of
-from aioglob._watch.state.finishing import NO_HINT, OPEN, PERHAPS_ONLY_TIMES, WRITTEN, Hint, Timing, Writer
+from aioglob._feed.feed import Subscription, shared_feed
+from aioglob._fs import inotify
+from aioglob._fs.mounts import Mounts
+from aioglob._fs.paths import parent_of
+from aioglob._fs.reader import Listed, Reader
+from aioglob._fs.roots import Root
+from aioglob._walk.work.units import Visit
+from aioglob._watch.events.backlog import Backlog
+from aioglob._watch.events.reach import ABOUT_CONTENT, Reach, Reaches
+from aioglob._watch.state.finishing import Histories, Timing, look_due_at
+from aioglob._watch.state.folders import Entrance
 
-_MOST_NAMES = 100_000
-"""Past this many names, the inbox keeps only which files are being written, and everything is rescanned."""
+_MOST_ENTRIES = 100_000
+"""Past this many single entries, the inbox gives up on them and has the whole query run again."""
+_MOST_SCOUTED_FOLDERS = 100_000
+"""Folders that come and go must not fill the memory while the consumer is away. Further folders wait for a rescan."""
 _LONGEST_DELAY = 1.0
-"""How many seconds longer than `debounce` a batch waits for quiet."""
-
-ABOUT_CONTENT = (EventKind.WRITTEN, EventKind.CLOSED, EventKind.TOUCHED)
-"""The changes after which a name still stands for the same entry."""
+"""If the matches never get quiet, a rescan waits this many seconds longer than `debounce`."""
 
 
-class Reach(Enum):
-    """How much a change can bear on."""
+class _Scouted(NamedTuple):
+    """A new folder that a scout has entered."""
 
-    NOTHING = auto()
-    ENTRY = auto()
-    """The entry that it names, and all below it."""
-    FOLDER = auto()
-    """The folder in which it happened, and all below it."""
-    EVERYTHING = auto()
-
-
-class Backlog:
-    """What has to be looked at. Folders are given by their real paths."""
-
-    def __init__(self) -> None:
-        self.names: dict[str, dict[str, bool]] = {}
-        """The entries of each folder, and whether each is to be rescanned with all that is below it."""
-        self.folders: set[str] = set()
-        self.touched: set[str] = set()
-        """The folders whose permissions may have changed."""
-        self.is_everything = False
-        self.size = 0
-
-    def add(self, folder: str, name: str, is_deep: bool) -> None:
-        """Add an entry."""
-        names = self.names.setdefault(folder, {})
-        self.size += name not in names
-        names[name] = is_deep or names.get(name, False)
-
-    def goes_into(self, folder: str) -> bool:
-        """Whether a folder is, or lies below, an entry that is to be rescanned with all below it."""
-        ways = folders_at_and_above(folder) if self.names else ()
-        return any(self.names.get(parent_of(each), {}).get(name_of(each)) for each in ways)
+    entrances: tuple[Entrance, ...]
+    """Their scopes lack the folder's own rules, since they are recorded before the folder is read."""
+    at: float
 
 
 class Inbox:
-    """The events of one watch. `reach_of` says how much a change can bear on.
+    """The events of one watch, and the subscription that they come through. Folders are given by their real paths."""
 
-    `on_new_folder` hears of each folder that is made or moved in, even during a rescan. It then hears of it again
-    afterwards, since only that rescan may have made its parent known.
-    """
-
-    def __init__(
-        self, timing: Timing, reach_of: Callable[[FolderEvent], Reach], on_new_folder: Callable[[FolderEvent], None]
-    ) -> None:
-        self._on_new_folder = on_new_folder
+    def __init__(self, reaches: Reaches, timing: Timing, max_watches: int) -> None:
+        self._feed = shared_feed.get()
+        self._lock = self._feed.lock
+        most_watches = max_watches if inotify.IS_AVAILABLE else 0
+        self._subscription = Subscription(self._feed, self._receive, most_watches, wants_writes=True)
         self._timing = timing
-        self._reach_of = reach_of
+        self.reaches = reaches
+        self.histories = Histories()
+
         self._backlog = Backlog()
         self._put_aside: dict[FolderEvent, float] | None = None
-        self._hints: dict[str, dict[str, Hint]] = {}
-        self._renamed: dict[int, Hint] = {}
-        """The hints of the open files that are between two names, by the rename's cookie."""
-        self._hints_made = 0
-        self._soonest = math.inf
-        self._first_change = self._last_change = -math.inf
+        """The events that have arrived during a rescan, with their times. It is None between rescans."""
+        self._look_at_or_after = math.inf
+        """The earliest time for which a look has been asked."""
+        self._first_change = -math.inf
+        """When the first event in the backlog came that bears on a match."""
+        self._last_change = -math.inf
         self.wake: Callable[[], object] | None = None
-        """Tells the waiting consumer that there is something to do sooner than it thought."""
+        """Tells the waiting consumer that `due` has become sooner."""
 
-    def receive(self, change: FolderEvent) -> None:
-        """Take note of a change."""
+        self._new_folders: dict[str, set[str]] = {}
+        """The names of the new folders that wait for a scout, by their parent."""
+        self._scouted: dict[str, _Scouted] = {}
+        self.send_a_scout: Callable[[], None] = lambda: None
+        """Is called, without the lock, when new folders begin to wait."""
+
+    # The subscription
+
+    def begin(self, reader: Reader, roots: Sequence[Root], mounts: Mounts) -> None:
+        """Get ready for a walk of everything."""
+        self._subscription.begin(reader, roots, mounts)
+
+    def watch_and_list(self, reader: Reader, folders: list[str], marked_names: Sequence[str]) -> Listed:
+        """List some folders. Each is watched just before it is listed, as far as there are watches to be had."""
+        with self._subscription.read(reader, folders, marked_names) as listed:
+            return listed
+
+    @property
+    def watched_folders(self) -> dict[str, int]:
+        """The folders that inotify watches. Another thread may change them, so copy them before you iterate."""
+        return self._subscription.watches
+
+    def stop_watching(self, folder: str) -> bool:
+        """Give up the watches at and below a folder, unless a scout has just entered it. True if they were given up."""
+        with self._lock:
+            if folder in self._scouted:
+                return False
+            self._subscription.end(folder)
+            self.histories.forget_folder(folder)
+            return True
+
+    def close(self) -> None:
+        """Give up all watches."""
+        self._subscription.close()
+
+    # Events come in
+
+    def catch_up(self) -> None:
+        """Receive every event that the kernel has queued."""
+        with self._lock:
+            self._feed.drain()
+
+    def _receive(self, event: FolderEvent) -> None:
+        """Take in an event from inotify."""
         now = time.monotonic()
-        if change.kind is EventKind.ANYTHING and not change.name:
-            hints = self._hints.get(change.folder, {})
-            hints.update({name: hint.after(EventKind.ANYTHING, now) for name, hint in hints.items()})
-        elif change.name and not change.is_folder:
-            self._update_hint(change, now)
-        self._announce_if_new_folder(change)
-        self._sort_or_put_aside(change, now)
+        if event.kind is EventKind.ANYTHING and not event.name:
+            self.histories.record_lost_events(event.folder, now)
+        elif event.name and not event.is_folder:
+            self.histories.record(event, now)
+        self._note_if_new_folder(event)
+        self._sort_or_put_aside(event, now)
 
-    def receive_tip(self, change: FolderEvent) -> None:
-        """Take note of a change that may be late or wrong. Of a file's writer, it shows only that it is not quiet."""
-        now = time.monotonic()
-        if not change.is_folder:
-            self._update_hint(change._replace(kind=EventKind.ANYTHING), now)
-        self._sort_or_put_aside(change, now)
+    def receive_inexact(self, event: FolderEvent) -> None:
+        """Take in an event from watchdog. Such an event shows that a file is not quiet, but nothing of its writer."""
+        with self._lock:
+            now = time.monotonic()
+            if not event.is_folder:
+                self.histories.record(event._replace(kind=EventKind.ANYTHING), now)
+            self._sort_or_put_aside(event, now)
 
-    def _sort_or_put_aside(self, change: FolderEvent, now: float) -> None:
+    def _sort_or_put_aside(self, event: FolderEvent, now: float) -> None:
         if self._put_aside is None:
-            self._sort(change, now)
-        elif len(self._put_aside) < _MOST_NAMES:
-            self._put_aside[change._replace(cookie=0)] = now
+            self._sort(event, now)
+        elif len(self._put_aside) < _MOST_ENTRIES:
+            self._put_aside[event._replace(cookie=0)] = now  # Without their cookies, repeated renames merge.
         else:
-            self.look_at_everything()
+            self._add_everything()
 
-    def _announce_if_new_folder(self, change: FolderEvent) -> None:
-        if change.is_folder and change.kind in (EventKind.CREATED, EventKind.MOVED_IN):
-            self._on_new_folder(change)
-
-    # Writers
-
-    def _update_hint(self, change: FolderEvent, now: float) -> None:
-        if self._hints_made > _MOST_NAMES:
-            self._trim_hints()
-        hints = self._hints.setdefault(change.folder, {})
-        hint = hints.get(change.name, NO_HINT)
-        self._hints_made += hint is NO_HINT
-        if change.kind is EventKind.REMOVED:
-            if change.cookie and hint.writer in OPEN:
-                self._renamed[change.cookie] = hint
-            hint = NO_HINT
-        elif change.kind is EventKind.MOVED_IN:
-            hint = self._renamed.pop(change.cookie, NO_HINT)
-        hints[change.name] = hint.after(change.kind, now)
-
-    def _trim_hints(self) -> None:
-        """Bound the hints. Those of links that do not match would stay for ever, since no close ends them."""
-        self._renamed, self._hints_made = {}, 0
-        if sum(map(len, self._hints.values())) > _MOST_NAMES:
-            self._hints = {
-                folder: {name: hint for name, hint in hints.items() if hint.writer in WRITTEN}
-                for folder, hints in self._hints.items()
-            }
-
-    def _drop_hint(self, folder: str, name: str) -> None:
-        hints = self._hints.get(folder, {})
-        hints.pop(name, None)
-        if not hints:
-            self._hints.pop(folder, None)
-
-    def hints_for(self, folder: str, names: Collection[str] | None) -> dict[str, Hint]:
-        """The hints for some of a folder's files, or for all. This needs no lock."""
-        hints = self._hints.get(folder, {})
-        return hints.copy() if names is None else {name: hint for name in names if (hint := hints.get(name))}
-
-    def forget(self, folder: str, names: Iterable[str] | None, looked_at: float) -> None:
-        """Drop the hints that a look has used up. A hint from after the look is kept for the next."""
-        for name, hint in self.hints_for(folder, None if names is None else list(names)).items():
-            if hint.last_at <= looked_at:
-                self._drop_hint(folder, name)
-
-    # Where to look
-
-    def _sort(self, change: FolderEvent, at: float) -> None:
-        folder, kind, name = change.folder, change.kind, change.name
-        if kind is EventKind.TOUCHED and not name:
-            self._backlog.touched.add(folder)
-            self.expect(at)
+    def _sort(self, event: FolderEvent, at: float) -> None:
+        """Add to the backlog what an event makes necessary. The event came `at` that time."""
+        folder = event.folder
+        if event.kind is EventKind.TOUCHED and not event.name:
+            self._backlog.touched_folders.add(folder)
+            self._ask_for_a_look(at)
             return
-        reach, hint = self._reach_of(change), self._hints.get(folder, {}).get(name, NO_HINT)
-        may_be_a_change_of_times = hint.writer in PERHAPS_ONLY_TIMES and at < hint.closed_at + _LONGEST_DELAY
+
+        reach = self.reaches.of(event)
         if reach is Reach.NOTHING:
-            # In a new folder every change counts, since only its rescan can say which of its files match.
-            is_in_a_new_folder = self._backlog.goes_into(folder)
+            # Any event in a new folder delays the rescan, since only that rescan can say which files there match.
+            is_in_a_new_folder = self._backlog.is_in_a_deep_entry(folder)
             if is_in_a_new_folder:
                 self._last_change = max(self._last_change, at)
-            # An open file is followed even if it is no match, since it may get a name that is one.
-            if hint.writer not in OPEN and not (is_in_a_new_folder and hint.writer is Writer.DONE):
-                self._drop_hint(folder, name)
+            self.histories.forget_unwanted(folder, event.name, is_in_a_new_folder)
             return
+
         if self._first_change == -math.inf:
             self._first_change = at
         self._last_change = max(self._last_change, at)
         if reach is Reach.EVERYTHING:
-            self.look_at_everything()
+            self._add_everything()
         elif reach is Reach.FOLDER:
-            self.look_at_folder(folder, at)
-        elif kind is EventKind.WRITTEN and not may_be_a_change_of_times:
-            # Until its close, a file needs a look only to be mentioned as unfinished.
-            self.look_at(folder, name, False, at + min(self._timing.settle, self._timing.patience))
+            self._add_folder(folder, at)
         else:
-            self.look_at(folder, name, kind not in ABOUT_CONTENT, at)
+            look_at = look_due_at(event.kind, at, self.histories.of(folder, event.name), self._timing)
+            self._add_entry(folder, event.name, event.kind not in ABOUT_CONTENT, look_at)
 
-    def look_at(self, folder: str, name: str, is_deep: bool, at: float = 0.0) -> None:
-        """Have an entry looked at from some time on. If `is_deep`, all that is below it is rescanned too."""
-        self._backlog.add(folder, name, is_deep)
-        if self._backlog.size > _MOST_NAMES:
-            self.look_at_everything()
-        self.expect(at)
+    def _add_entry(self, folder: str, name: str, is_deep: bool, look_at: float) -> None:
+        self._backlog.add_entry(folder, name, is_deep)
+        if self._backlog.entry_count > _MOST_ENTRIES:
+            self._add_everything()
+        self._ask_for_a_look(look_at)
 
-    def look_at_folder(self, folder: str, at: float = 0.0) -> None:
-        """Have a folder and all below it rescanned from some time on."""
+    def _add_folder(self, folder: str, look_at: float) -> None:
         self._backlog.folders.add(folder)
-        self.expect(at)
+        self._ask_for_a_look(look_at)
 
-    def look_at_everything(self) -> None:
-        """Have the query run again."""
-        self._backlog = Backlog()
-        self._backlog.is_everything = True
-        self.expect(0.0)
+    def _add_everything(self) -> None:
+        self._backlog = Backlog(is_everything=True)
+        self._ask_for_a_look(0.0)
 
-    def expect(self, at: float) -> None:
-        """Have a rescan begin at some time, or sooner."""
-        if at < self._soonest:
-            self._soonest = at
+    def _ask_for_a_look(self, at: float) -> None:
+        if at < self._look_at_or_after:
+            self._look_at_or_after = at
             if self.wake:
-                with suppress(RuntimeError):  # Its event loop may have closed.
+                with suppress(RuntimeError):  # The consumer's event loop may have closed.
                     self.wake()
 
+    # Changes that had no event
+
+    def look_at_entry(self, folder: str, name: str, is_deep: bool) -> None:
+        """Have one entry looked at. With `is_deep`, all that is below the entry is read again too."""
+        with self._lock:
+            self._add_entry(folder, name, is_deep, look_at=0.0)
+
+    def look_at_folder(self, folder: str) -> None:
+        """Have a folder read again, with all that is below it."""
+        with self._lock:
+            self._add_folder(folder, look_at=0.0)
+
+    def look_at_everything(self) -> None:
+        """Have the whole query run again."""
+        with self._lock:
+            self._add_everything()
+
+    # Rescans
+
     def due(self, other_work_at: float) -> float:
-        """When the next rescan should begin, which is once there is work and the matches are quiet."""
-        ready, debounce = min(self._soonest, other_work_at), self._timing.debounce
-        latest = max(ready, self._first_change + debounce) + _LONGEST_DELAY
-        return max(ready, min(self._last_change + debounce, latest))
+        """When the next rescan should begin: once there is work, and the matches have been quiet for `debounce`."""
+        debounce = self._timing.debounce
+        work_at = min(self._look_at_or_after, other_work_at)
+        quiet_at = self._last_change + debounce
+        at_the_latest = max(work_at, self._first_change + debounce) + _LONGEST_DELAY
+        return max(work_at, min(quiet_at, at_the_latest))
 
     def begin_rescan(self) -> Backlog:
-        """Take the backlog."""
-        backlog, self._backlog, self._put_aside = self._backlog, Backlog(), {}
-        self._soonest, self._first_change = math.inf, -math.inf
-        return backlog
+        """Take the backlog, with every event that the kernel has queued. Later events are put aside."""
+        with self._lock:
+            self._feed.drain()
+            backlog = self._backlog
+            backlog.taken_at = time.monotonic()
+            self._backlog = Backlog()
+            self._put_aside = {}
+            self._look_at_or_after = math.inf
+            self._first_change = -math.inf
+            return backlog
 
-    def end_rescan(self) -> None:
-        """Sort the changes that came during the rescan."""
-        put_aside, self._put_aside = self._put_aside or {}, None
-        for change, at in put_aside.items():
-            self._announce_if_new_folder(change)
-            self._sort(change, at)
+    def end_rescan(self, used_histories: Mapping[str, Collection[str]], looked_at: float) -> None:
+        """Forget the histories that a rescan has used, and sort the events that were put aside."""
+        with self._lock:
+            for folder, names in used_histories.items():
+                self.histories.forget_used(folder, names, looked_at)
+            put_aside = self._put_aside or {}
+            self._put_aside = None
+            for event, at in put_aside.items():
+                self._note_if_new_folder(event)  # The first scout may have found the new folder's parent unknown.
+                self._sort(event, at)
 
     @property
     def is_rescanning(self) -> bool:
         """Whether a rescan is under way."""
         return self._put_aside is not None
+
+    # New folders, for `scout.py`
+
+    def _note_if_new_folder(self, event: FolderEvent) -> None:
+        if event.is_folder and event.kind in (EventKind.CREATED, EventKind.MOVED_IN) and self.watched_folders:
+            if not self._new_folders:
+                self._lock.once_released(self.send_a_scout)
+            self._new_folders.setdefault(event.folder, set()).add(event.name)
+
+    def take_new_folders(self) -> dict[str, list[str]]:
+        """Take the names of the new folders, by their parent. A folder that a rescan has watched first is left out."""
+        unwatched: dict[str, list[str]] = {}
+        with self._lock:
+            for parent, names in self._new_folders.items():
+                for name in names:
+                    if f"{parent}{name}/" not in self.watched_folders:
+                        unwatched.setdefault(parent, []).append(name)
+            self._new_folders = {}
+        return unwatched
+
+    def admit_scout(self, visit: Visit) -> Visit:
+        """Record the folders of a scout's visit that can be watched, and give the visit to just those folders.
+
+        A folder is recorded before it is watched, so the event for a subfolder always finds the folder known.
+        """
+        now = time.monotonic()
+        with self._lock:
+            has_room = self._subscription.room() > 0 and len(self._scouted) < _MOST_SCOUTED_FOLDERS
+            may_watch = has_room and visit.lane.shows_changes
+            visit = visit.where([may_watch and parent_of(folder) in self.watched_folders for folder in visit.folders])
+            for folder, scope, transition in zip(visit.folders, visit.scopes, visit.transitions, strict=True):
+                entrances = self.scouted_entrances(folder)
+                entrance = Entrance(scope, transition, visit.route)
+                if entrance not in entrances:
+                    entrances += (entrance,)
+                self._scouted[folder] = _Scouted(entrances, now)
+            if visit.folders:
+                # The rescan for the folders' arrival may be over already, and a rescan has to follow every scout.
+                self._ask_for_a_look(now)
+        return visit
+
+    def scouted_entrances(self, folder: str) -> tuple[Entrance, ...]:
+        """The ways in which scouts have entered a folder. This needs no lock."""
+        scouted = self._scouted.get(folder)
+        return scouted.entrances if scouted else ()
+
+    def take_scouted_before(self, looked_at: float) -> list[str]:
+        """Take the folders that were scouted before a rescan began. That rescan has read all that are wanted."""
+        with self._lock:
+            folders = [folder for folder, scouted in self._scouted.items() if scouted.at < looked_at]
+            for folder in folders:
+                del self._scouted[folder]
+        return folders

@@ -1,15 +1,15 @@
-"""A rescan: one look at the parts of the tree that may have changed.
+"""A look: it runs the ordinary walk on the places that may have changed, and records what the walk sees.
 
-How it works: a rescan runs the ordinary walk, and takes notes. The walk begins at some of the query's starts, and at
-single names in known folders. Such a name is judged under the scope and the state that were recorded for its folder.
-If it is a folder that is to be rescanned, the walk goes on into it. When all has been read, a last task concludes.
+How it works: a look at everything is just a walk. A smaller look begins at single names in known folders, and perhaps
+at some of the query's starts. The walk's own step judges each name, under the rules and patterns that were recorded for
+its folder. If the name is that of a folder which has to be read again, the walk goes on into it.
 
-What it guarantees: it sees what `find` would, at and below each of its tops and for each name that it looks at,
-except at and below the shown paths that are lost.
+What it guarantees: a look sees what `find` would, at and below each of its tops and for each of its single names. The
+exception is whatever lies at or below a lost folder.
 """
 
 import errno
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -21,167 +21,197 @@ from aioglob._fs.paths import as_folder, inner
 from aioglob._fs.reader import StatColumns
 from aioglob._fs.roots import os_error
 from aioglob._match.names import names_in, section_of
-from aioglob._runtime.walk_job import Sink
-from aioglob._walk.walk import Walk
 from aioglob._walk.work.found import Found
 from aioglob._walk.work.units import Outcome, Task, Visit, Walker, Work
-from aioglob._watch.events.watchdog_events import Tips
-from aioglob._watch.look.findings import FolderNotes, Notes
+from aioglob._watch.look.findings import Findings, FolderFindings
+from aioglob._watch.look.source import WatchingSource
+from aioglob._watch.look.walk import WatchWalk
 from aioglob._watch.state.folders import Folders, is_at_or_below
 
-EVERYTHING = frozenset("/")
-"""The tops of a rescan that runs the whole query again."""
-
 _NAMES_PER_TASK = 512
-_NAMES_PER_FOLDER = 8
+_COST_OF_A_FOLDER = 8
 """Looking into one more folder costs about as much as looking at this many more names."""
 
 
 class Request(NamedTuple):
-    """What a rescan is to do."""
+    """What a look is to read."""
 
-    walk: Walk
+    walk: WatchWalk
+    is_whole: bool
+    """Whether the walk runs the whole query again, with a new plan."""
     tops: Collection[str]
     """The shown paths at and below which everything is read."""
     names: dict[str, set[str]]
     """The single names to look at, by the shown path of their folder."""
     checks: Sequence[Task] = ()
-    """Further work, which raises `OSError` if the walk's plan no longer holds."""
+    """Further tasks, which raise `OSError` if the walk's plan no longer holds."""
+
+    @classmethod
+    def for_everything(cls, walk: WatchWalk) -> "Request":
+        """The request to run the whole query."""
+        return cls(walk, is_whole=True, tops={"/"}, names={})
 
 
-class _Look(NamedTuple):
-    """Some names of one folder."""
+class _SomeNames(NamedTuple):
+    """Some of the single names of one folder."""
 
     shown: str
-    noted: FolderNotes
+    seen: FolderFindings
     names: list[str]
 
 
-class Rescan(Walker, Sink):
-    """The work of one rescan, and the sink of its own job. `begin` and `conclude` are called on a worker."""
+class Look(Walker):
+    """Runs the walk of a request, and fills `findings`."""
 
-    request: Request
-    notes: Notes
-
-    def __init__(
-        self, folders: Folders, tips: Tips, begin: Callable[[], Request], conclude: Callable[["Rescan"], Iterator[None]]
-    ) -> None:
-        self._first = Task(partial(self._begin, begin), NO_LANE)
-        super().__init__(self._first)
-        self._folders = folders
-        self._tips = tips
-        self._conclude = conclude
-        self._end = end = Outcome()
-        self._last_round = [Task(lambda: end, NO_LANE)]
+    def __init__(self, request: Request, folders: Folders, source: WatchingSource) -> None:
+        super().__init__(Task(self._begin, NO_LANE))
+        self.request = request
+        self.findings = Findings(request.walk, source)
         self.failure: OSError | None = None
-        """Why nothing that it has seen can be relied on."""
+        """The error that has ended the look. If there is one, the findings cannot be relied on."""
+        self._walker = request.walk.walker
+        self._folders = folders
+        self._source = source
 
-    def _begin(self, begin: Callable[[], Request]) -> Outcome:
-        self.request = request = begin()
-        self.notes = Notes(request.walk, self._folders, self._tips)
-        outcome, mount_points = Outcome(request.checks), request.walk.tree.mount_points if request.names else ()
-        by_lane: dict[Lane, list[_Look]] = {}
-        for shown, names in request.names.items():
-            folder, ordered = self._folders.by_shown[shown], list(names)
-            noted = self.notes.by_folder[shown] = FolderNotes(folder.real_path(shown), folder, names)
-            # Stat would ask a mount about its own point, and on some systems would find a name in another case.
-            has_exact_events = folder.is_watched and not self._tips.cover(noted.real)
-            if not has_exact_events or (mount_points and any(f"{noted.real}{n}/" in mount_points for n in names)):
-                outcome.work.append(_task(self._look_in_a_listing, [_Look(shown, noted, ordered)]))
-                continue
-            for start in range(0, len(ordered), _NAMES_PER_TASK):
-                look = _Look(shown, noted, ordered[start : start + _NAMES_PER_TASK])
-                by_lane.setdefault(folder.route.lane, []).append(look)
-        outcome.work += [_task(self._look_by_stat, group) for looks in by_lane.values() for group in _in_groups(looks)]
-        return outcome
+    # Running the walk
 
     def next_round(self) -> list[Task]:
-        """The beginning, then the walk's own rounds, and at last the conclusion."""
-        tasks = super().next_round() or ([] if self.failure else self.request.walk.next_round())
-        if not tasks:
-            tasks, self._last_round = self._last_round, []
-        return tasks
+        """First the single names, and then the walk's own rounds."""
+        if self.failure:
+            return []
+        return super().next_round() or self._walker.next_round()
 
     def next_page(self, visit: Visit, most_reads: int) -> Workload:
         """See `Walker.next_page`."""
-        return self.request.walk.next_page(visit, most_reads)
+        return self._walker.next_page(visit, most_reads)
 
     def run_visits(self, visits: Sequence[Visit]) -> Outcome:
-        """See `Walker.run_visits`."""
-        return self._unless_failed(partial(self.request.walk.run_visits, visits))
-
-    def run_task(self, task: Task) -> Outcome:
-        """Run a task. Of the folders that it leads to, only those are entered that are to be rescanned."""
-        if task is self._first or not self._last_round:
-            return task.run()
-        outcome = self._unless_failed(partial(self.request.walk.run_task, task))
-        wanted = [self._wanted_part(work) if isinstance(work, Visit) else work for work in outcome.work]
-        outcome.work = [work for work in wanted if isinstance(work, Task) or work.folders]
+        """Read some folders, and record them."""
+        outcome = self._unless_failed(partial(self._walker.run_visits, visits))
+        self.findings.record(outcome)
         return outcome
 
-    def _wanted_part(self, visit: Visit) -> Visit:
-        shown_paths = map(visit.route.shown_path, visit.folders)
-        return visit.where([is_at_or_below(shown, self.request.tops) for shown in shown_paths])
+    def run_task(self, task: Task) -> Outcome:
+        """Run a task, and record its matches. Of the folders that it leads to, only those in a top are entered."""
+        outcome = self._unless_failed(partial(self._walker.run_task, task))
+        outcome.work = list(self._within_the_tops(outcome.work))
+        self.findings.record(outcome)
+        return outcome
 
-    def _unless_failed(self, run: Callable[[], Outcome]) -> Outcome:
+    def _unless_failed(self, run_slice: Callable[[], Outcome]) -> Outcome:
+        if self.failure:
+            return Outcome()
         try:
-            return Outcome() if self.failure else run()
+            return run_slice()
         except OSError as error:
             self.failure = error
             return Outcome()
 
-    def add(self, outcome: Outcome) -> Iterator[None]:
-        """Record a slice, or conclude after the last."""
-        return self._conclude(self) if outcome is self._end else self.notes.add(outcome)
+    def _within_the_tops(self, works: list[Work]) -> Iterator[Work]:
+        tops = self.request.tops
+        for work in works:
+            if isinstance(work, Task):
+                yield work
+                continue
+            visit = work.where([is_at_or_below(work.route.shown_path(folder), tops) for folder in work.folders])
+            if visit.folders:
+                yield visit
 
     def give_up_on(self, work: Sequence[Work]) -> None:
-        """Go on without the mounts that do not answer."""
-        walk = self.request.walk
-        walk.give_up_on(work)
-        blamed = [path for each in work for path in each.blamed_paths]
-        self.notes.lost.update(as_folder(inner(path)) for path in blamed)
-        if not walk.has_begun():
+        """Go on without the mounts that do not answer. Their folders count as lost."""
+        self._walker.give_up_on(work)
+        blamed = [path for piece in work for path in piece.blamed_paths]
+        self.findings.lost.update(as_folder(inner(path)) for path in blamed)
+        if not self._walker.has_begun():
             self.failure = os_error(errno.ETIMEDOUT, blamed[0])
 
     # Single names
 
-    def _look_by_stat(self, looks: list[_Look]) -> Outcome:
-        folders, sections = [look.noted.real for look in looks], [section_of(look.names) for look in looks]
-        examined = self.request.walk.tree.reader.stat_names(folders, sections)
-        outcome, stop = Outcome(), 0
-        for look in looks:
-            start, stop = stop, stop + len(look.names)
-            if any(size < 0 and -size not in VANISHED for size in examined.stats.sizes[start:stop]):
-                outcome.work.append(_task(self._look_in_a_listing, [look]))  # The walk will then say what is wrong.
+    def _begin(self) -> Outcome:
+        """Share out the single names among tasks."""
+        tasks = list(self.request.checks)
+        by_lane: dict[Lane, list[_SomeNames]] = {}
+        for shown, name_set in self.request.names.items():
+            folder = self._folders.by_shown[shown]
+            seen = FolderFindings(folder.real_path(shown), folder, only_names=name_set)
+            self.findings.by_folder[shown] = seen
+            names = list(name_set)
+            if self._needs_a_listing(seen, names):
+                tasks.append(_task(self._find_in_listings, [_SomeNames(shown, seen, names)]))
                 continue
-            by_type: dict[int, list[str]] = {each: [] for each in EntryType}
-            for name, entry_type in zip(look.names, examined.types[start:stop], strict=True):
-                by_type[entry_type].append(name)
-            self.notes.hard_linked.update(look.shown + name for name in by_type[EntryType.HARD_LINKED])
-            files = by_type[EntryType.FILE] + by_type[EntryType.HARD_LINKED]
-            judged = self._judge(look, (by_type[EntryType.FOLDER], files, by_type[EntryType.LINK]), outcome)
-            stats = dict(zip(look.names, examined.stats.rows(start, stop), strict=True))
-            for found in judged:  # The walk need not ask again.
-                found.stats = StatColumns.of([stats[name] for name in names_in(found.sections[0])])
-        return outcome
+            for start in range(0, len(names), _NAMES_PER_TASK):
+                part = _SomeNames(shown, seen, names[start : start + _NAMES_PER_TASK])
+                by_lane.setdefault(folder.route.lane, []).append(part)
+        for parts in by_lane.values():
+            tasks += [_task(self._find_by_stat, group) for group in _in_groups(parts)]
+        return Outcome(tasks)
 
-    def _look_in_a_listing(self, looks: list[_Look]) -> Outcome:
+    def _needs_a_listing(self, seen: FolderFindings, names: list[str]) -> bool:
+        """Whether stat is the wrong way to look at some names, although it is much cheaper than listing their folder.
+
+        Without inotify, a name may be in another case than on the disk, and on some systems stat would still find it.
+        And stat of a mount point asks the mount, which may hang.
+        """
+        if not seen.folder.is_watched or self._source.watchdog.cover(seen.real):
+            return True
+        mount_points = self.request.walk.mount_points
+        return bool(mount_points) and any(f"{seen.real}{name}/" in mount_points for name in names)
+
+    def _find_by_stat(self, parts: list[_SomeNames]) -> Outcome:
+        """Learn the type, size and time of some names in one call, and judge the names."""
+        folders = [part.seen.real for part in parts]
+        examined = self._source.reader.stat_names(folders, [section_of(part.names) for part in parts])
         outcome = Outcome()
-        for look in looks:
-            batch = self.request.walk.tree.read([[look.noted.real]], look.noted.folder.route.lane)
-            page, wanted = batch.pages[0].page, set(look.names)
-            if page.errors[0]:
-                raise os_error(page.errors[0], look.noted.real)
-            columns = (page.subfolders, page.files, page.links)
-            self._judge(look, (list(wanted.intersection(names_in(each[0]))) for each in columns), outcome)
+        stop = 0
+        for part in parts:
+            start = stop
+            stop = start + len(part.names)
+            error_codes = [-size for size in examined.stats.sizes[start:stop] if size < 0]
+            if any(code not in VANISHED for code in error_codes):
+                # After a listing, the walk itself tries stat, and reports what is wrong.
+                outcome.work.append(_task(self._find_in_listings, [part]))
+                continue
+
+            by_type: dict[int, list[str]] = {entry_type: [] for entry_type in EntryType}
+            for name, entry_type in zip(part.names, examined.types[start:stop], strict=True):
+                by_type[entry_type].append(name)
+            self.findings.hard_linked.update(part.shown + name for name in by_type[EntryType.HARD_LINKED])
+            names = Names(
+                subfolders=section_of(by_type[EntryType.FOLDER]),
+                files=section_of(by_type[EntryType.FILE] + by_type[EntryType.HARD_LINKED]),
+                links=section_of(by_type[EntryType.LINK]),
+            )
+            matches = self._judge(part, names, outcome)
+
+            # With their sizes and times at hand, the walk need not examine the matches again.
+            stat_by_name = dict(zip(part.names, examined.stats.rows(start, stop), strict=True))
+            for found in matches:
+                found.stats = StatColumns.of([stat_by_name[name] for name in names_in(found.sections[0])])
         return outcome
 
-    def _judge(self, look: _Look, names_by_type: Iterable[list[str]], outcome: Outcome) -> list[Found]:
-        """Add what the walk makes of some names to an outcome, and give the matches among them."""
-        names, walk, matches = Names._make(map(section_of, names_by_type)), self.request.walk, []
-        self.notes.check_links(look.shown, look.noted, names.links)
-        for entrance in look.noted.folder.entrances:
-            judged = entrance.judge(walk.tree, walk.query.options, look.noted.real, names)
+    def _find_in_listings(self, parts: list[_SomeNames]) -> Outcome:
+        """Learn the type of some names by listing their folders, and judge the names."""
+        outcome = Outcome()
+        for part in parts:
+            page = self.request.walk.list_folder(part.seen.real, part.seen.folder.route.lane)
+            if page.errors[0]:
+                raise os_error(page.errors[0], part.seen.real)
+            wanted = set(part.names)
+            names = Names(
+                subfolders=_only(page.subfolders[0], wanted),
+                files=_only(page.files[0], wanted),
+                links=_only(page.links[0], wanted),
+            )
+            self._judge(part, names, outcome)
+        return outcome
+
+    def _judge(self, part: _SomeNames, names: Names, outcome: Outcome) -> list[Found]:
+        """Add to an outcome what the walk makes of some names, and give the matches among them."""
+        self.findings.check_links(part.shown, part.seen, names.links)
+        steps = self.request.walk.steps()
+        matches = []
+        for entrance in part.seen.folder.entrances:
+            judged = steps.on_names(entrance, part.seen.real, names)
             outcome.work += judged.work
             outcome.ignored += judged.ignored
             matches += judged.found
@@ -189,19 +219,27 @@ class Rescan(Walker, Sink):
         return matches
 
 
-def _task(look_at: Callable[[list[_Look]], Outcome], looks: list[_Look]) -> Task:
-    route = looks[0].noted.folder.route
-    return Task(partial(look_at, looks), route.lane, [route.way_into_lane()])
+def _only(section: str, wanted: set[str]) -> str:
+    """The section of those names in a section that are wanted."""
+    return section_of(list(wanted.intersection(names_in(section))))
 
 
-def _in_groups(looks: list[_Look]) -> Iterator[list[_Look]]:
-    """Put looks together until they are enough for a task."""
-    group, size = [], 0
-    for look in looks:
-        group.append(look)
-        size += _NAMES_PER_FOLDER + len(look.names)
-        if size >= _NAMES_PER_TASK:
+def _task(find: Callable[[list[_SomeNames]], Outcome], parts: list[_SomeNames]) -> Task:
+    """The task that looks at some names, all of whose folders lie in one lane."""
+    route = parts[0].seen.folder.route
+    return Task(partial(find, parts), route.lane, [route.way_into_lane()])
+
+
+def _in_groups(parts: list[_SomeNames]) -> Iterator[list[_SomeNames]]:
+    """Put the names of several folders together until they are enough for a task."""
+    group = []
+    cost = 0
+    for part in parts:
+        group.append(part)
+        cost += _COST_OF_A_FOLDER + len(part.names)
+        if cost >= _NAMES_PER_TASK:
             yield group
-            group, size = [], 0
+            group = []
+            cost = 0
     if group:
         yield group

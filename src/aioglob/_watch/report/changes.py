@@ -1,7 +1,6 @@
 """`Changes`, the batch that a watch yields."""
 
-from array import array
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,8 +9,6 @@ from aioglob._model.match import Match
 from aioglob._model.results import Problem
 from aioglob._model.sequence import Matches
 from aioglob._runtime import waiting
-from aioglob._watch.report.known import Difference
-from aioglob._watch.state.files import FolderFiles, Stretch, in_path_order, likeness
 
 _FIELDS: dict[str, Any] = {
     "added": list[Match],
@@ -25,9 +22,10 @@ _FIELDS: dict[str, Any] = {
 
 
 class Changes(Encodable):
-    """What has changed since the batch before. It is true if it has an added, modified or removed file.
+    """What has changed since the batch before. A batch is true if it has an added, modified or removed file.
 
-    The sequences of `Match` are sorted by path. With `in`, they also take a path, as a `Result` does.
+    The sequences of `Match` are sorted by path. `in` takes a path as well as a match, as it does for a `Result`.
+    Only a watch makes batches.
     """
 
     __slots__ = (
@@ -43,61 +41,41 @@ class Changes(Encodable):
         "unfinished",
     )
 
-    added: Sequence[Match]
-    modified: Sequence[Match]
-    removed: Sequence[Match]
-    """Each has the size and time that were last reported."""
-    unfinished: Sequence[Match]
-    """The matches that are being held back until they are finished, as they were last seen."""
-
-    def __init__(self, problems: list[Problem], ignored_files: int, encode: Callable[[Iterable[Match]], bytes]) -> None:
+    def __init__(
+        self,
+        *,
+        added: Sequence[Match],
+        modified: Sequence[Match],
+        removed: Sequence[Match],
+        unfinished: Sequence[Match],
+        moved_from: Sequence[int],
+        moved_to: Sequence[int],
+        problems: list[Problem],
+        ignored_files: int,
+        encode: Callable[[Iterable[Match]], bytes],
+    ) -> None:
+        self.added: Sequence[Match] = added
+        self.modified: Sequence[Match] = modified
+        self.removed: Sequence[Match] = removed
+        """Each removed file has the size and time that were last reported."""
+        self.unfinished: Sequence[Match] = unfinished
+        """The matches that are being held back until they are finished, as they were last seen."""
         self.problems: list[Problem] = problems
         """All that cannot be read at present."""
         self.ignored_files: int = ignored_files
         """How many matches ignore rules hide at present."""
         self._encode = encode
-        # These run in step. They hold the places of each moved file in `removed` and in `added`.
-        self._moved_from, self._moved_to = array("q"), array("q")
+        # These two run in step. They hold the index of each moved file in `removed`, and its index in `added`.
+        self._moved_from = moved_from
+        self._moved_to = moved_to
         self._moved: list[tuple[Match, Match]] | None = None
-
-    def _fill(
-        self, difference: Difference, unfinished: Mapping[str, FolderFiles], roots: Sequence[str]
-    ) -> Iterator[None]:
-        """Sort the files, and pair those that were moved. It runs on a worker, and yields wherever it can pause."""
-        lists: list[list[Stretch]] = []
-        for folders in (difference.added, difference.modified, difference.removed, unfinished):
-            lists.append([])
-            for stretch in in_path_order(folders, are_removed=folders is difference.removed):
-                lists[-1].append(stretch)
-                yield
-        self.added, self.modified, self.removed, self.unfinished = (Matches(each, roots) for each in lists)
-        if self.added and self.removed:
-            yield from self._pair(lists[2], lists[0], difference)
-
-    def _pair(self, removed: list[Stretch], added: list[Stretch], difference: Difference) -> Iterator[None]:
-        """An inode alone proves little, since ext4 gives a freed one out again at once."""
-        gone: dict[bytes | None, int] = {}
-        start = 0
-        for stretch in removed:
-            gone.update((likeness(record), place) for place, (_, record) in enumerate(stretch.items(), start))
-            start += len(stretch)
-            yield
-        gone.pop(None, None)
-        start = 0
-        for stretch in added:
-            for place, (name, record) in enumerate(stretch.items(), start):
-                if stretch.shown + name not in difference.written and (old := gone.pop(likeness(record), -1)) >= 0:
-                    self._moved_from.append(old)
-                    self._moved_to.append(place)
-            start += len(stretch)
-            yield
 
     @property
     def moved(self) -> list[tuple[Match, Match]]:
         """The `(old, new)` pairs among `removed` and `added` that are the same file."""
         if self._moved is None:
-            places = zip(self._moved_from, self._moved_to, strict=True)
-            self._moved = [(self.removed[old], self.added[new]) for old, new in places]
+            indexes = zip(self._moved_from, self._moved_to, strict=True)
+            self._moved = [(self.removed[old], self.added[new]) for old, new in indexes]
         return self._moved
 
     async def checkpoint(self, pending: Iterable[Match] = ()) -> bytes:
@@ -106,8 +84,10 @@ class Changes(Encodable):
         `pending` has the files that you have not handled, of this batch or an earlier one. The later watch reports
         them again: as added, or as removed if that is what they were.
         """
-        # The caller's collection may change while the worker runs. `Matches` cannot, and is slow to copy.
-        return await waiting.call(partial(self._encode, pending if isinstance(pending, Matches) else list(pending)))
+        # The caller's collection may change while the worker runs. `Matches` cannot change, and is slow to copy.
+        if not isinstance(pending, Matches):
+            pending = list(pending)
+        return await waiting.call(partial(self._encode, pending))
 
     @classmethod
     def _json_types(cls) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What a watch remembers: its files, what it knows of their writers, and the checkpoint that stores them.
+"""What a watch remembers: its folders and files, the history of each file's writer, and the checkpoint.
 
 Nothing here reads the disk or takes a lock.
 """

@@ -1,23 +1,33 @@
-"""The state machine that says when a file is finished. It needs no disk and no clock.
+"""Decides when a file is finished. All that bears on the decision is in this file, which needs no disk and no clock.
 
-Events move a file from state to state. A look at the file may then show that a write event only set its mtime, or
-show content that the events do not account for. Either takes some of their worth away. The state that is left says
-for how long the file must be quiet.
+The decision takes three steps:
 
-A file is never opened to ask whether it has a writer. Closing it again would drop the process's own POSIX locks on
-it, which corrupts SQLite, and on Windows a writer that opened it meanwhile would get an error.
+1. Events move a file from one `Writer` state to the next. The state is part of the file's `History`.
+2. A look at the file gives a `Sighting`, which may correct the state. For example, a file that was created and
+   never written cannot have content. If it has, it is a new name for an old file, and no close will ever come.
+3. The corrected state says for how long the file must be quiet: `patience` while a writer has the file open,
+   `debounce` once the writer is done, and `settle` if nothing is known. `finished_at` gives the result.
+
+A file is never opened to ask whether it has a writer. Closing the file again would drop the process's own POSIX locks
+on it, which corrupts SQLite. On Windows, a writer that opened the file meanwhile would get an error.
+
+All times are by `time.monotonic`, unless they are called an mtime or a ctime.
 """
 
 import math
+from collections.abc import Collection
 from enum import Enum, auto
 from typing import NamedTuple
 
-from aioglob._feed.events import EventKind
+from aioglob._feed.events import EventKind, FolderEvent
 from aioglob._fs.status import Status
-from aioglob._watch.state.files import Entry
+from aioglob._watch.state.files import UNKNOWN_IDENTITY, Entry
 
-LONGEST_WAY_OF_AN_EVENT = 0.5
-"""The seconds within which an event is taken to reach the inbox."""
+_EVENT_DELAY = 0.5
+"""An event is taken to reach the watch within so many seconds."""
+_RETIMING_WINDOW = 1.0
+"""For so many seconds after a close, a write event is suspected of being no more than a change of the mtime."""
+_MOST_HISTORIES = 100_000
 
 
 class Timing(NamedTuple):
@@ -29,42 +39,55 @@ class Timing(NamedTuple):
     poll_interval: float | None
 
 
+# Step 1: what events show
+
+
 class Writer(Enum):
     """What events have shown about whoever writes a file."""
 
     UNSEEN = auto()
     """There was no event."""
     CREATED = auto()
-    """It was created, and not yet written or closed. It may be a link, which nobody will ever close."""
+    """The file was created, and not yet written or closed. It may be a link, which nobody will ever close."""
     CREATED_AND_RENAMED = auto()
+    """The same, and then the file got another name."""
     WRITING = auto()
+    """The file was created and written, and not yet closed."""
     WRITTEN_AFTER_A_CLOSE = auto()
-    """A write event followed its close, or it was renamed after `WRITTEN_OUT_OF_THE_BLUE`."""
+    """A write event followed a close. A file in the next state also gets here when it is renamed."""
     WRITTEN_OUT_OF_THE_BLUE = auto()
     """A write event is the first sign of a writer. Any close came before the watch, or before the last report."""
     DONE = auto()
-    """It was closed, or renamed into place."""
+    """The file was closed, or renamed into place."""
     TOUCHED = auto()
-    """Only its times or permissions were set."""
+    """Only the file's times or permissions were set."""
     GONE = auto()
-    """It was removed or renamed. A look that still saw it has come too early."""
+    """The file was removed or renamed. A look that still saw the file came before that."""
     LOST = auto()
-    """Events were lost, and a close may have been among them. Or they are only tips, which never tell of one."""
+    """A close may have been missed. Events were lost, or they come from watchdog, which never tells of a close."""
 
 
-PERHAPS_ONLY_TIMES = (Writer.WRITTEN_AFTER_A_CLOSE, Writer.WRITTEN_OUT_OF_THE_BLUE)
+_PERHAPS_ONLY_RETIMED = (Writer.WRITTEN_AFTER_A_CLOSE, Writer.WRITTEN_OUT_OF_THE_BLUE)
 """Linux sends a write event, and no close, when only an mtime is set. In these states that may be all there was."""
 
-WRITTEN = (Writer.WRITING, *PERHAPS_ONLY_TIMES)
+_WRITTEN = (Writer.WRITING, *_PERHAPS_ONLY_RETIMED)
 """The states in which a write event has come, and no close."""
 
-OPEN = (Writer.CREATED, Writer.CREATED_AND_RENAMED, *WRITTEN)
-"""The states in which a close is expected. They go along when the file is renamed."""
+_OPEN = (Writer.CREATED, Writer.CREATED_AND_RENAMED, *_WRITTEN)
+"""The states in which a close is expected."""
 
-# Each event leads to one state, unless the file was in one of the states that are listed beside it.
-_TRANSITIONS: dict[EventKind, tuple[Writer, dict[Writer, Writer]]] = {
-    EventKind.CREATED: (Writer.CREATED, {}),
-    EventKind.WRITTEN: (
+
+class _Transition(NamedTuple):
+    """The state that one kind of event leads to."""
+
+    usual: Writer
+    exceptions: dict[Writer, Writer]
+    """For a file that is in one of these states, the event leads to the state beside it instead."""
+
+
+_TRANSITIONS = {
+    EventKind.CREATED: _Transition(Writer.CREATED, {}),
+    EventKind.WRITTEN: _Transition(
         Writer.WRITING,
         {
             Writer.DONE: Writer.WRITTEN_AFTER_A_CLOSE,
@@ -75,10 +98,10 @@ _TRANSITIONS: dict[EventKind, tuple[Writer, dict[Writer, Writer]]] = {
             Writer.WRITTEN_OUT_OF_THE_BLUE: Writer.WRITTEN_OUT_OF_THE_BLUE,
         },
     ),
-    EventKind.CLOSED: (Writer.DONE, {}),
-    EventKind.REMOVED: (Writer.GONE, {}),
-    EventKind.ANYTHING: (Writer.LOST, {}),
-    EventKind.MOVED_IN: (
+    EventKind.CLOSED: _Transition(Writer.DONE, {}),
+    EventKind.REMOVED: _Transition(Writer.GONE, {}),
+    EventKind.ANYTHING: _Transition(Writer.LOST, {}),
+    EventKind.MOVED_IN: _Transition(
         Writer.DONE,
         {
             Writer.CREATED: Writer.CREATED_AND_RENAMED,
@@ -88,36 +111,31 @@ _TRANSITIONS: dict[EventKind, tuple[Writer, dict[Writer, Writer]]] = {
             Writer.WRITTEN_OUT_OF_THE_BLUE: Writer.WRITTEN_AFTER_A_CLOSE,
         },
     ),
-    EventKind.TOUCHED: (Writer.TOUCHED, {state: state for state in Writer if state is not Writer.UNSEEN}),
-}
-
-_WITH_UNEXPLAINED_CONTENT = {
-    Writer.CREATED: Writer.UNSEEN,
-    Writer.CREATED_AND_RENAMED: Writer.DONE,
-    Writer.TOUCHED: Writer.UNSEEN,
+    EventKind.TOUCHED: _Transition(Writer.TOUCHED, {state: state for state in Writer if state is not Writer.UNSEEN}),
 }
 
 
-class Hint(NamedTuple):
-    """What events have shown about a file since it was last reported. The times are by `time.monotonic`."""
+class History(NamedTuple):
+    """What events have shown about a file since it was last reported."""
 
     writer: Writer = Writer.UNSEEN
     first_at: float = math.inf
+    """When the first event came."""
     last_at: float = -math.inf
     closed_at: float = -math.inf
-    """The last time at which it had no writer, as far as events tell."""
+    """The last time at which the file had no writer, as far as events tell."""
     is_written: bool = False
     is_replaced: bool = False
-    """Its name was given to it, so it may be another file than the one that had the name before."""
+    """A file was created under this name or moved to it, so the name may stand for another file than before."""
     is_retimed: bool = False
-    """A look has shown that its mtime was set. No event sets this."""
+    """The file's times show that its mtime was set. Only `given_times` finds that out."""
 
-    def after(self, kind: EventKind, at: float) -> "Hint":
-        """The hint after one more event."""
-        usual, exceptions = _TRANSITIONS[kind]
-        writer = exceptions.get(self.writer, usual)
+    def after(self, kind: EventKind, at: float) -> "History":
+        """The history after one more event."""
+        transition = _TRANSITIONS[kind]
+        writer = transition.exceptions.get(self.writer, transition.usual)
         was_closed_until_now = writer is Writer.WRITTEN_OUT_OF_THE_BLUE and writer is not self.writer
-        return Hint(
+        return History(
             writer,
             first_at=min(self.first_at, at),
             last_at=at,
@@ -126,62 +144,231 @@ class Hint(NamedTuple):
             is_replaced=self.is_replaced or kind in (EventKind.CREATED, EventKind.MOVED_IN),
         )
 
-    def given_times(self, status: Status, clock_offset: float) -> "Hint":
-        """The hint with what a file's times show. `clock_offset` is the time of day less `time.monotonic`.
+    @property
+    def is_open(self) -> bool:
+        """Whether a close is expected."""
+        return self.writer in _OPEN
 
-        A write gives the mtime and the ctime one value, which lies after the close. Neither test is enough alone: an
-        event can come late, and a rename or `chmod` of an open file moves its ctime.
+    @property
+    def needs_times(self) -> bool:
+        """Whether it takes `given_times` to tell a write from a change of the mtime."""
+        return self.writer in _PERHAPS_ONLY_RETIMED
+
+    def given_times(self, status: Status, clock_offset: float) -> "History":
+        """The history with what the file's times show. `clock_offset` is `time.time()` less `time.monotonic()`.
+
+        A real write gives the mtime and the ctime the same value, which lies after the last close. So an mtime counts
+        as backdated only if it lies before both the ctime and the close. Neither test is enough alone: a rename or
+        `chmod` of an open file moves the ctime, and the event for a close can come late.
         """
-        mtime, ctime = status.mtime / 1e9, status.ctime / 1e9
-        is_backdated = mtime + LONGEST_WAY_OF_AN_EVENT < min(ctime, self.closed_at + clock_offset)
-        is_dated_ahead = mtime - LONGEST_WAY_OF_AN_EVENT > ctime  # So is a file in a zip from another time zone.
+        mtime = status.mtime / 1e9
+        ctime = status.ctime / 1e9
+        is_backdated = mtime + _EVENT_DELAY < min(ctime, self.closed_at + clock_offset)
+        is_dated_ahead = mtime - _EVENT_DELAY > ctime  # An example is a file from a zip of another time zone.
         return self._replace(is_retimed=is_backdated or is_dated_ahead)
 
 
-NO_HINT = Hint()
+NO_HISTORY = History()
 
 
-class Look(NamedTuple):
-    """What stat has shown of a file."""
+class Histories:
+    """The history of each file that has had an event, by the file's real folder and its name.
+
+    The inbox changes the histories under its lock. Any thread may call `in_folder` without that lock.
+    """
+
+    def __init__(self) -> None:
+        self._by_folder: dict[str, dict[str, History]] = {}
+        self._being_renamed: dict[int, History] = {}
+        """The histories of open files that have lost one name and not yet got the next, by the rename's cookie."""
+        self._made_since_trim = 0
+
+    def record(self, event: FolderEvent, at: float) -> None:
+        """Add an event to the history of the file that it names. An open file keeps its history through a rename."""
+        if self._made_since_trim > _MOST_HISTORIES:
+            self._trim()
+        histories = self._by_folder.setdefault(event.folder, {})
+        history = histories.get(event.name, NO_HISTORY)
+        if history is NO_HISTORY:
+            self._made_since_trim += 1
+        if event.kind is EventKind.REMOVED:
+            if event.cookie and history.is_open:
+                self._being_renamed[event.cookie] = history
+            history = NO_HISTORY
+        elif event.kind is EventKind.MOVED_IN:
+            history = self._being_renamed.pop(event.cookie, NO_HISTORY)
+        histories[event.name] = history.after(event.kind, at)
+
+    def record_lost_events(self, folder: str, at: float) -> None:
+        """Record that any file of a folder may have been closed unseen."""
+        histories = self._by_folder.get(folder, {})
+        histories.update({name: history.after(EventKind.ANYTHING, at) for name, history in histories.items()})
+
+    def _trim(self) -> None:
+        """Bound the memory, by keeping only the files that are being written.
+
+        Otherwise the history of each new link that does not match would stay for ever, since nobody closes a link.
+        """
+        self._being_renamed = {}
+        self._made_since_trim = 0
+        if sum(len(histories) for histories in self._by_folder.values()) > _MOST_HISTORIES:
+            self._by_folder = {
+                folder: {name: history for name, history in histories.items() if history.writer in _WRITTEN}
+                for folder, histories in self._by_folder.items()
+            }
+
+    def of(self, folder: str, name: str) -> History:
+        """The history of one file."""
+        return self._by_folder.get(folder, {}).get(name, NO_HISTORY)
+
+    def in_folder(self, folder: str, names: Collection[str] | None = None) -> dict[str, History]:
+        """The histories of some of a folder's files, or of all. A file without events is left out."""
+        histories = self._by_folder.get(folder, {})
+        if names is None:
+            return histories.copy()
+        return {name: history for name in names if (history := histories.get(name))}
+
+    def forget_unwanted(self, folder: str, name: str, is_in_a_new_folder: bool) -> None:
+        """Forget the history of a file that is not known to match, unless it may still be needed.
+
+        An open file may be renamed to a match, as `a.csv.part` is to `a.csv`. In a new folder any file may turn out
+        to match, and a close that was seen there spares the file the wait for `settle`.
+        """
+        history = self.of(folder, name)
+        is_closed_in_a_new_folder = is_in_a_new_folder and history.writer is Writer.DONE
+        if not (history.is_open or is_closed_in_a_new_folder):
+            self._forget(folder, name)
+
+    def forget_used(self, folder: str, names: Collection[str], looked_at: float) -> None:
+        """Forget the histories that a look has used. One with an event from after the look is kept for the next."""
+        for name, history in self.in_folder(folder, names).items():
+            if history.last_at <= looked_at:
+                self._forget(folder, name)
+
+    def forget_folder(self, folder: str) -> None:
+        """Forget the histories of a folder that is no longer watched."""
+        self._by_folder.pop(folder, None)
+
+    def _forget(self, folder: str, name: str) -> None:
+        histories = self._by_folder.get(folder, {})
+        histories.pop(name, None)
+        if not histories:
+            self._by_folder.pop(folder, None)
+
+
+# Step 2: what a look shows
+
+
+def look_due_at(kind: EventKind, at: float, history: History, timing: Timing) -> float:
+    """When to look at a matching file, after an event of some kind has come for it.
+
+    A file that is being written cannot be reported before its close, which is an event of its own. Until then a look
+    serves only to list the file as unfinished, and that can wait.
+    """
+    may_be_only_retimed = history.needs_times and at < history.closed_at + _RETIMING_WINDOW
+    if kind is EventKind.WRITTEN and not may_be_only_retimed:
+        return at + min(timing.settle, timing.patience)
+    return at
+
+
+class Sighting(NamedTuple):
+    """What a look has shown of a file."""
 
     now: Entry
     quiet_since: float
-    """The time from which it shows no change."""
+    """From when on the file is known not to have changed."""
     before: Entry | None = None
     """The file as it was last reported."""
     is_resized: bool = False
-    """Its size is not the one that was last reported, or if it has not been, the one that it was first seen with."""
+    """The size differs from the one that was last reported, or without a report, from the one that was first seen."""
 
 
-def _without_a_change_of_times(hint: Hint, look: Look) -> Writer:
-    """The state of a file, once the write events that stand for no writer are passed over."""
-    if hint.writer in WRITTEN and look.now.is_link:  # Nobody writes to a link, so nobody will close it.
+def sighting_of_a_match(
+    history: History,
+    now: Entry,
+    before: Entry | None,
+    *,
+    first_size: int,
+    seen_since: float,
+    modified_at: float,
+    is_hard_linked: bool,
+) -> Sighting:
+    """Work out what the looks at a match have shown.
+
+    The first look found `first_size`, and every look from `seen_since` on has found the file as it is `now`.
+    `modified_at` is the moment that the file's mtime stands for. It is infinite where mtimes prove nothing, because a
+    server's clock may be behind, or a copying program may backdate the file.
+    """
+    # A truncation shows in the size a moment before it moves the mtime or sends its event.
+    had_content = history.is_written or (before is not None and before.size > 0)
+    is_just_emptied = had_content and not now.size
+    quiet_since = seen_since if is_just_emptied else min(seen_since, modified_at)
+
+    # `ln old new` sends the same event as creating `new` does, but no writer follows. So `new` counts as a link.
+    is_older_than_its_name = history.is_replaced and quiet_since + _EVENT_DELAY < history.first_at
+    if is_hard_linked and is_older_than_its_name:
+        now = now._replace(is_link=True)
+
+    earlier_size = before.size if before else first_size
+    return Sighting(now, quiet_since, before, is_resized=now.size != earlier_size)
+
+
+def sighting_of_a_rule_file(history: History, size: int, seen_since: float) -> Sighting:
+    """Work out what is known of an ignore or deny file whose present text was first read at `seen_since`.
+
+    Exact events say when the file last changed. Without them only time can vouch for the text. The same holds for an
+    empty file, since a truncation shows a moment before its event does.
+    """
+    has_exact_events = history.writer not in (Writer.UNSEEN, Writer.LOST)
+    quiet_since = -math.inf if size and has_exact_events else seen_since
+    return Sighting(Entry(size, mtime=0.0, identity=UNKNOWN_IDENTITY, root_length=0), quiet_since)
+
+
+def _corrected(history: History, sighting: Sighting) -> Writer:
+    """The state of a file, less what its sighting disproves."""
+    writer = history.writer
+    now = sighting.now
+    before = sighting.before
+
+    # Some write events stand for no writer. Nobody writes to a link, and setting an mtime sends a write event too.
+    if writer in _WRITTEN and now.is_link:
+        writer = Writer.UNSEEN
+    elif writer is Writer.WRITTEN_AFTER_A_CLOSE and history.is_retimed:
+        writer = Writer.DONE
+    elif writer is Writer.WRITTEN_OUT_OF_THE_BLUE and history.is_retimed and not sighting.is_resized:
+        writer = Writer.TOUCHED
+
+    # Content that came without a write event shows that the events are not the whole story.
+    has_content = now.is_link or now.size > 0
+    if writer is Writer.CREATED and has_content:
         return Writer.UNSEEN
-    if hint.is_retimed and hint.writer is Writer.WRITTEN_AFTER_A_CLOSE:
+    if writer is Writer.CREATED_AND_RENAMED and has_content:
         return Writer.DONE
-    if hint.is_retimed and hint.writer is Writer.WRITTEN_OUT_OF_THE_BLUE and not look.is_resized:
-        return Writer.TOUCHED
-    return hint.writer
+    if writer is Writer.TOUCHED and not (before and before.size == now.size and before.identity == now.identity):
+        return Writer.UNSEEN
+    return writer
 
 
-def _has_unexplained_content(writer: Writer, look: Look) -> bool:
-    before, now = look.before, look.now
-    if writer is Writer.TOUCHED:
-        return before is None or (before.size, before.identity) != (now.size, now.identity)
-    return now.is_link or now.size > 0
+# Step 3: how long to wait
 
 
-def finished_at(hint: Hint, look: Look, timing: Timing) -> float:
-    """From when on a look may report a file, if nothing more happens to it."""
-    if not timing.settle or look.now.is_folder:
+def finished_at(history: History, sighting: Sighting, timing: Timing) -> float:
+    """From when on a look may report a file, if nothing more happens to the file."""
+    if not timing.settle or sighting.now.is_folder:
         return -math.inf
-    writer = _without_a_change_of_times(hint, look)
-    if _has_unexplained_content(writer, look):
-        writer = _WITH_UNEXPLAINED_CONTENT.get(writer, writer)
-    if writer in OPEN:
+    writer = _corrected(history, sighting)
+    if writer in _OPEN:
         wait = timing.patience
     elif writer in (Writer.DONE, Writer.TOUCHED, Writer.GONE):
         wait = timing.debounce
     else:
         wait = timing.settle
-    return max(hint.last_at, look.quiet_since) + wait
+    return max(history.last_at, sighting.quiet_since) + wait
+
+
+def are_finished_by_age(last_modified_at: float, looked_at: float, timing: Timing) -> bool:
+    """Whether some files that had no events are all finished, given when the newest of them was modified.
+
+    This is what `finished_at` says of each such file. It spares a first batch a call for every file.
+    """
+    return not timing.settle or looked_at - last_modified_at >= timing.settle
