@@ -17,6 +17,7 @@ from support.helpers import PROJECT, eventually, make, make_wide, posix_only, re
 
 
 def run_example(name, *arguments):
+    """Run a program of `examples/` to its end, and return what it printed."""
     return subprocess.check_output([sys.executable, PROJECT / "examples" / name, *arguments], text=True)
 
 
@@ -35,7 +36,8 @@ def test_the_agent_loop(base):
 def test_the_hash_pipeline(base):
     contents = {f"d{n % 7}/{n}.txt": "x" * n for n in range(60)} | {"node_modules/a.txt": "a"}
     root = repo(base / "root", contents, {"../secret": "s", ".gitignore": "*.txt"}, links={"link.txt": "../secret"})
-    rows = map(json.loads, run_example("hash_pipeline.py", "**/*.txt", root).splitlines())
+    printed = run_example("hash_pipeline.py", "**/*.txt", root)
+    rows = [json.loads(line) for line in printed.splitlines()]
     expected = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in contents.items()}
     assert {row["path"]: row["sha256"] for row in rows} == expected
 
@@ -43,7 +45,8 @@ def test_the_hash_pipeline(base):
 @contextmanager
 def following(root):
     """Runs the log follower, and gives a function that reads what it has printed."""
-    command, printed = [sys.executable, PROJECT / "examples/follow_logs.py", "*.log", root], root.with_name("printed")
+    command = [sys.executable, PROJECT / "examples/follow_logs.py", "*.log", root]
+    printed = root.with_name("printed")
     with printed.open("wb") as file, subprocess.Popen(command, stdout=file) as process:
         try:
             yield lambda: printed.read_text().splitlines()
@@ -54,12 +57,17 @@ def following(root):
 @posix_only
 @pytest.mark.parametrize("rotated", ["app.log.{}", "app-{}.log"])
 def test_the_log_follower_loses_and_repeats_no_line_at_a_rename(base, rotated):
-    root, written = repo(base / "logs", {".gitignore": "*.log"}), []
+    root = repo(base / "logs", {".gitignore": "*.log"})
+    written = []
 
     def write(log, count):
+        """Write each line in two parts, so that the follower meets half-written lines."""
         for _ in range(count):
-            written.append(f"line {len(written)}")
-            log.write(b"line "), time.sleep(0.002), log.write(b"%d\n" % (len(written) - 1))
+            number = len(written)
+            written.append(f"line {number}")
+            log.write(b"line ")
+            time.sleep(0.002)
+            log.write(b"%d\n" % number)
 
     with following(root) as lines:
         for number in range(4):
@@ -68,7 +76,7 @@ def test_the_log_follower_loses_and_repeats_no_line_at_a_rename(base, rotated):
                 eventually(lambda: len(lines()) >= len(written) - 20, 30)
                 (root / "app.log").rename(root / rotated.format(number))
                 (root / "app.log").touch()
-                write(log, 60)  # Its writer has not been told yet.
+                write(log, 60)  # The writer does not know of the rotation yet, and writes to the renamed file.
         eventually(lambda: len(lines()) >= len(written))
         assert sorted(lines()) == sorted(written)
 
@@ -85,7 +93,7 @@ def test_the_log_follower_goes_on_after_a_truncation(base):
 
 @pytest.fixture
 def web(root, spy, monkeypatch):
-    """A client of the FastAPI example, which uvicorn serves on a thread so that the test can watch its reads."""
+    """A client of the FastAPI example, which uvicorn serves on a thread so that a test can spy on folder reads."""
     monkeypatch.setenv("ROOT", str(root))
     monkeypatch.syspath_prepend(PROJECT)
     server = uvicorn.Server(uvicorn.Config("examples.web_app:app", log_level="warning"))
@@ -107,7 +115,8 @@ def test_the_web_app_answers(root, web):
     body = web.get("/files", params={"pattern": "**/*.py", "limit": 2}).json()
     assert body == {"files": ["a.py", "d/b.py"], "total": 3, "truncated": True, "problems": []}
     assert "\udcff.py" in web.get("/files", params={"pattern": "*"}).json()["files"]
-    *paths, last = map(json.loads, web.get("/stream", params={"pattern": "**"}).iter_lines())
+    streamed = web.get("/stream", params={"pattern": "**"})
+    *paths, last = [json.loads(line) for line in streamed.iter_lines()]
     assert (sorted(paths), last["total"]) == (["a.py", "d/b.py", "\udcff.py"], 3)
     assert web.get("/files", params={"pattern": "../*"}).status_code == 400
     assert "outside" in web.get("/stream", params={"pattern": "../*"}).json()["error"]

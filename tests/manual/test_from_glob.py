@@ -1,4 +1,4 @@
-"""What the page for people who come from `glob` says, apart from its examples."""
+"""Checks the claims of docs/from-glob.md that the examples on that page do not cover."""
 
 import glob
 import os
@@ -42,6 +42,7 @@ async def test_a_watch_works_while_time_machine_holds_the_clock(root):
     with time_machine.travel(10**9, tick=False):
         async with aioglob.watch("*", root, settle=0.05, poll_interval=0.05) as changes:
             make(root, "a")
-            while not (batch := await anext(changes)):
-                pass
+            batch = await anext(changes)
+            while not batch:
+                batch = await anext(changes)
     assert names(batch.added) == ["a"]

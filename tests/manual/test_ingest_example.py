@@ -1,4 +1,4 @@
-"""`examples/ingest.py` stores every file once, however it is killed."""
+"""`examples/ingest.py` stores every file once, no matter when the program is killed."""
 
 import random
 import sqlite3
@@ -13,17 +13,22 @@ from support.watching import aged
 
 def test_the_ingestion_example_is_killed_at_random_and_stores_every_file_once(base):
     repo(base, {".gitignore": "*.csv"})
-    root, database, chance = make(base / "incoming", ".hidden.csv", "empty.csv"), base / "db", random.Random(3)
+    root = make(base / "incoming", ".hidden.csv", "empty.csv")
+    database = base / "db"
+    chance = random.Random(3)
     expected = []
 
     def deliver(count):
-        for number in range(len(expected) + 1, len(expected) + 1 + count):
+        """Rename new files into the watched folder. Each file has as many rows as its number."""
+        first = len(expected) + 1
+        for number in range(first, first + count):
             name = f"day{number % 3}/{number}.csv"
             aged(make(base / "staging", {"file": "row\n" * number}))
             (base / "staging/file").rename(make(root, f"day{number % 3}/") / name)
             expected.append((name.encode(), number))
 
     def stored():
+        """The rows of the database, or an empty list while its table can't be read."""
         with closing(sqlite3.connect(database)) as connection, suppress(sqlite3.OperationalError):
             return sorted(connection.execute("SELECT * FROM results"))
         return []

@@ -18,19 +18,29 @@ from aioglob._cli import server
 
 PAGES = [PROJECT / "README.md", PROJECT / "CONTRIBUTING.md", *sorted((PROJECT / "docs").glob("*.md"))]
 RUN_ELSEWHERE = [PROJECT / "docs/frameworks.md"]
+"""The pages whose examples other tests run. `tests/frameworks/` runs the recipes for agent frameworks."""
 
 
 def blocks(language):
-    return [
-        pytest.param(block, id=f"{page.stem}-{number}")
-        for page in PAGES
-        if page not in RUN_ELSEWHERE
-        for number, block in enumerate(re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
-    ]
+    """Each of the manual's code blocks in one language, as a parameter for pytest."""
+    parameters = []
+    for page in PAGES:
+        if page in RUN_ELSEWHERE:
+            continue
+        in_page = re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+        for number, block in enumerate(in_page):
+            parameters.append(pytest.param(block, id=f"{page.stem}-{number}"))
+    return parameters
+
+
+def whole_manual():
+    """The text of all pages."""
+    return "\n".join(page.read_text("utf-8") for page in PAGES)
 
 
 @pytest.fixture
 def project(base):
+    """The repository in which the examples run, as docs/api.md describes it."""
     files = [
         "README.md",
         "src/app.py",
@@ -47,7 +57,8 @@ def test_python_examples_print_what_their_comments_say(project, code):
     if "fastapi" in code:
         pytest.importorskip("fastapi")
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=project, text=True)
-    printed = re.sub(r"\\+", "/", printed) if os.sep == "\\" else printed
+    if os.sep == "\\":
+        printed = re.sub(r"\\+", "/", printed)
     assert printed.splitlines() == re.findall(r"# -> (.*)", code)
 
 
@@ -63,7 +74,8 @@ def test_console_examples(project, session):
 
 @pytest.mark.parametrize("text", blocks("json"))
 def test_client_configurations_start_the_server(text):
-    (entry,) = next(iter(json.loads(text).values())).values()
+    servers = next(iter(json.loads(text).values()))
+    (entry,) = servers.values()
     words = [entry.get("command"), *entry.get("args", ())]
     if "url" not in entry:
         flags = server._parser().parse_args(words[words.index("aioglob-mcp") + 1 :])
@@ -71,12 +83,20 @@ def test_client_configurations_start_the_server(text):
 
 
 def command_flags():
-    parsers = (search.make_parser(), server._parser())
-    return {flag for parser in parsers for action in parser._actions for flag in action.option_strings}
+    """Every flag of the commands `aioglob` and `aioglob-mcp`."""
+    flags = set()
+    for parser in (search.make_parser(), server._parser()):
+        for action in parser._actions:
+            flags.update(action.option_strings)
+    return flags
 
 
-def keywords_of(*callables):
-    return {name for each in callables for name in inspect.signature(each).parameters} - {"self", "options"}
+def keywords_of(*functions):
+    """The names of the parameters of some functions or classes."""
+    names = set()
+    for function in functions:
+        names.update(inspect.signature(function).parameters)
+    return names - {"self", "options"}
 
 
 KEYWORDS = {
@@ -93,39 +113,46 @@ KEYWORDS = {
 
 
 def test_every_name_option_and_flag_is_documented():
-    code = " ".join(re.findall(r"`([^`\n]+)`", "\n".join(page.read_text("utf-8") for page in PAGES)))
+    code = " ".join(re.findall(r"`([^`\n]+)`", whole_manual()))
     words = set(re.findall(r"[\w-]+", code))
     assert {*aioglob.__all__, *KEYWORDS, *command_flags()} - words - {"-h"} == set()
 
 
 def test_every_documented_option_and_flag_exists():
     """An option is documented in the first column of a table whose second column is its default."""
-    manual = "\n".join(page.read_text("utf-8") for page in PAGES)
-    tables = re.findall(r"^\|[^|\n]*\| Default \|.*\n((?:\|.*\n)+)", manual, re.MULTILINE)
+    tables = re.findall(r"^\|[^|\n]*\| Default \|.*\n((?:\|.*\n)+)", whole_manual(), re.MULTILINE)
     cells = [row.split("|")[1] for table in tables for row in table.splitlines()]
     options = {name for cell in cells for name in re.findall(r"`(\w+)`", cell)}
     assert len(options) > 30
     assert options - KEYWORDS - aioglob.GlobTool(".").input_schema["properties"].keys() == set()
+
+    # Each flag on the pages about the two commands exists.
     pages = [PROJECT / "docs/command-line.md", PROJECT / "docs/agent-tool.md"]
     flags = {flag for page in pages for flag in re.findall(r"`(--?[\w-]+)", page.read_text("utf-8"))}
     assert flags - command_flags() == set()
+
+    # Each name that the prose gives a value, as in `hidden=False`, exists.
+    other_names = {"AIOGLOB_READER", "host_authenticates", "text_only", "strict", "offset"}
     for page in PAGES:
         if page not in RUN_ELSEWHERE and page.name != "performance.md":
             assigned = set(re.findall(r"`(\w+)=[^`]*`", page.read_text("utf-8")))
-            assert (
-                assigned - KEYWORDS - {"AIOGLOB_READER", "host_authenticates", "text_only", "strict", "offset"} == set()
-            )
+            assert assigned - KEYWORDS - other_names == set()
 
 
 def test_the_lowest_versions_that_are_tested_are_the_bounds():
     project = tomllib.loads((PROJECT / "pyproject.toml").read_text("utf-8"))["project"]
     requirements = project["dependencies"] + project["optional-dependencies"]["mcp"]
-    bounds = {re.match(r"[\w-]+>=[\d.]+", each)[0].replace(">=", "==") for each in requirements}
+    bounds = {re.match(r"[\w-]+>=[\d.]+", requirement)[0].replace(">=", "==") for requirement in requirements}
     assert bounds == set((PROJECT / "tests/lowest.txt").read_text("utf-8").splitlines()[1:])
 
 
 def test_every_query_option_has_a_flag():
     assert set(aioglob.QueryOptions.__annotations__) <= {action.dest for action in search.make_parser()._actions}
+
+
+def anchor_of(heading):
+    """What follows the `#` in a link to a heading."""
+    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
 
 
 @pytest.mark.parametrize("page", [*PAGES, PROJECT / "CHANGELOG.md"], ids=lambda page: page.stem)
@@ -135,4 +162,4 @@ def test_links_lead_somewhere(page):
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], path
+            assert anchor in [anchor_of(heading) for heading in headings], path
