@@ -61,7 +61,7 @@ TOKENS = [*WILD_CHARACTERS, *"aab..é中***", "\udcff", "\\?"]
 
 
 def random_parts(chance, depth=0):
-    """Tokens, and groups as pairs of an operator and its choices."""
+    """The parts of a random glob. Each is a token, or a group as a pair of its operator and its choices."""
 
     def group():
         operator = chance.choice("?*+@!")
@@ -73,11 +73,19 @@ def random_parts(chance, depth=0):
 
 
 def written(parts):
-    return "".join(part if part in TOKENS else f"{part[0]}({'|'.join(map(written, part[1]))})" for part in parts)
+    """The text of the glob that has these parts."""
+    text = ""
+    for part in parts:
+        if part in TOKENS:
+            text += part
+        else:
+            operator, choices = part
+            text += f"{operator}({'|'.join(written(choice) for choice in choices)})"
+    return text
 
 
 def matches_by_definition(parts, name, matches_dot):
-    """Tries every way to share the name out among the parts."""
+    """Match slowly but plainly, by trying every way to split the name among the parts."""
 
     @cache
     def all_match(parts, start, end):
@@ -121,9 +129,11 @@ def test_many_names_at_once_match_as_each_does_by_definition(reader, seed):
         alphabet = chance.choice(["ab.", "ab.?\n", "ab.?é中😀\udcff"])
         names = ["".join(chance.choices(alphabet, k=chance.randint(1, 6))) for _ in range(24)]
         names = [name for name in names if name not in (".", "..")]
-        expected = [name for name in names if any(matches_by_definition(each, name, matches_dot) for each in patterns)]
+        expected = [
+            name for name in names if any(matches_by_definition(parts, name, matches_dot) for parts in patterns)
+        ]
 
-        globs = list(map(written, patterns))
+        globs = [written(parts) for parts in patterns]
         matcher = matcher_for(globs, matches_dot)
         assert list(filter(matcher.lookup, names)) == expected, globs
         folders = {5: names[:1], 2: names[1:9], 9: names[9:]}
@@ -134,7 +144,7 @@ def test_many_names_at_once_match_as_each_does_by_definition(reader, seed):
 @pytest.mark.parametrize("glob", ["!(*.c)", "!(*.c|*.h)", "+([a-z]).c", "*(a|b|?x).h", "*.!(c|h)", "!(+([0-9])|é*).py"])
 def test_common_extglobs_are_ordinary_work(monkeypatch, glob):
     monkeypatch.delattr(parallel, "matches")
-    assert compile_segment(glob, True, False).effort == 1
+    assert compile_segment(glob, matches_dot=True, case_sensitive=False).effort == 1
     assert matcher_for([glob]).select({0: "/a.c/ax.h/a.py/"})
 
 
@@ -144,7 +154,7 @@ def test_common_extglobs_are_ordinary_work(monkeypatch, glob):
     ids=lambda glob: glob[:12],
 )
 def test_a_pattern_that_can_be_slow_gets_fewer_names_at_a_time(glob):
-    assert compile_segment(glob, True, False).effort > 1
+    assert compile_segment(glob, matches_dot=True, case_sensitive=False).effort > 1
 
 
 @pytest.mark.parametrize(

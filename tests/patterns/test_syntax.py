@@ -92,10 +92,8 @@ def test_a_segment_matches_the_name_it_spells(root, name):
 
 def test_escape_matches_just_that_name(root):
     chance = random.Random(1)
-    odd = {"".join(chance.choices("a*?[]{},!\\$^-. \n()|@+~", k=chance.randint(1, 5))) for _ in range(300)} - {
-        ".",
-        "..",
-    }
+    odd = {"".join(chance.choices("a*?[]{},!\\$^-. \n()|@+~", k=chance.randint(1, 5))) for _ in range(300)}
+    odd -= {".", ".."}
     make(root, *odd)
     for name in odd:
         assert found(aioglob.escape(name), root) == [name]
@@ -195,8 +193,9 @@ def test_a_chain_of_sieves_keeps_just_what_the_patterns_match(reader, seed):
 
     for _ in range(1000):
         parts = [chance.choice([[text(0, 2)], [text(1, 2), text(0, 2)], ["[ab]"]]) for _ in range(chance.randint(1, 3))]
-        globs = [glob for glob in map("*".join, itertools.product(*parts)) if glob and chance.random() < 0.9]
-        segments = [compile_segment(glob, True, False) for glob in globs]
+        combinations = ["*".join(literals) for literals in itertools.product(*parts)]
+        globs = [glob for glob in combinations if glob and chance.random() < 0.9]
+        segments = [compile_segment(glob, matches_dot=True, case_sensitive=False) for glob in globs]
         forms = [form for segment in segments for form in (*segment.spelled, *segment.wildcards)]
         matcher = Matcher([(form, True) for form in forms], ANY_CASE)
         names = [text(1, 6) for _ in range(30)]
@@ -217,27 +216,13 @@ def test_patterns_at_the_limits_work(root):
 @pytest.mark.parametrize("seed", seeds(10))
 def test_a_pruned_walk_equals_listing_everything_and_then_matching(root, scanner, seed):
     chance = random.Random(seed)
-    folders, files = ["a", "b", "A", "ab", ".g"], ["x.c", "X.C", "ax", ".d", "b.h"]
+    folders = ["a", "b", "A", "ab", ".g"]
+    files = ["x.c", "X.C", "ax", ".d", "b.h"]
     paths = {"/".join([*chance.choices(folders, k=chance.randint(0, 4)), chance.choice(files)]) for _ in range(60)}
     make(root, *paths)
     cached = scanner(root)
-    pieces = [
-        *folders,
-        *files,
-        "*",
-        "**",
-        "**",
-        "**",
-        "?",
-        "a*",
-        "*.c",
-        "[ab]",
-        "[!a]*",
-        "{a,b/ab}",
-        "*.{c,h}",
-        ".*",
-        "*b*",
-    ]
+    wildcards = ["*", "**", "**", "**", "?", "a*", "*.c", "[ab]", "[!a]*", "{a,b/ab}", "*.{c,h}", ".*", "*b*"]
+    pieces = folders + files + wildcards
 
     def some_patterns(least, most, shortest):
         return [
@@ -245,12 +230,11 @@ def test_a_pruned_walk_equals_listing_everything_and_then_matching(root, scanner
         ]
 
     for _ in range(25):
-        patterns, excludes = some_patterns(1, 7, 1), some_patterns(0, 2, 2)
-        is_exact, hidden, depth = (
-            chance.random() < 0.5,
-            chance.random() < 0.7,
-            chance.choice([None, None, 2, 3]),
-        )
+        patterns = some_patterns(least=1, most=7, shortest=1)
+        excludes = some_patterns(least=0, most=2, shortest=2)
+        is_exact = chance.random() < 0.5
+        hidden = chance.random() < 0.7
+        depth = chance.choice([None, None, 2, 3])
         flags = glob.GLOBSTAR | glob.BRACE | glob.NODOTDIR | (glob.CASE if is_exact else glob.IGNORECASE)
         wanted = set(glob.globfilter(paths, patterns, flags=flags | (glob.DOTGLOB if hidden else 0)))
         at_and_above = {path.rsplit("/", up)[0] for path in wanted for up in range(5)}
@@ -269,12 +253,10 @@ def test_a_pruned_walk_equals_listing_everything_and_then_matching(root, scanner
 
 @pytest.mark.parametrize("seed", seeds(40))
 def test_the_searches_that_rule_out_names_never_change_an_answer(root, scanner, monkeypatch, seed):
-    """The sieve, matching a whole page at once and what a cached view remembers, against testing each name."""
+    """Testing each name gives the same answers as sieves, matching in parallel and what a cached view remembers."""
     chance = random.Random(seed)
-    stems, endings = (
-        ["a", "ab", "B", "é", "e\u0301", ".h", "x" * 20, "İ", "[a]"],
-        ["", ".c", ".C", ".c.o", ".é", "y" * 20],
-    )
+    stems = ["a", "ab", "B", "é", "e\u0301", ".h", "x" * 20, "İ", "[a]"]
+    endings = ["", ".c", ".C", ".c.o", ".é", "y" * 20]
 
     def name():
         return chance.choice(stems) + chance.choice(endings)
@@ -317,7 +299,8 @@ def test_the_searches_that_rule_out_names_never_change_an_answer(root, scanner, 
     with_shortcuts = answers(scanner(root, cache=False)), answers(cached)
 
     def select_one_by_one(self, rows):
-        return rows_of((row, section_of(list(filter(self.lookup, names_in(rows[row]))))) for row in rows)
+        selected = {row: [name for name in names_in(section) if self.lookup(name)] for row, section in rows.items()}
+        return rows_of((row, section_of(names)) for row, names in selected.items())
 
     monkeypatch.setattr(rules_module._IgnoreFile, "may_match", lambda self, rows: True)
     monkeypatch.setattr(Matcher, "select", select_one_by_one)
@@ -326,7 +309,7 @@ def test_the_searches_that_rule_out_names_never_change_an_answer(root, scanner, 
 
 @pytest.mark.parametrize("seed", seeds(50))
 def test_a_sieve_keeps_just_the_names_that_hold_a_needle(reader, seed):
-    """The sizes lie on both sides of those at which the Python sieve changes its way."""
+    """The numbers of needles and names lie on both sides of the thresholds in the Python sieve."""
     chance = random.Random(seed)
 
     def text(most):
@@ -353,7 +336,8 @@ def test_names_are_counted(reader):
 def test_a_bitmap_has_the_bits_of_just_its_members(reader, seed):
     chance = random.Random(seed)
     for length in [*range(20), 1000]:
-        text, members = chance.randbytes(length), chance.randbytes(chance.choice([0, 1, 100]))
+        text = chance.randbytes(length)
+        members = chance.randbytes(chance.choice([0, 1, 100]))
         assert strings.bitmap_of(text, members) == sum(1 << at for at, byte in enumerate(text) if byte in members)
 
 
@@ -362,7 +346,10 @@ def test_just_the_marked_names_are_kept(reader, seed):
     chance = random.Random(seed)
     for _ in range(100):
         share = chance.choice([0, 0.05, 0.5, 1])
-        rows, expected, marks, position = {}, {}, 0, 0
+        rows = {}
+        expected = {}
+        marks = 0
+        position = 0
         for row in chance.sample(range(100), chance.randint(0, 5)):
             alphabet = chance.choice(["ab?", "a?é中😀\udcff"])
             names = ["".join(chance.choices(alphabet, k=chance.randint(1, 20))) for _ in range(chance.randint(1, 9))]
@@ -373,21 +360,23 @@ def test_just_the_marked_names_are_kept(reader, seed):
                     marks |= 1 << position
                     kept.append(name)
             position += 1
-            rows[row], expected[row] = section_of(names), section_of(kept)
+            rows[row] = section_of(names)
+            expected[row] = section_of(kept)
         assert strings.keep_marked(rows, marks) == rows_of(expected.items())
 
 
 @pytest.mark.parametrize("seed", seeds(50))
 def test_selecting_agrees_with_looking_up_for_any_number_of_patterns_and_names(reader, seed):
-    """The sizes lie on both sides of those at which the matcher changes its way."""
+    """The numbers of patterns and names lie on both sides of the thresholds between the matcher's strategies."""
     chance = random.Random(seed)
     tokens = [*"abK.é*??", "[ab]", "[!é]", "[r-t]", "[h-j]", "[[:upper:]]", "[![:ascii:]]", "[[:no:]]", "[b-a]", "["]
     for patterns, count in itertools.product([1, 1, 1, 10, 20, 150], [3, 1000]):
         least = 1 if patterns == 1 else 4
         globs = ["".join(chance.choices(tokens, k=chance.randint(least, 5))) for _ in range(patterns)]
         globs += chance.choice([[], ["+(a|bk)"]])
-        segments = [compile_segment(glob, chance.random() < 0.5, False) for glob in globs]
-        matcher = Matcher([(form, True) for each in segments for form in (*each.spelled, *each.wildcards)], ANY_CASE)
+        segments = [compile_segment(glob, matches_dot=chance.random() < 0.5, case_sensitive=False) for glob in globs]
+        forms = [form for segment in segments for form in (*segment.spelled, *segment.wildcards)]
+        matcher = Matcher([(form, True) for form in forms], ANY_CASE)
         alphabet = chance.choice(["aAbk.[]n", "abk.?éÉ\u0301İıſ\N{KELVIN SIGN}\udcff"])
         names = ["".join(chance.choices(alphabet, k=chance.randint(1, 5))) for _ in range(count)]
         selected = matcher.select({0: section_of(names)})
@@ -399,7 +388,7 @@ def test_selecting_agrees_with_looking_up_for_any_number_of_patterns_and_names(r
 def test_the_fast_path_for_a_lone_star_changes_no_answer(globs, matches_dot):
     patterns = PatternList(ANY_CASE)
     for number, text in enumerate(globs):
-        segment = compile_segment(text, matches_dot, False)
+        segment = compile_segment(text, matches_dot, case_sensitive=False)
         patterns.add([*segment.spelled, *segment.wildcards], number)
     for name in ["a", "ab", ".a", "*", "é\n"]:
         assert sorted(Matchers([patterns]).lookup(name)) == sorted(patterns.matcher().lookup(name))

@@ -1,16 +1,18 @@
-"""Picks the names that match any of several patterns. Queries, ignore rules and deny rules all use it.
+"""`Matcher` matches names against one fixed list of patterns. Queries, ignore rules and deny rules all use it.
 
-How it works: each pattern has *needles*, which are literal texts that all of its matches hold. A sieve keeps the
-names that hold one of some needles. For most patterns, such as `Makefile`, `*.{c,h}` or `test_*.py`, one or two
-sieves in a row give the answer. For any others, one sieve rules out most names, and `parallel.py` matches the rest
-all at once. Where the patterns are many, or only have a test, the rest are looked up one by one instead. A name is
-then only tested against the patterns whose needle it holds, so its cost hardly grows with their number.
+It answers two questions:
 
-What it guarantees: `select` keeps just the names for which `lookup` finds a value. Threads may share a
+- `lookup` tells which patterns match one name. Each wildcard is filed under one of its *needles*, which are literal
+  texts that all its matches hold. `*.py` is filed under `.py/`, where the slash marks the end of the name. A name is
+  tested only against the wildcards whose needle it holds, so the cost hardly grows with the number of patterns.
+- `select` tells which of many names match any pattern. `strategy.py` chooses the fastest way to find that out.
+
+`matchers.py` builds on this file, to treat several lists as one.
+
+What it guarantees: `select` keeps exactly the names for which `lookup` finds a value. Threads may share a
 matcher, since a race only repeats work.
 """
 
-import math
 from collections.abc import Iterable
 from itertools import compress
 from typing import Generic, NamedTuple, TypeVar
@@ -18,52 +20,28 @@ from typing import Generic, NamedTuple, TypeVar
 from aioglob._match import parallel
 from aioglob._match.names import Comparison, Rows, ascii_lower, names_in, rows_of, section_of, without_names
 from aioglob._match.parallel import ParsedPattern
-from aioglob._match.strings import Sieve, make_sieve
-from aioglob._match.wildcard import NEEDLE_LENGTH, Wildcard, parse_literals
+from aioglob._match.strategy import Plan, Strategy, choose_plan
+from aioglob._match.wildcard import Wildcard, parse_literals
 
 T = TypeVar("T")
 
 NamePattern = str | Wildcard
-"""A wildcard, or the key of a plain name."""
-
-_COMMON_NEEDLES = frozenset("._aceinorst")
-"""So many names hold each of these that to sift for it costs more than it saves the matching in parallel."""
-_FEW_PATTERNS = 16
-"""So many are always faster to match in parallel than by looking each name up."""
-_MOST_PATTERNS_IN_PARALLEL = 128
-"""Each pattern is matched in turn, so with more it is faster to look up even a whole page."""
-_CHARACTERS_FOR_A_PATTERN = 64
-"""To match one pattern in parallel takes at least as long as to look up names of so many characters in all."""
-_CHARACTERS_FOR_A_PATTERN_IF_SLOW = 4
-"""The same, if a lookup may have to run a slow test."""
+"""A pattern for one name: either the key of a plain name, or a wildcard."""
 
 
-class _NeedleShapes(NamedTuple):
-    """Where the needles of a matcher can stand in `/key/`."""
+class _NeedlePlaces(NamedTuple):
+    """Where in `/key/` a lookup has to look for the matcher's needles."""
 
-    ends: list[slice]
-    piece_lengths: set[int]
-
-
-class _Sieves(NamedTuple):
-    """The sieves of a matcher."""
-
-    chain: list[Sieve]
-    """Every match passes all of these."""
-    sure: Sieve | None
-    """Keeps those of the names left that need no test. It is None if none of them does."""
-    most_to_look_up: float = math.inf
-    """The names that need a test are looked up if they have at most so many characters, or else matched in parallel."""
-
-
-def _needle_of(name: str) -> str:
-    return f"/{name}/" if len(name) <= NEEDLE_LENGTH else "/" + name[:NEEDLE_LENGTH]
+    at_the_ends: list[slice]
+    """A slice for each length of needle that starts or ends a name. For `.py/` it takes the last four characters."""
+    inner_lengths: set[int]
+    """The lengths of the needles that may stand anywhere."""
 
 
 class Matcher(Generic[T]):
-    """Patterns for one name, each with a value."""
+    """One list of patterns for a name, indexed for fast matching. Each pattern has a value, which `lookup` returns."""
 
-    __slots__ = ("_by_name", "_by_needle", "_comparison", "_parsed", "_shapes", "_sieves")
+    __slots__ = ("_by_name", "_by_needle", "_comparison", "_needle_places", "_parsed", "_plan")
 
     def __init__(self, entries: Iterable[tuple[NamePattern, T]], comparison: Comparison) -> None:
         self._comparison = comparison
@@ -73,98 +51,91 @@ class Matcher(Generic[T]):
             if isinstance(pattern, str):
                 self._by_name.setdefault(pattern, []).append(value)
             else:
-                self._by_needle.setdefault(min(pattern.needles(), key=self._crowding), []).append((pattern, value))
-        # These are made when they are first needed, since most of an ignore file's matchers are hardly used.
-        self._shapes: _NeedleShapes | None = None
-        self._sieves: _Sieves | None = None
+                needle = min(pattern.needles(), key=self._needle_cost)
+                self._by_needle.setdefault(needle, []).append((pattern, value))
+        # These three are made on first use, since most of an ignore file's matchers are hardly used.
+        self._needle_places: _NeedlePlaces | None = None
+        self._plan: Plan | None = None
         self._parsed: list[ParsedPattern] | None = None
 
-    def _crowding(self, needle: str) -> tuple[int, int]:
-        """The best needle for a pattern is one that few others share, and then the longest."""
+    def _needle_cost(self, needle: str) -> tuple[int, int]:
+        """A sort key. The best needle to file a wildcard under is shared by few other wildcards, and then is long."""
         return len(self._by_needle.get(needle, ())) // 4, -len(needle)
 
     def __bool__(self) -> bool:
         return bool(self._by_name or self._by_needle)
 
     def lookup(self, name: str) -> list[T]:
-        """The values of the patterns that match a name."""
+        """Return the values of the patterns that match a name."""
         return self._lookup_key(self._comparison.key(name))
 
     def _lookup_key(self, key: str) -> list[T]:
-        found = list(self._by_name.get(key, ()))
+        values = list(self._by_name.get(key, ()))
         if self._by_needle:
-            ends, piece_lengths = self._shapes or self._find_shapes()
-            held = list(map(f"/{key}/".__getitem__, ends))
-            for length in piece_lengths:
-                held += [key[start : start + length] for start in range(len(key) - length + 1)]
-            for needle in self._by_needle.keys() & held:
-                found += [value for pattern, value in self._by_needle[needle] if pattern.matches(key)]
-        return found
+            at_the_ends, inner_lengths = self._needle_places or self._find_needle_places()
+            # Cut out each piece of the key that could be a needle. This runs per name, and `map` keeps the loop in C.
+            pieces = list(map(f"/{key}/".__getitem__, at_the_ends))
+            for length in inner_lengths:
+                pieces += [key[start : start + length] for start in range(len(key) - length + 1)]
+            for needle in self._by_needle.keys() & pieces:
+                values += [value for wildcard, value in self._by_needle[needle] if wildcard.matches(key)]
+        return values
 
-    def _find_shapes(self) -> _NeedleShapes:
-        needles = self._by_needle
-        starts = {len(needle) for needle in needles if not needle or needle[0] == "/"}
-        ends = {len(needle) for needle in needles if needle.endswith("/")}
-        pieces = {len(needle) for needle in needles if needle and "/" not in needle}
-        self._shapes = _NeedleShapes([*map(slice, starts), *(slice(-length, None) for length in ends)], pieces)
-        return self._shapes
+    def _find_needle_places(self) -> _NeedlePlaces:
+        start_lengths = set()
+        end_lengths = set()
+        inner_lengths = set()
+        for needle in self._by_needle:
+            if not needle or needle[0] == "/":
+                start_lengths.add(len(needle))
+            if needle.endswith("/"):
+                end_lengths.add(len(needle))
+            if needle and "/" not in needle:
+                inner_lengths.add(len(needle))
+        starts = [slice(length) for length in start_lengths]
+        ends = [slice(-length, None) for length in end_lengths]
+        self._needle_places = _NeedlePlaces(starts + ends, inner_lengths)
+        return self._needle_places
 
     def select(self, rows: Rows) -> Rows:
-        """The names that some pattern matches."""
+        """Return the names that any pattern matches."""
         if not (rows and self):
             return {}
-        if all(map(str.isascii, rows.values())):  # ASCII names are their own keys, but for their case.
+        # An ASCII name is its own key, apart from its case, which every strategy can ignore by itself.
+        if all(map(str.isascii, rows.values())):  # This runs per folder, and `map` keeps the loop in C.
             return self._select_keys(rows)
         keyed = {row: section if section.isascii() else self._comparison.key(section) for row, section in rows.items()}
         selected = self._select_keys(keyed)
-        for row, keys in selected.items():
+        for row, selected_keys in selected.items():
             if keyed[row] != rows[row]:
-                is_selected = map(set(names_in(keys)).__contains__, names_in(keyed[row]))
+                # Go back from the keys to the names, which stand in the same order. Both loops over the names run in C.
+                is_selected = map(set(names_in(selected_keys)).__contains__, names_in(keyed[row]))
                 selected[row] = section_of(list(compress(names_in(rows[row]), is_selected)))
         return selected
 
     def _select_keys(self, rows: Rows) -> Rows:
-        chain, sure, most_to_look_up = self._sieves or self._make_sieves()
-        for sieve in chain:
+        strategy, sieves, sure_matches, few_characters = self._plan or self._make_plan()
+        for sieve in sieves:
             rows = sieve(rows)
-        if not (rows and sure):
+        if strategy is Strategy.SIEVES_ONLY or not rows:
             return rows
-        if most_to_look_up:
-            sure_rows = sure(rows)
-            if _characters(rows) - _characters(sure_rows) <= most_to_look_up:
-                return self._test_by_lookup(rows, sure_rows)
+        if strategy is Strategy.LOOKUP:
+            return self._select_by_lookup(rows, sure_matches(rows))
+        if strategy is Strategy.LOOKUP_IF_FEW_NAMES:
+            sure = sure_matches(rows)
+            if _characters(rows) - _characters(sure) <= few_characters:
+                return self._select_by_lookup(rows, sure)
         return parallel.select(self._parsed or self._parse(), rows)
 
     def _wildcards(self) -> list[Wildcard]:
         return [wildcard for entries in self._by_needle.values() for wildcard, _ in entries]
 
-    def _make_sieves(self) -> _Sieves:
-        ignore_case, wildcards = self._comparison.ignore_case, self._wildcards()
-        names = list(map(_needle_of, self._by_name))
-        whole_names = [needle for needle in names if needle[-1] == "/"]
-        sufficing = [tuple(wildcard.needles()) for wildcard in wildcards if wildcard.needles_suffice()]
-        stages = _stages(set(sufficing)) if len(whole_names) + len(sufficing) == len(names) + len(wildcards) else []
-        if stages:
-            self._sieves = _Sieves([make_sieve([*stage, *names], ignore_case) for stage in stages], None)
-        else:
-            sure = make_sieve([*whole_names, *(needles[0] for needles in sufficing if len(needles) == 1)], ignore_case)
-            most_to_look_up = self._most_to_look_up(wildcards)
-            is_worth_sifting = most_to_look_up > 0 or _COMMON_NEEDLES.isdisjoint(self._by_needle)
-            chain = [make_sieve([*self._by_needle, *names], ignore_case)] if is_worth_sifting else []
-            self._sieves = _Sieves(chain, sure, most_to_look_up)
-        return self._sieves
+    def _make_plan(self) -> Plan:
+        self._plan = choose_plan(self._by_name, self._wildcards(), self._by_needle, self._comparison.ignore_case)
+        return self._plan
 
-    def _most_to_look_up(self, wildcards: list[Wildcard]) -> float:
-        patterns = len(self._by_name) + len(wildcards)
-        if not all(wildcard.can_match_in_parallel for wildcard in wildcards):
-            return math.inf
-        if patterns <= _FEW_PATTERNS:
-            return 0
-        if any(wildcard.has_slow_test for wildcard in wildcards):
-            return patterns * _CHARACTERS_FOR_A_PATTERN_IF_SLOW
-        return patterns * _CHARACTERS_FOR_A_PATTERN if patterns <= _MOST_PATTERNS_IN_PARALLEL else math.inf
-
-    def _test_by_lookup(self, candidates: Rows, sure: Rows) -> Rows:
+    def _select_by_lookup(self, candidates: Rows, sure: Rows) -> Rows:
+        """Look up each candidate that is not a `sure` match. This changes `candidates`, which a sieve has made."""
         ignore_case = self._comparison.ignore_case
         for row, section in candidates.items():
             if section != sure.get(row):
@@ -174,27 +145,16 @@ class Matcher(Generic[T]):
         return rows_of(candidates.items())
 
     def _parse(self) -> list[ParsedPattern]:
+        """Put all the patterns into the form that `parallel.py` takes."""
         ignore_case = self._comparison.ignore_case
-        names = [name for name in self._by_name if not ignore_case or name == ascii_lower(name)]
         parsed = [wildcard.parsed(ignore_case) for wildcard in self._wildcards()]
-        self._parsed = parsed + [parse_literals([name], ignore_case) for name in names]
-        return self._parsed
+        for name in self._by_name:
+            # Where keys are in lower case, `lookup` never finds a name with a capital, so `select` must not either.
+            if not ignore_case or name == ascii_lower(name):
+                parsed.append(parse_literals([name], ignore_case))
+        self._parsed = parsed
+        return parsed
 
 
 def _characters(rows: Rows) -> int:
     return sum(map(len, rows.values()))
-
-
-def _stages(patterns: set[tuple[str, ...]]) -> list[set[str]]:
-    """The needles for a chain of sieves that keeps just the names with all the needles of one pattern.
-
-    There is such a chain only if the patterns have every combination, as those of `{a,b}*.{c,h}` do.
-    """
-    if len(set(map(len, patterns))) > 1:
-        return []
-    stages = [set(needles) for needles in zip(*patterns, strict=True)]
-    if not stages:
-        return [set()]
-    # The longest needles rule out the most names, so they go first.
-    stages.sort(key=lambda stage: -min(map(len, stage)))
-    return stages if math.prod(map(len, stages)) == len(patterns) else []

@@ -1,4 +1,9 @@
-"""Joins lists of patterns into one matcher, without building the tables of a long list again for each use."""
+"""`Matchers` is the union of several lists of patterns. A `Matcher`, in `matcher.py`, does the work for one list.
+
+Each node of the globs' trie has a `PatternList`, and each state of the automaton needs the union of its nodes' lists.
+Many states share a node, and building a `Matcher` for a long list is slow. So a long list keeps its own matcher, which
+all unions share, and only the short lists are merged. Lists of 500, 3 and 2 patterns make two matchers, of 500 and 5.
+"""
 
 from collections.abc import Iterable
 from typing import Generic, TypeVar
@@ -13,7 +18,7 @@ _SHORT_LIST = 16
 
 
 class PatternList(Generic[T]):
-    """Patterns for one name, each with a value. Add all of them before the list is used."""
+    """Collects the patterns for a `Matcher`, each with a value. Add all the patterns before the list is used."""
 
     def __init__(self, comparison: Comparison) -> None:
         self.comparison = comparison
@@ -21,60 +26,67 @@ class PatternList(Generic[T]):
         self._matcher: Matcher[T] | None = None
 
     def add(self, patterns: Iterable[NamePattern], value: T) -> "PatternList[T]":
-        """Add some patterns that share a value. It returns the list itself."""
+        """Add some patterns that share a value, and return this list."""
         self.entries += [(pattern, value) for pattern in patterns]
         return self
 
     def matcher(self) -> Matcher[T]:
-        """The matcher of just this list, which is built once."""
+        """Return the matcher for this list alone, which is built on the first call."""
         if self._matcher is None:
             self._matcher = Matcher(self.entries, self.comparison)
         return self._matcher
 
 
-def _matches_any_name(pattern: NamePattern) -> bool:
-    return not isinstance(pattern, str) and pattern.matches_any_name
+def _values_if_only_stars(entries: list[tuple[NamePattern, T]]) -> list[T] | None:
+    """The values of some patterns if each is a lone `*`, and otherwise None."""
+    values = []
+    for pattern, value in entries:
+        if isinstance(pattern, str) or not pattern.matches_any_name:
+            return None
+        values.append(value)
+    return values
 
 
 class Matchers(Generic[T]):
-    """Matches what any of several lists does. Its methods are those of a `Matcher`."""
+    """The union of several `PatternList`s. It is used like one `Matcher`, and asks each of the matchers it holds."""
 
-    __slots__ = ("_for_any_name", "_matchers")
+    __slots__ = ("_matchers", "_values_for_any_name")
 
     def __init__(self, lists: Iterable[PatternList[T]]) -> None:
         self._matchers: list[Matcher[T]] = []
-        short: list[PatternList[T]] = []
-        for each in lists:
-            if len(each.entries) > _SHORT_LIST:
-                self._matchers.append(each.matcher())
-            elif each.entries:
-                short.append(each)
-        entries = [entry for each in short for entry in each.entries]
-        has_only_stars = not self._matchers and all(_matches_any_name(pattern) for pattern, _ in entries)
-        self._for_any_name = [value for _, value in entries] if has_only_stars else None
-        """A fast path for a lone `*`, as in `**/` or `packages/*/src`, which gives every name the same values."""
-        if len(short) == 1:
-            self._matchers.append(short[0].matcher())
-        elif short:
-            self._matchers.append(Matcher(entries, short[0].comparison))
+        short_lists: list[PatternList[T]] = []
+        short_entries: list[tuple[NamePattern, T]] = []
+        for patterns in lists:
+            if len(patterns.entries) > _SHORT_LIST:
+                self._matchers.append(patterns.matcher())
+            elif patterns.entries:
+                short_lists.append(patterns)
+                short_entries += patterns.entries
+        # A fast path for a lone `*`, as in `**/` or `packages/*/src`: every name then has the same values.
+        self._values_for_any_name = None if self._matchers else _values_if_only_stars(short_entries)
+        if len(short_lists) == 1:
+            self._matchers.append(short_lists[0].matcher())
+        elif short_lists:
+            self._matchers.append(Matcher(short_entries, short_lists[0].comparison))
 
     def __bool__(self) -> bool:
         return bool(self._matchers)
 
     def lookup(self, name: str) -> list[T]:
-        """The values of the patterns that match a name."""
-        if self._for_any_name is not None:
-            return self._for_any_name.copy()
+        """Return the values of the patterns that match a name."""
+        if self._values_for_any_name is not None:
+            return self._values_for_any_name.copy()
         return [value for matcher in self._matchers for value in matcher.lookup(name)]
 
     def select(self, rows: Rows) -> Rows:
-        """The names that some pattern matches."""
+        """Return the names that any pattern matches."""
         if len(self._matchers) == 1:
             return self._matchers[0].select(rows)
         selected: Rows = {}
         for matcher in self._matchers:
             for row, section in matcher.select(rows).items():
                 if row in selected:
-                    section = section_of(list(dict.fromkeys(names_in(selected[row]) + names_in(section))))
+                    names = names_in(selected[row]) + names_in(section)
+                    section = section_of(list(dict.fromkeys(names)))  # Two matchers may select the same name.
                 selected[row] = section
         return dict(sorted(selected.items()))

@@ -34,13 +34,13 @@ class ParsedPattern(NamedTuple):
 
     parts: Sequence[Part]
     regex_of: Callable[[str], str]
-    """Gives the regex for the one character that a token stands for. It is not asked about `*` and `?`."""
+    """Gives the regex for the one character that a token stands for. It is never called for `*` or `?`."""
     matches_dot: bool
     """Whether a wildcard may match the dot that starts a name."""
 
 
 def select(patterns: Iterable[ParsedPattern], rows: Rows) -> Rows:
-    """The names that one of the patterns matches. None of them may have rounds within rounds."""
+    """Return the names that any of the patterns matches. No pattern may have rounds within rounds."""
     names = JoinedNames(rows)
     reached = 0
     for pattern in patterns:
@@ -52,7 +52,8 @@ def matches(pattern: ParsedPattern, name: str) -> bool:
     """Whether a pattern of any kind matches one name."""
     names = JoinedNames({0: f"/{name}/"})
     reached = _SearchInOneName(pattern, names).advance(pattern.parts, names.starts)
-    return bool(reached >> len(f"/{name}"))
+    closing_slash = 1 + len(name)
+    return bool(reached >> closing_slash)
 
 
 def _spread(places: int, passable: int) -> int:
@@ -120,7 +121,8 @@ class _Search:
             for token in group.characters:
                 passable |= self._accepted_by(token)
             return _spread(places, passable)
-        reached = new = places
+        reached = places
+        new = places
         while new:
             new = _without(self._through_choices(group, new), reached)
             reached |= new
@@ -135,7 +137,7 @@ class _Search:
             onward = _spread(starts, in_names)
             if onward & reached == onward:  # The starts that are left could add nothing.
                 break
-            first_starts = onward ^ ((onward & in_names) << 1)
+            first_starts = onward ^ ((onward & in_names) << 1)  # The first bit of each run in `onward`.
             reached |= onward ^ self._through_choices(group, first_starts)
             starts ^= first_starts
         return reached
@@ -152,10 +154,11 @@ class _SearchInOneName(_Search):
     def _through_choices(self, group: Group, places: int) -> int:
         reached = 0
         while places:
-            place = places & -places
+            place = places & -places  # The lowest bit that is set.
             ends = self._ends.get((id(group), place))
             if ends is None:
-                ends = self._ends[id(group), place] = super()._through_choices(group, place)
+                ends = super()._through_choices(group, place)
+                self._ends[id(group), place] = ends
             reached |= ends
             places ^= place
         return reached

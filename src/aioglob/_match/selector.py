@@ -1,4 +1,17 @@
-"""Selects a folder's names by a query's patterns and its excludes together."""
+"""Selects a folder's names by a query's patterns and its excludes together.
+
+How it works: excludes are ranked in the order in which they were given, and the last that applies to a name decides.
+An exclude that matched the folder, or a folder above it, applies to every name there, and is the folder's *default*.
+With `exclude=["src", "!*.py", "test_*"]`, in the folder `src`:
+
+    name          matched by            decided by
+    notes.txt     nothing               `src`, the default      left out
+    app.py        `!*.py`               `!*.py`                 selected
+    test_a.py     `!*.py`, `test_*`     `test_*`                left out
+
+So the selector only has to find the *exceptions*, such as `app.py`, for which the default is overruled. It keeps
+just the exceptions if the default excludes, and otherwise all names but the exceptions.
+"""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -8,21 +21,24 @@ from aioglob._match.names import Rows, names_in, rows_of, section_of, without_na
 
 
 class Exclusion(NamedTuple):
-    """What an exclude, or a glob that brings names back, says. Of several, the one of highest rank decides."""
+    """The verdict of an exclude on the names that it matches. Of several verdicts, the greatest decides."""
 
     rank: float
+    """The place of the exclude among the query's globs."""
     excludes: bool
+    """False if the glob brings names back, as `!*.py` does in `exclude`."""
 
 
-NOT_EXCLUDED = Exclusion(-1, excludes=False)
+NOT_EXCLUDED = Exclusion(rank=-1, excludes=False)
+"""The verdict where no exclude applies. Every other verdict outranks it."""
 
 
 class Selector:
-    """Selects the names that are `wanted` and not excluded.
+    """Selects the names that match `wanted` and are not excluded.
 
-    `default` holds for the whole folder, unless one of `exclusions` matches a name and outranks it. `weakest` has
-    the lowest of them that excludes, and the lowest that brings back. If there are `extensions`, a name must also
-    match one of those.
+    The verdict on a name is `default`, unless `exclusions` gives the name a verdict of higher rank. Of the verdicts
+    in `exclusions`, `weakest` must hold the lowest that excludes and the lowest that brings back. If `extensions` has
+    any patterns, a name must match one of them too.
     """
 
     def __init__(
@@ -37,22 +53,30 @@ class Selector:
         self._extensions = extensions
         self._exclusions = exclusions
         self._default = default
-        self._all_overrule = all(each > default and each.excludes != default.excludes for each in weakest)
+        # If even the weakest verdicts overrule the default, then no name has to be looked up to see which decides.
+        self._all_overrule = all(verdict > default and verdict.excludes != default.excludes for verdict in weakest)
         self.wants_any = bool(wanted)
+        """False if no name can be selected, since `wanted` has no patterns."""
 
     def select(self, rows: Rows) -> Rows:
-        """The names that are selected."""
-        selected = self._wanted.select(self._extensions.select(rows) if self._extensions else rows)
-        if not selected or not (self._exclusions or self._default.excludes):
-            return selected
-        overruled = self._exclusions.select(selected)
-        for row, section in () if self._all_overrule else overruled.items():
-            overruled[row] = section_of(list(filter(self._overrules_the_default, names_in(section))))
-        if self._default.excludes:
-            return rows_of(overruled.items())
-        for row, section in overruled.items():
-            selected[row] = without_names(selected[row], set(names_in(section)))
-        return rows_of(selected.items()) if overruled else selected
+        """Return the names that are wanted and not excluded."""
+        if self._extensions:
+            rows = self._extensions.select(rows)
+        wanted = self._wanted.select(rows)
+        if not wanted or not (self._exclusions or self._default.excludes):
+            return wanted
 
-    def _overrules_the_default(self, name: str) -> bool:
-        return max([self._default, *self._exclusions.lookup(name)]).excludes != self._default.excludes
+        exceptions = self._exclusions.select(wanted)
+        if not self._all_overrule:
+            for row, section in exceptions.items():
+                # This runs per name, and `filter` keeps the loop in C.
+                exceptions[row] = section_of(list(filter(self._is_an_exception, names_in(section))))
+        if self._default.excludes:
+            return rows_of(exceptions.items())
+        for row, section in exceptions.items():
+            wanted[row] = without_names(wanted[row], set(names_in(section)))
+        return rows_of(wanted.items()) if exceptions else wanted
+
+    def _is_an_exception(self, name: str) -> bool:
+        verdict = max([self._default, *self._exclusions.lookup(name)])
+        return verdict.excludes != self._default.excludes

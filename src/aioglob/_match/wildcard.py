@@ -1,8 +1,8 @@
-"""A pattern for one name, with the literal text by which a sieve can rule it out."""
+"""`Wildcard`, a compiled pattern for one name, and the literal texts by which a sieve can rule names out."""
 
 import re
 from collections.abc import Callable, Sequence
-from itertools import combinations, starmap
+from itertools import combinations
 
 from aioglob._match.extglob import Part
 from aioglob._match.parallel import ParsedPattern
@@ -11,14 +11,18 @@ Test = Callable[[str], object]
 """Takes a key, and returns something true if it matches."""
 
 NEEDLE_LENGTH = 32
+"""A needle is cut to this many characters, not counting its slashes."""
 
 
 class Wildcard:
     """A pattern for one name.
 
-    `literals` is the text that every match holds: its start, any number of inner pieces, and its end. Without
-    `make_test` the pattern is just those literals with a star between each two. Making the test is slow, and so
-    is left until it is needed. `parsed` says the same as the test, in the form for matching many names at once.
+    `literals` are the texts that every match holds: its start, any number of inner pieces, and its end. For `*.py`
+    they are `["", ".py"]`, and for `a?b*` they are `["a", "b", ""]`.
+
+    Without `make_test`, the pattern is just the literals with a star between each two. Any other pattern, such as
+    `a?b*`, needs a test. Making the test is slow, so that is put off until a name holds the literals. `parsed` is the
+    same pattern in the form that `parallel.py` takes, if it has such a form.
     """
 
     __slots__ = ("_literals", "_make_test", "_parsed", "_test", "has_slow_test")
@@ -35,17 +39,12 @@ class Wildcard:
         self._parsed = parsed
         self._test: Test | None = None
         self.has_slow_test = has_slow_test
-        """The test runs in Python, so it should not be put to each name of a page."""
-
-    @property
-    def is_literal(self) -> bool:
-        """Whether it has nothing but literals and stars."""
-        return self._make_test is None
+        """Whether the test runs in Python, and so is too slow to run on each name of a page."""
 
     @property
     def matches_any_name(self) -> bool:
-        """Whether it has nothing but stars."""
-        return self.is_literal and not any(self._literals)
+        """Whether the pattern has nothing but stars."""
+        return self._make_test is None and not any(self._literals)
 
     @property
     def can_match_in_parallel(self) -> bool:
@@ -53,7 +52,7 @@ class Wildcard:
         return self._make_test is None or self._parsed is not None
 
     def matches(self, key: str) -> bool:
-        """Whether a key matches."""
+        """Whether the pattern matches the key of a name."""
         if self._test:
             return bool(self._test(key))
         if not self._has_the_literals(key):
@@ -74,7 +73,10 @@ class Wildcard:
         return key.startswith(first) and key.endswith(last, at)
 
     def needles(self) -> list[str]:
-        """The needles that a match holds, in their order. A pattern without a literal has just the empty one."""
+        """Return the needles that every match holds, in order. For `a*b*.c` they are `/a`, `b` and `.c/`.
+
+        A pattern without any literal text has just the empty needle.
+        """
         first, *inner, last = self._literals
         needles = ["/" + first[:NEEDLE_LENGTH]] if first else []
         needles += [literal[:NEEDLE_LENGTH] for literal in inner if literal]
@@ -83,36 +85,44 @@ class Wildcard:
         return needles or [""]
 
     def needles_suffice(self) -> bool:
-        """Whether every name that holds all its needles matches. `*_*.h` is such a pattern, but not `a*a`."""
+        """Whether every name that holds all the needles is a match, so that sieves alone can match the pattern.
+
+        That is true of `*_*.h`. It is not true of `a*a`, since the name `a` holds both `/a` and `a/`.
+        """
         literals = self._literals
-        if self._make_test or len(literals) > 3 or max(map(len, literals)) > NEEDLE_LENGTH:
+        has_several_inner_pieces = len(literals) > 3  # A sieve can't tell in which order a name holds them.
+        if self._make_test or has_several_inner_pieces or len(max(literals, key=len)) > NEEDLE_LENGTH:
             return False
-        return not any(starmap(_may_overlap, combinations(self.needles(), 2)))
+        return not any(_may_overlap(earlier, later) for earlier, later in combinations(self.needles(), 2))
 
     def parsed(self, ignore_case: bool) -> ParsedPattern:
-        """The pattern in the form for matching many names at once."""
+        """Return the pattern in the form that `parallel.py` takes."""
         return self._parsed or parse_literals(self._literals, ignore_case)
 
 
 def compile_between_stars(between_stars: list[str]) -> Test:
-    """The test for some regexes of fixed length with a star between each two."""
-    # The first place that fits an inner piece is as good as any later one, so each is atomic.
+    """Make the test for some regexes with a star between each two. Each regex must match a fixed length."""
     first, *rest = between_stars
+    # The first place that fits an inner piece is as good as any later place, so an atomic group forbids backtracking.
     inner = "".join(f"(?>.*?{piece})" for piece in rest[:-1])
-    return re.compile(first + inner + (f".*{rest[-1]}" if rest else ""), re.DOTALL).fullmatch
+    last = f".*{rest[-1]}" if rest else ""
+    return re.compile(first + inner + last, re.DOTALL).fullmatch
 
 
 def _may_overlap(earlier: str, later: str) -> bool:
-    """Whether a name could hold two needles other than one after the other."""
+    """Whether two needles could share characters in a name, as `/ab` and `bc/` do in `abc`."""
     return later in earlier or earlier in later or any(later.startswith(earlier[at:]) for at in range(1, len(earlier)))
 
 
 def parse_literals(literals: Sequence[str], ignore_case: bool) -> ParsedPattern:
-    """The pattern that is some literals with a star between each two. Only ASCII's case can be ignored."""
+    """Make the pattern that has a star between each two literals. `ignore_case` applies only to ASCII letters."""
     parts: list[Part] = []
     for literal in literals:
-        parts += ["*", *("\\" + character for character in literal)]
-    return ParsedPattern(parts[1:], _in_any_ascii_case if ignore_case else _exactly, matches_dot=True)
+        parts.append("*")
+        parts += ["\\" + character for character in literal]
+    del parts[0]  # No star comes before the first literal.
+    regex_of = _in_any_ascii_case if ignore_case else _exactly
+    return ParsedPattern(parts, regex_of, matches_dot=True)
 
 
 def _exactly(token: str) -> str:

@@ -1,4 +1,8 @@
-"""Checks of single argument values. Each takes a name and a value, and returns the value to use or raises."""
+"""Checks of single arguments.
+
+A check takes an argument's name and value, and returns the value to use. It raises `TypeError` or `ValueError` for a
+bad value, with a message such as "limit must be at least 0, not -1".
+"""
 
 import math
 import os
@@ -71,7 +75,7 @@ def moment(name: str, value: object) -> float:
 
 
 def bytes_or_rows(name: str, value: object) -> bytes | list[object]:
-    """Accept bytes in any of the forms in which files and databases hand them back, or else any rows.
+    """Accept a checkpoint as `bytes`, `bytearray` or `memoryview`, or else any iterable of rows.
 
     The rows are fetched here, because a database's cursor may work only on the caller's thread.
     """
@@ -87,14 +91,15 @@ def choice(literal: object) -> Check:
 
     def check(name: str, value: object) -> object:
         if value not in get_args(literal):
-            raise _refusal(ValueError, name, "one of " + ", ".join(map(repr, get_args(literal))), value)
+            allowed = ", ".join(repr(option) for option in get_args(literal))
+            raise _refusal(ValueError, name, f"one of {allowed}", value)
         return value
 
     return check
 
 
 def strings(name: str, value: object) -> tuple[str, ...]:
-    """Accept one string or several, and return a tuple. A path counts as the string that it spells."""
+    """Accept one string or several, and return a tuple. A path object counts as its string."""
     given = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
     items = tuple(os.fspath(item) if isinstance(item, os.PathLike) else item for item in given)
     if not all(isinstance(item, str) for item in items):
@@ -103,7 +108,7 @@ def strings(name: str, value: object) -> tuple[str, ...]:
 
 
 def optional_strings(name: str, value: object) -> tuple[str, ...]:
-    """Accept what `strings` does, or None for no strings."""
+    """Accept one string or several, or None for no strings."""
     return () if value is None else strings(name, value)
 
 
@@ -135,7 +140,7 @@ def path_text(name: str, value: object) -> str:
 
 
 def one_or_several(value: Any) -> tuple[Any, ...]:
-    """The items of a collection of paths. Anything else counts as a single item."""
+    """Return the items of a collection as a tuple. A string, bytes or any other value counts as a single item."""
     return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str | bytes) else (value,)
 
 

@@ -1,4 +1,4 @@
-"""The base of the values that have a form for JSON, which a FastAPI route may therefore return."""
+"""Turns answers into JSON, so that a FastAPI route may return them."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -10,17 +10,20 @@ from aioglob._model.text import encodable
 
 
 class Encodable:
-    """Lets pydantic, and so FastAPI, use `as_dict()` as JSON. Only pydantic calls this, so it need not be installed."""
+    """A base class that makes pydantic and FastAPI encode an object as its `as_dict()`.
+
+    pydantic need not be installed, since it is imported only in hooks that pydantic itself calls.
+    """
 
     __slots__ = ()
 
     @classmethod
     @abstractmethod
     def _json_types(cls) -> dict[str, Any]:
-        """The name of each field of `as_dict()`, with the type of its value."""
+        """Return the name of each field of `as_dict()`, with the type of its value."""
 
     def as_dict(self) -> dict[str, Any]:
-        """Every field, ready for JSON. Bytes that are not UTF-8 are escaped, as in `\\xff`."""
+        """Return the fields as a dict that is ready for JSON. A byte that is not UTF-8 is escaped, as in `\\xff`."""
         return {name: json_value(getattr(self, name)) for name in self._json_types()}
 
     def __repr__(self) -> str:
@@ -32,8 +35,10 @@ class Encodable:
         # pydantic asks for this where the class stands in an annotation.
         from pydantic_core import core_schema
 
-        types = cls._json_types().items()
-        fields = {name: core_schema.typed_dict_field(handler.generate_schema(each)) for name, each in types}
+        fields = {
+            name: core_schema.typed_dict_field(handler.generate_schema(field_type))
+            for name, field_type in cls._json_types().items()
+        }
         as_dict = core_schema.plain_serializer_function_ser_schema(cls.as_dict)
         return core_schema.json_or_python_schema(
             core_schema.typed_dict_schema(fields),
@@ -62,7 +67,7 @@ def _serializer() -> Any:
 
 
 def json_value(value: Any) -> Any:
-    """A field of an answer, ready for JSON."""
+    """Convert the value of a field, and all that it holds, to types that JSON has."""
     if isinstance(value, Encodable):
         return value.as_dict()
     if isinstance(value, str):
@@ -70,7 +75,7 @@ def json_value(value: Any) -> Any:
     if is_dataclass(value) and not isinstance(value, type):
         return json_value(asdict(value))
     if isinstance(value, dict):
-        return {encodable(key): json_value(each) for key, each in value.items()}
+        return {encodable(key): json_value(item) for key, item in value.items()}
     if isinstance(value, Sequence):
-        return [json_value(each) for each in value]
+        return [json_value(item) for item in value]
     return value

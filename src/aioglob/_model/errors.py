@@ -2,7 +2,7 @@
 
 
 class GlobError(Exception):
-    """Base of aioglob's own errors."""
+    """The base class of aioglob's own errors."""
 
 
 class PatternError(GlobError, ValueError):
@@ -10,8 +10,8 @@ class PatternError(GlobError, ValueError):
 
 
 class OutsideRootError(GlobError, PermissionError):
-    """A path or pattern names something outside the roots, whether or not that exists."""
+    """A path or pattern points outside the roots. This is raised whether or not anything exists there."""
 
 
 class ScannerClosedError(GlobError, RuntimeError):
-    """The scanner was closed before the query finished, or the query belongs to a parent process."""
+    """The scanner was closed before the query finished, or the query was started in the parent of a fork."""

@@ -10,37 +10,45 @@ from aioglob._model.match import Match
 from aioglob._model.sequence import Matches
 
 ProblemKind: TypeAlias = Literal["unreadable", "missing", "moved", "unresponsive", "link", "rule_file", "denied"]
+"""The values of `Problem.kind`."""
 
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """Something that could not be read, so that the answer may lack matches."""
+    """Something that a query could not read, such as a folder without permission. Matches there may be missing."""
 
     path: str
+    """The file or folder that the problem is about."""
     cause: str
-    """A sentence for people. Its wording may change, so a program should test `kind` and `errno`."""
+    """A sentence for people. Its wording may change, so a program should test `kind` and `errno` instead."""
     kind: ProblemKind
+    """What went wrong, as a fixed word that a program can test."""
     errno: int | None = None
-    """The error of the system call that failed, if one did."""
+    """The error number of the system call that failed, or None if no call failed."""
 
     def __str__(self) -> str:
         return f"{self.path}: {self.cause}"
 
 
 def kind_of(error: OSError) -> ProblemKind:
-    """The kind of problem for a root or `path` that could not be reached."""
+    """Return the kind of problem for a root or `path` that could not be reached."""
     return "missing" if isinstance(error, FileNotFoundError | NotADirectoryError) else "unreadable"
 
 
 @dataclass(frozen=True, slots=True)
 class Stats:
-    """The work that a query did. `directories` includes `cached_directories`."""
+    """How much work a query did."""
 
     directories: int
+    """How many folders were read, including the `cached_directories`."""
     cached_directories: int
+    """How many of the folders came from the cache."""
     entries: int
+    """How many entries the folders held, whether or not they matched."""
     seconds: float
+    """How long the query took."""
     reader: str
+    """Which reader listed the folders, such as `"native"` or `"scandir"`."""
 
 
 _RESULT_FIELDS: dict[str, Any] = {
@@ -58,9 +66,11 @@ _RESULT_FIELDS: dict[str, Any] = {
 
 
 class Result(Encodable, Sequence[Match]):
-    """The matches of a `find`, and whatever they leave out.
+    """What `find` returns: a sequence of `Match`, with fields that say whether any matches were left out.
 
-    It is a sequence of `Match`. `in`, `index` and `count` also take a path that is absolute or relative to a root.
+    Check `complete` before you conclude that a file does not exist.
+
+    `in`, `index` and `count` take a `Match` or a path. The path may be absolute, or relative to a root.
     """
 
     def __init__(
@@ -79,26 +89,29 @@ class Result(Encodable, Sequence[Match]):
         self._tuple: tuple[Match, ...] | None = None
         self._paths: list[str] | None = None
         self.total: int | None = total
-        """How many matches there are in all, or None if the walk was cut short."""
+        """How many matches there are, including those past `limit`. It is None if the search was cut short."""
         self.truncated: bool = total is None or total > len(matches)
-        """There are more matches than these, or there may be."""
+        """Whether there are, or may be, more matches than this result holds."""
         self.timed_out: bool = timed_out
+        """Whether `timeout` ran out before the query was done."""
         self.ignored_files: int = ignored_files
-        """How many matches ignore rules hid in the folders that were read."""
+        """How many files would have matched but for ignore rules. Only the folders that were read count."""
         self.ignored_dirs: list[str] = ignored_dirs
         """The ignored or skipped folders that could have held matches."""
         self.problems: list[Problem] = problems
+        """A `Problem` for each thing that could not be read."""
         self.stats: Stats = stats
+        """How much work the query did."""
         self.tally: dict[str, int] = tally
-        """The number of matches in each folder that was read, if `tally=True` was given."""
+        """With `tally=True`, the number of matches in each folder, including those past `limit`."""
         self.burst_end: float | None = burst_end
-        """If `burst_above` has set a burst aside, the time up to which no match counted as recent."""
+        """When the burst of writes ended that `burst_above` found, or None. No match up to then counts as recent."""
         self.complete: bool = not (self.truncated or timed_out or problems)
-        """Nothing was truncated, timed out or reported as a problem."""
+        """True if the result is not truncated, did not time out, and has no problems."""
 
     @property
     def matches(self) -> tuple[Match, ...]:
-        """All the matches. They are made when this is first asked for, which iterating over the result avoids."""
+        """All the matches as a tuple. The first use makes every `Match` at once, which iterating the result avoids."""
         if self._tuple is None:
             self._tuple = tuple(self._matches)
         return self._tuple
@@ -111,11 +124,11 @@ class Result(Encodable, Sequence[Match]):
         return self._paths
 
     def as_dict(self) -> dict[str, Any]:
-        """Every field, ready for JSON. Bytes that are not UTF-8 are escaped, as in `\\xff`."""
+        """Return the fields as a dict that is ready for JSON. A byte that is not UTF-8 is escaped, as in `\\xff`."""
         return {name: self._as_json(name) for name in _RESULT_FIELDS}
 
     def keys(self) -> list[str]:
-        """The keys of `as_dict()`. They make `dict(result)` the same, which is how FastAPI reads an object."""
+        """Return the keys of `as_dict()`. This makes `dict(result)` work, which is how FastAPI reads an object."""
         return list(_RESULT_FIELDS)
 
     def _as_json(self, name: str) -> Any:
@@ -149,11 +162,11 @@ class Result(Encodable, Sequence[Match]):
         return value in self._matches
 
     def count(self, value: object) -> int:
-        """How many of the matches have this path."""
+        """Return how many of the matches have this path."""
         return self._matches.count(value)
 
     def index(self, value: object, start: int = 0, stop: int = sys.maxsize) -> int:
-        """The position of the first match that has this path. It raises `ValueError` if there is none."""
+        """Return the position of the first match that has this path, or raise `ValueError` if there is none."""
         return self._matches.index(value, start, stop)
 
     def __eq__(self, other: object) -> bool:
@@ -163,7 +176,7 @@ class Result(Encodable, Sequence[Match]):
         return self._matches == other._matches and all(getattr(self, name) == getattr(other, name) for name in compared)
 
     def __repr__(self) -> str:
-        # asyncio takes the repr of a task's result, so it must not grow with the matches.
+        # asyncio takes the repr of a task's result, so the repr must not grow with the number of matches.
         return (
             f"<Result: {len(self)} matches, complete={self.complete}, total={self.total},"
             f" truncated={self.truncated}, timed_out={self.timed_out}, {len(self.problems)} problems,"
@@ -172,6 +185,7 @@ class Result(Encodable, Sequence[Match]):
 
 
 Reason: TypeAlias = Literal["visible", "tracked", "denied", "ignored", "skipped", "missing", "special", "unreadable"]
+"""The values of `Explanation.reason`."""
 
 _SENTENCES: dict[Reason, str] = {
     "visible": "is visible",
@@ -197,13 +211,9 @@ _EXPLANATION_FIELDS: dict[str, Any] = {
 
 
 class Explanation(Encodable):
-    """Whether wildcards find a path, and if not, why.
+    """What `explain` returns: whether wildcards find a path, and if not, why. `str()` makes a sentence of it."""
 
-    `file`, `line` and `rule` name the rule that decides. `file` is `None` for a rule from `deny` or
-    `skip_dirs`. `at` is what that rule matched: the path itself, or a folder above it.
-    """
-
-    # This is no dataclass, since FastAPI would then pass over `as_dict`, and fail on a name that is not UTF-8.
+    # This is not a dataclass, since FastAPI would then skip `as_dict`, and fail on a name that is not UTF-8.
     __slots__ = ("at", "cause", "file", "line", "path", "reason", "rule")
 
     def __init__(
@@ -217,12 +227,19 @@ class Explanation(Encodable):
         cause: str | None = None,
     ) -> None:
         self.path: Final[str] = path
+        """The path that was asked about."""
         self.reason: Final[Reason] = reason
+        """Why the path is visible or not, as a fixed word that a program can test."""
         self.at: Final[str | None] = at
+        """Where that was decided, such as what `rule` matched: the path itself, or a folder above it."""
         self.file: Final[str | None] = file
+        """The file that holds `rule`. It is None for a rule from `deny` or `skip_dirs`."""
         self.line: Final[int | None] = line
+        """The number of the rule's line."""
         self.rule: Final[str | None] = rule
+        """The text of the rule that decides, or None if no rule does."""
         self.cause: Final[str | None] = cause
+        """Why the path is unreadable, or that a sparse checkout left it out."""
 
     @classmethod
     def _json_types(cls) -> dict[str, Any]:
@@ -246,7 +263,8 @@ class Explanation(Encodable):
         if self.rule is not None:
             option = "deny" if self.reason == "denied" else "skip_dirs"
             source = f"{self.file}:{self.line}" if self.file else option
-            sentence += f"{', despite' if self.visible else ' by'} {source}: {self.rule}"
+            preposition = ", despite" if self.visible else " by"
+            sentence += f"{preposition} {source}: {self.rule}"
         if self.cause:
             sentence += f": {self.cause}"
         if self.at not in (None, self.path):

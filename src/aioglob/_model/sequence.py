@@ -1,4 +1,4 @@
-"""`Matches`, the sequence behind a result and behind each list of a watch's batch."""
+"""`Matches`, the sequence behind a `Result` and behind each list in a watch's `Changes`."""
 
 import operator
 import os
@@ -12,7 +12,7 @@ from aioglob._model.match import Match, MatchColumns
 
 
 class CompactMatches(Protocol):
-    """A few thousand matches at most, in whatever compact form."""
+    """One part of a `Matches`: at most a few thousand matches, in any compact form."""
 
     def __len__(self) -> int: ...
 
@@ -21,37 +21,38 @@ class CompactMatches(Protocol):
 
 
 class _MadeMatches(list[Match]):
-    """Matches that have been made already."""
+    """A part whose `Match` objects exist already."""
 
     def columns(self) -> MatchColumns:
         return MatchColumns.of(self)
 
 
 class Matches(Sequence[Match]):
-    """A read-only sequence that makes each `Match` when it is asked for.
+    """A read-only sequence of `Match`.
 
-    Making 100,000 objects at once would stall an event loop, and holding them would keep the garbage
-    collector busy. So the matches stay in compact parts, and an index unpacks only the part that it falls in.
-
-    `in`, `index` and `count` also take a path, which is absolute or relative to one of `roots`.
+    `in`, `index` and `count` take a `Match` or a path. The path may be absolute, or relative to a root.
     """
 
+    # Making 100,000 objects at once would stall an event loop, and holding them would keep the garbage collector busy.
+    # So the matches stay in compact parts. Each `Match` is made on demand, and an index unpacks only its own part.
     __slots__ = ("_parts", "_positions", "_roots", "_starts", "_unpacked")
 
     def __init__(self, parts: Iterable[CompactMatches], roots: Sequence[str]) -> None:
         self._parts = [part for part in parts if len(part)]
         self._roots = roots
         self._starts = [0, *accumulate(map(len, self._parts))]
+        """The position of each part's first match, followed by the number of all the matches."""
         self._unpacked: dict[int, MatchColumns] = {}
         self._positions: dict[str, int] | None = None
+        """The position of each path. It is built for the first search."""
 
     @classmethod
     def of(cls, matches: Iterable[Match], roots: Sequence[str]) -> Self:
-        """The sequence of matches that have been made already."""
+        """Make the sequence from `Match` objects that exist already."""
         return cls([_MadeMatches(matches)], roots)
 
     def paths(self) -> list[str]:
-        """The absolute paths. No `Match` is made for them."""
+        """Return the absolute paths, without making a `Match` for each."""
         paths: list[str] = []
         for part in self._parts:
             paths += part.columns().paths
@@ -79,30 +80,30 @@ class Matches(Sequence[Match]):
         return self._match_at(position % length)
 
     def _match_at(self, position: int) -> Match:
-        number = bisect_right(self._starts, position) - 1
-        if number not in self._unpacked:
-            self._unpacked[number] = self._parts[number].columns()
-        return self._unpacked[number].match_at(position - self._starts[number])
+        part = bisect_right(self._starts, position) - 1
+        if part not in self._unpacked:
+            self._unpacked[part] = self._parts[part].columns()
+        return self._unpacked[part].match_at(position - self._starts[part])
 
     def _positions_of(self, value: object) -> set[int]:
-        """Where the matches stand that a value spells. A relative path can spell one in each root."""
+        """The positions of the matches with a given path. A relative path can have a match in each root."""
         path = os.fspath(value) if isinstance(value, os.PathLike) else value
         if not isinstance(path, str):
             return set()
         if self._positions is None:
-            self._positions = dict(zip(self.paths(), count()))
-        spellings = [os.path.normpath(os.path.join(root, path)) for root in self._roots]
-        return {self._positions[each] for each in spellings if each in self._positions}
+            self._positions = dict(zip(self.paths(), count()))  # This runs per match, and `zip` keeps the loop in C.
+        absolute_paths = [os.path.normpath(os.path.join(root, path)) for root in self._roots]
+        return {self._positions[absolute] for absolute in absolute_paths if absolute in self._positions}
 
     def __contains__(self, value: object) -> bool:
         return bool(self._positions_of(value))
 
     def count(self, value: object) -> int:
-        """How many of the matches have this path."""
+        """Return how many of the matches have this path."""
         return len(self._positions_of(value))
 
     def index(self, value: object, start: int = 0, stop: int = sys.maxsize) -> int:
-        """The position of the first match that has this path. It raises `ValueError` if there is none."""
+        """Return the position of the first match that has this path, or raise `ValueError` if there is none."""
         searched = range(len(self))[start:stop]
         positions = [position for position in self._positions_of(value) if position in searched]
         if not positions:

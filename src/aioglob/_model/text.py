@@ -4,15 +4,15 @@ import re
 import sys
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_SHORT = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
+_SHORT_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 
 def _escaped(char: str) -> str:
     code = ord(char)
-    if 0xDC80 <= code <= 0xDCFF:  # a byte that was not UTF-8
+    if 0xDC80 <= code <= 0xDCFF:  # Python decodes a byte that is not UTF-8 to one of these.
         return f"\\x{code - 0xDC00:02x}"
     if code < 0x80:
-        return _SHORT.get(char, f"\\x{code:02x}")
+        return _SHORT_ESCAPES.get(char, f"\\x{code:02x}")
     return f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"
 
 
@@ -34,10 +34,10 @@ def encodable(text: str) -> str:
 
 
 def shortened(text: str, length: int = 200) -> str:
-    """Cut a text that is too long to quote in a message."""
+    """Cut a text that is too long to quote in a message, and end it with `...`."""
     return text if len(text) <= length else text[:length] + "..."
 
 
 def decoded(raw: bytes) -> str:
-    """Read the bytes of one of git's files as paths are read. Unlike `os.fsdecode` on Windows, this never fails."""
+    """Decode one of git's files with the encoding of paths. Unlike `os.fsdecode` on Windows, this never fails."""
     return raw.decode(sys.getfilesystemencoding(), "surrogateescape")
