@@ -1,4 +1,12 @@
-"""Find files by glob pattern without blocking the event loop."""
+"""Find files by glob pattern without blocking the event loop.
+
+- `find` returns all the matches in order, and `find_sync` does so without an event loop.
+- `scan` yields the matches as they are found.
+- `watch` reports the matches, and then every change to them.
+- `Scanner` offers all of these with a cache, for repeated queries.
+- `glob` and `iglob` are async versions of the standard library's functions.
+- `GlobTool` is a file search that a language model can call.
+"""
 
 from aioglob._model.errors import GlobError, OutsideRootError, PatternError, ScannerClosedError
 from aioglob._model.match import EntryKind, Match

@@ -1,4 +1,4 @@
-"""The calls that need no `Scanner`. Each makes one without a cache, and uses it once."""
+"""The calls that need no `Scanner`. Each search makes a scanner without a cache, and uses it once."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, Unpack, overload
@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 def escape(name: str) -> str:
-    """Make a pattern that matches just this name or path."""
+    """Make a pattern that matches just this name or path, even if it has characters such as `*` or `[`."""
     return paths.escape(name)
 
 
@@ -27,11 +27,15 @@ async def find(
     ignore_files: Strings | None = (),
     **options: Unpack[FindOptions],
 ) -> Result:
-    """Collect and rank the matches under `root`.
+    """Find the files under `root` that match a glob, or any of several globs, and return them in order.
 
-    `deny` and `ignore_files` are as for a `Scanner`, and `Scanner.find` lists the options.
+        result = await aioglob.find("src/**/*.py", limit=50)
+
+    By default, recently changed files come first, and what git ignores is left out. `Scanner.find` lists the options,
+    and `Scanner` explains `deny` and `ignore_files`. For repeated queries a `Scanner` is faster, since it has a cache.
     """
-    return await Scanner(root, cache=False, deny=deny, ignore_files=ignore_files).find(pattern, **options)
+    scanner = Scanner(root, cache=False, deny=deny, ignore_files=ignore_files)
+    return await scanner.find(pattern, **options)
 
 
 def find_sync(
@@ -42,8 +46,9 @@ def find_sync(
     ignore_files: Strings | None = (),
     **options: Unpack[FindOptions],
 ) -> Result:
-    """`find` for code that cannot await. It blocks the calling thread, and needs no event loop."""
-    return Scanner(root, cache=False, deny=deny, ignore_files=ignore_files).find_sync(pattern, **options)
+    """Do what `find` does, for code that cannot await. This blocks the calling thread, and needs no event loop."""
+    scanner = Scanner(root, cache=False, deny=deny, ignore_files=ignore_files)
+    return scanner.find_sync(pattern, **options)
 
 
 @overload
@@ -79,9 +84,12 @@ def scan(
     ignore_files: Strings | None = (),
     **options: Unpack[QueryOptions],
 ) -> Scan[Any]:
-    """Stream the matches under `root`.
+    """Yield the files under `root` that match a glob as they are found, without sorting them.
 
-    `deny` and `ignore_files` are as for a `Scanner`, and `Scanner.scan` lists the options.
+        async for match in aioglob.scan("**/*.log"):
+            print(match.path)
+
+    `Scanner.scan` lists the options, and `Scanner` explains `deny` and `ignore_files`.
     """
     scanner = Scanner(root, cache=False, deny=deny, ignore_files=ignore_files)
     return scanner.scan(pattern, transform=transform, **options)
@@ -101,11 +109,16 @@ def watch(
     poll_interval: float | None = None,
     **options: Unpack[SelectionOptions],
 ) -> Watch:
-    """Report the changes to the matches under `root`.
+    """Report the files under `root` that match a glob, and then every change to them, in batches.
 
-    `deny` and `ignore_files` are as for a `Scanner`, and `Scanner.watch` lists the options.
+        async with aioglob.watch("**/*.csv", "inbox") as changes:
+            async for batch in changes:
+                print(batch.added, batch.modified, batch.removed)
+
+    `Scanner.watch` lists the options, and `Scanner` explains `deny` and `ignore_files`.
     """
-    return Scanner(root, cache=False, deny=deny, ignore_files=ignore_files).watch(
+    scanner = Scanner(root, cache=False, deny=deny, ignore_files=ignore_files)
+    return scanner.watch(
         pattern,
         initial=initial,
         since=since,

@@ -1,13 +1,12 @@
-"""The standard library's `glob`, awaited.
+"""Async versions of the standard library's `glob.glob` and `glob.iglob`.
 
-These calls hide nothing and confine nothing, so do not give them patterns that someone else wrote.
+These calls apply no ignore rules and are not confined to a root, so do not give them patterns that someone else wrote.
 """
 
 import heapq
 import os
 from collections.abc import AsyncGenerator, Iterator
 from functools import partial
-from itertools import takewhile
 
 from aioglob._ask.standard import StandardWalk
 from aioglob._fs.paths import current_folder
@@ -29,19 +28,19 @@ def _paths(found: Found) -> list[str]:
 
 
 class _SortedRuns(Sink):
-    """Sorts each slice's paths. One sort of everything would hold the GIL throughout."""
+    """Sorts the paths in small lists, to be merged at the end. One sort of all paths would hold the GIL throughout."""
 
     def __init__(self) -> None:
         self.sorted_lists: list[list[str]] = []
 
     def add(self, outcome: Outcome) -> Iterator[None]:
-        """See `Sink.add`."""
+        """Sort each group of a slice's matches."""
         for found in outcome.found:
             self.sorted_lists.append(sorted(_paths(found)))
             yield
 
 
-def _walk(pathname: StrPath, root_dir: StrPath | None, recursive: bool, include_hidden: bool) -> StandardWalk:
+def _new_walk(pathname: StrPath, root_dir: StrPath | None, recursive: bool, include_hidden: bool) -> StandardWalk:
     pattern = checks.path_text("pathname", pathname)
     base = "" if root_dir is None else checks.path_text("root_dir", root_dir)
     if not (os.path.isabs(base) or os.path.isabs(pattern)):
@@ -49,29 +48,44 @@ def _walk(pathname: StrPath, root_dir: StrPath | None, recursive: bool, include_
     return StandardWalk(pattern, base, bool(recursive), bool(include_hidden), chosen_reader())
 
 
-def _job(walk: StandardWalk, sink: Sink) -> WalkJob:
+def _new_job(walk: StandardWalk, sink: Sink) -> WalkJob:
     return WalkJob(Owner(cores=walk.reader.cores), walk, sink)
+
+
+async def _merge(sorted_lists: list[list[str]]) -> list[str]:
+    """Merge sorted lists on a worker, which stops early if the caller is cancelled."""
+
+    def merge() -> list[str]:
+        merged = []
+        for path in heapq.merge(*sorted_lists):
+            if job.is_stopped:
+                break
+            merged.append(path)
+        return merged
+
+    job: CallJob[list[str]] = CallJob(Owner(), merge)
+    await waiting.run(job)
+    return job.value
 
 
 async def glob(
     pathname: StrPath, *, root_dir: StrPath | None = None, recursive: bool = False, include_hidden: bool = False
 ) -> list[str]:
-    """Give the strings that `glob.glob` does for the same arguments, sorted and once each.
+    """Return the paths that `glob.glob` returns for the same arguments, sorted and without duplicates.
 
     `pathname` is relative to `root_dir`, or else to the current folder. With `recursive`, `**` matches any
-    number of folders. With `include_hidden`, wildcards match dot names. Link loops are cut short.
+    number of folders. With `include_hidden`, wildcards also match names that start with a dot. A loop of symbolic
+    links is cut short.
     """
     sink = _SortedRuns()
-    await waiting.run(_job(_walk(pathname, root_dir, recursive, include_hidden), sink))
-    merging: CallJob[list[str]] = CallJob(
-        Owner(), lambda: list(takewhile(lambda _: not merging.is_stopped, heapq.merge(*sink.sorted_lists)))
-    )
-    await waiting.run(merging)
-    return merging.value
+    walk = _new_walk(pathname, root_dir, recursive, include_hidden)
+    await waiting.run(_new_job(walk, sink))
+    return await _merge(sink.sorted_lists)
 
 
 def iglob(
     pathname: StrPath, *, root_dir: StrPath | None = None, recursive: bool = False, include_hidden: bool = False
 ) -> AsyncGenerator[str, None]:
-    """Stream the strings that `glob` gives for the same arguments, in the order in which they are found."""
-    return WalkStream(partial(_job, _walk(pathname, root_dir, recursive, include_hidden)), _paths)
+    """Yield the paths that `glob` returns for the same arguments, in the order in which they are found."""
+    walk = _new_walk(pathname, root_dir, recursive, include_hidden)
+    return WalkStream(make_job=partial(_new_job, walk), unpack=_paths)

@@ -343,7 +343,7 @@ def test_pages_follow_the_queries_and_stay_right(root, scanner):
         make(root, f"d{outer}/e{inner}/{chance.random()}")
         assert answer(cached, pattern) == answer(uncached, pattern)
     cached.find_sync("**")
-    assert len(cached._source()._pages) < 20
+    assert len(cached._source()._table.pages) < 20
 
 
 def test_coarse_timestamps(root, spy, scanner, monkeypatch):

@@ -1,7 +1,7 @@
-"""Where a query gets its pages and parsed files. This source always asks the disk, and `Cache` extends it."""
+"""`Source`, from which a query gets its pages and parsed files. The cache and the watch each have a subclass."""
 
 from collections.abc import Callable, Hashable, Sequence
-from itertools import accumulate, chain, pairwise
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 from aioglob._fs.files import Files
@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 class HeldPage:
-    """A page, and room for what the walk has worked out about it. The cache keeps both."""
+    """A page, with a slot for the view that the walk has made of it. The cache keeps the two together."""
 
     __slots__ = ("page", "view")
 
@@ -24,7 +24,7 @@ class HeldPage:
 
 
 class Batch(NamedTuple):
-    """The outcome of one read."""
+    """What `Source.read` returns."""
 
     pages: Sequence[HeldPage]
     """One page for each list of folders that was asked for."""
@@ -37,11 +37,11 @@ class Batch(NamedTuple):
 
 
 class Workload(NamedTuple):
-    """How many of the folders that wait to be read should form the next page, or the next slice."""
+    """The size of a page or of a slice."""
 
     folders: int
     reads: int
-    """How many of those are not in the cache."""
+    """How many of the folders are not in the cache, and must be read from disk."""
 
 
 class Source:
@@ -50,23 +50,30 @@ class Source:
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
         self.memos_dropped = 0
-        """How many parsed files it has let go, or not taken, for lack of room."""
+        """How many parsed files the source has dropped or turned away for lack of room."""
 
     def begin(self, roots: Sequence[Root], mounts: Mounts, marked_names: Sequence[str]) -> None:
-        """Start a query. From here on, every change that has finished must show."""
+        """Start a query. Every change that has finished by now must show in what the query reads."""
 
     def next_page(self, folders: list[str], most_reads: int) -> Workload:
-        """Choose the next page from the start of a list of folders. This never blocks."""
+        """Choose how many folders from the start of a list should form the next page. This never blocks."""
         count = min(len(folders), most_reads, PAGE_FOLDERS)
         return Workload(count, count)
 
     def read(self, groups: Sequence[list[str]], marked_names: Sequence[str]) -> Batch:
         """Get a page for each list of folders."""
-        page, seconds, _ = self._list(list(chain.from_iterable(groups)), marked_names)
-        bounds = pairwise(accumulate(map(len, groups), initial=0))
-        return Batch([HeldPage(page.part(start, stop)) for start, stop in bounds], len(page.folders), 0, seconds)
+        all_folders = list(chain.from_iterable(groups))
+        listed = self._list(all_folders, marked_names)
+        pages = []
+        start = 0
+        for folders in groups:
+            stop = start + len(folders)
+            pages.append(HeldPage(listed.page.part(start, stop)))
+            start = stop
+        return Batch(pages, listed=len(all_folders), examined=0, seconds=listed.seconds)
 
     def _list(self, folders: list[str], marked_names: Sequence[str]) -> Listed:
+        """List folders in one call of the reader. A watch overrides this, to subscribe to the folders as well."""
         return self.reader.list_folders(folders, marked_names, WatchRequest())
 
     def refresh(self) -> None:
@@ -77,9 +84,12 @@ class Source:
         return False
 
     def memo(self, key: Hashable, version: bytes, parse: Callable[[], T], weigh: Callable[[T], int]) -> T:
-        """What `parse` gives, which must depend only on `key` and `version`. `weigh` estimates its bytes."""
+        """Return the value of `parse()`, which a cache may keep as a *memo*.
+
+        The value must depend only on `key` and `version`. `weigh` estimates how many bytes the value takes.
+        """
         return parse()
 
     def new_files(self, mounts: Mounts) -> Files:
-        """Make the reader of the files that one query needs outside its pages."""
+        """Make the object through which one query reads the files that are not in its pages, such as git's index."""
         return Files(self.reader, mounts, self.memo)

@@ -1,4 +1,4 @@
-"""The events that a subscriber gets. They say where to look, and nothing about what is there now."""
+"""The events that a subscriber gets. An event says where to look, and nothing about what is there now."""
 
 from enum import Enum, auto
 from typing import NamedTuple
@@ -25,7 +25,8 @@ class FolderEvent(NamedTuple):
     folder: str
     kind: EventKind
     name: str = ""
-    """The entry concerned, if it is about one."""
+    """The name of the entry that has changed. It is empty if the event is about the folder as a whole."""
     is_folder: bool = False
+    """Whether that entry is a folder."""
     cookie: int = 0
-    """The two changes that make up one rename have the same."""
+    """The two events that make up one rename have the same cookie."""

@@ -1,21 +1,15 @@
 """The feed of changes: the process's one inotify instance, shared by every cache and every watch.
 
-How it works: each user of the feed has a `Subscription`, which knows the path of each folder that it
-watches. `Feed.drain` takes the kernel's events and hands each to the subscriptions that hold its watch.
-They turn it into a `FolderEvent`, which is only a hint of where to look.
+How it works: each subscriber has a `Subscription`. The kernel gives a folder one watch, however many subscriptions ask
+for it, so the feed records which subscriptions *hold* each watch. `Feed.drain` reads the kernel's events, and hands
+each event to the holders of its watch.
 
-The reader adds a watch just before it lists the folder, and it holds no lock then. Another thread may
-drain an event for that watch before it is registered. So each read in progress has a `PendingRead`, which
-collects what happens meanwhile. The first read to register a watch plays its events back.
+The reader adds a watch just before it lists the folder, and holds no lock then. Another thread may drain an event for
+that watch before the subscription has registered the watch. So each read in progress has a `PendingRead`, which
+collects such events until they can be played back.
 
-What it guarantees: if a folder is watched and was not changed during its read, then every later change to
-its entries gives a `FolderEvent` by the end of the next drain. A folder is watched only if it is a root or
-its parent is watched. Replacing a folder therefore always shows as an event in its parent, which ends the
-watches of the whole subtree. A listener that fails loses no event for any other.
-
-Locks: `Feed.lock` guards the feed, all subscriptions and the state of their listeners. It is never held
-across a call that can wait for a disk, and its holder takes no other lock. That includes those of log
-handlers, so what is logged under it is written only once it is released.
+Locks: `Feed.lock` guards the feed, all subscriptions and the state of their listeners. It is never held across a call
+that can wait for a disk, and its holder takes no other lock.
 """
 
 import errno
@@ -38,17 +32,22 @@ from aioglob._fs.roots import Root
 from aioglob._model import logger
 from aioglob._threads import PerProcess, SharedLock, run_in_the_background
 
-_ENTRY_EVENTS = kernel.CREATE | kernel.DELETE | kernel.MOVED_FROM | kernel.MOVED_TO
-_GONE_EVENTS = kernel.DELETE_SELF | kernel.MOVE_SELF | kernel.IGNORED | kernel.UNMOUNT
-# Without SKIP_UNLINKED, closing a deleted file would look like closing the one that has taken its name.
-_FLAGS = kernel.ONLY_FOLDERS | kernel.DONT_FOLLOW | kernel.SKIP_UNLINKED
-_BASIC_MASK = _ENTRY_EVENTS | kernel.ATTRIB | kernel.DELETE_SELF | kernel.MOVE_SELF | _FLAGS
-_WRITE_EVENTS = kernel.MODIFY | kernel.CLOSE_WRITE
 _MOST_PENDING_EVENTS = 16384
-_REMOVALS_AT_ONCE = 256
 _ASSUMED_WATCH_LIMIT = 65536
 _SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+"""The errors that may have passed by the next query."""
 
+_ENTRY_EVENTS = kernel.CREATE | kernel.DELETE | kernel.MOVED_FROM | kernel.MOVED_TO
+"""A name has come into the watched folder, or has left it."""
+_GONE_EVENTS = kernel.DELETE_SELF | kernel.MOVE_SELF | kernel.IGNORED | kernel.UNMOUNT
+"""The watched folder has left its path, or the kernel has ended the watch."""
+_WRITE_EVENTS = kernel.MODIFY | kernel.CLOSE_WRITE
+# Without SKIP_UNLINKED, closing a deleted file would look like closing the file that has taken its name.
+# ADD_TO_MASK keeps the kinds of event that another subscription has asked of the same watch.
+_FLAGS = kernel.ONLY_FOLDERS | kernel.DONT_FOLLOW | kernel.SKIP_UNLINKED | kernel.ADD_TO_MASK
+_BASIC_MASK = _ENTRY_EVENTS | kernel.ATTRIB | kernel.DELETE_SELF | kernel.MOVE_SELF | _FLAGS
+_REMOVALS_AT_ONCE = 256
+"""How many watches a closing subscription removes each time that it takes the lock."""
 
 _EVENT_KINDS = {
     kernel.CREATE: EventKind.CREATED,
@@ -62,32 +61,36 @@ _EVENT_KINDS = {
 
 
 class PendingRead:
-    """A read in progress, and what has happened since it began."""
+    """A read of folders that is in progress, and what has happened since it began."""
 
     def __init__(self, subscription: "Subscription", inotify: Inotify | None, request: WatchRequest) -> None:
         self.subscription = subscription
         self.inotify = inotify
-        """Holding it keeps the descriptor in the request open."""
+        """The instance to which the read adds its watches. This reference keeps the request's descriptor open."""
         self.request = request
         self.reserved = request.rows.count(1)
+        """How many watches the read asks for."""
         self.events: dict[Event, None] = {}
-        """The events for watches that the subscription did not hold yet."""
+        """The events for watches that the subscription did not hold yet, as an ordered set."""
         self.changed: set[str] = set()
-        """The folders for which the subscription reported a change."""
+        """The folders for which the subscription has reported a change."""
         self.replaced: set[str] = set()
-        """The folders at and below which paths may now lead somewhere else."""
+        """The paths that may lead to another folder than when the read began. So may the paths below them."""
 
     def note(self, event: Event) -> None:
-        """Keep an event for playing back. A read that hangs must not collect them without bound."""
+        """Keep an event for playing back."""
         if len(self.events) + len(self.changed) + len(self.replaced) < _MOST_PENDING_EVENTS:
             self.events.pop(event, None)  # Of two equal events the later one counts: a write may follow a close.
             self.events[event] = None
         else:
-            self.events, self.changed, self.replaced = {}, set(), {"/"}
+            # A read that hangs must not collect events without bound. Instead, nothing that it lists is trusted.
+            self.events = {}
+            self.changed = set()
+            self.replaced = {"/"}
 
 
 class FeedLock:
-    """A lock that holds back what would take other locks, such as logging, until it is released."""
+    """A lock whose holder can put calls off until the lock is released."""
 
     def __init__(self) -> None:
         self._lock = SharedLock()
@@ -98,7 +101,7 @@ class FeedLock:
         self._put_off.append(function)
 
     def log(self, message: str, *arguments: object, level: int = logging.DEBUG) -> None:
-        """Log a message once the lock is released. Above debug level, it comes with the current exception."""
+        """Log a message once the lock is released. Above debug level, the exception being handled is logged with it."""
         if logger.isEnabledFor(level):
             error = sys.exception() if level > logging.DEBUG else None
             self.once_released(partial(logger.log, level, message, *arguments, exc_info=error))
@@ -107,27 +110,33 @@ class FeedLock:
         self._lock.acquire()
 
     def __exit__(self, *exception: object) -> None:
-        put_off, self._put_off = self._put_off, []
+        put_off = self._put_off
+        self._put_off = []
         self._lock.release()
         for function in put_off:
             function()
 
 
 class Feed:
-    """The process's inotify instance, and who holds each of its watches. Callers hold `lock` unless it says not."""
+    """The process's inotify instance, and the holders of its watches.
+
+    The caller of a method holds `lock`, unless the method's docstring says otherwise.
+    """
 
     def __init__(self) -> None:
         self.lock = FeedLock()
         self.process = os.getpid()
         self.inotify: Inotify | None = None
         self.holders: dict[int, tuple[Subscription, ...]] = {}
+        """The subscriptions that hold each watch, by watch descriptor."""
         self.pending: set[PendingRead] = set()
         self.is_refused = False
         """The kernel has no more watches to give. It is asked again after the next drain."""
         self._allowance: int | None = None
+        """How many watches the process may take, once that is known."""
 
     def learn_allowance(self, reader: Reader) -> None:
-        """Find out how many watches the process may take. Call this without the lock."""
+        """Find out how many watches the process may take. This reads a file, so call it without the lock."""
         if self._allowance is None and kernel.IS_AVAILABLE:
             (setting,) = reader.read_files([kernel.ALLOWANCE_FILE], 64)
             if setting.error in _SHORTAGES:
@@ -138,13 +147,16 @@ class Feed:
             self._allowance = limit // 4
 
     def room(self) -> int:
-        """How many more watches may be added."""
+        """How many more watches the process may add."""
         if self.is_refused or not self._allowance:
             return 0
         return self._allowance - len(self.holders) - sum(read.reserved for read in self.pending)
 
     def opened(self) -> Inotify | None:
-        """The instance, which is made if need be. A failure is not remembered, since descriptors may come free."""
+        """Return the inotify instance, and open it first if need be. Return None if it cannot be opened.
+
+        A failure is not remembered, since descriptors may come free.
+        """
         if self.inotify is None and self._allowance:
             try:
                 self.inotify = Inotify()
@@ -153,28 +165,32 @@ class Feed:
         return self.inotify
 
     def drain(self) -> None:
-        """Report every change that the kernel has queued."""
+        """Hand out every event that the kernel has queued."""
         self.is_refused = False
-        writes: set[Event] = set()
+        if not self.inotify:
+            return
+        # Two busy logs give the writes A, B, A, B and so on, and the kernel merges equal events only if they are
+        # adjacent. So within a run of nothing but writes, each file's write is handed out once.
+        writes_in_this_run: set[Event] = set()
         try:
-            for event in self.inotify.read_events() if self.inotify else ():
+            for event in self.inotify.read_events():
                 if event.mask & kernel.OVERFLOW:
                     self.lock.log("inotify's queue overflowed, so all watches start over")
                     self._start_over()
                     return
                 if event.mask != kernel.MODIFY:
-                    writes.clear()
-                elif event in writes:
-                    continue  # Busy logs take turns, and the kernel merges only those equal events that are adjacent.
+                    writes_in_this_run.clear()
+                elif event in writes_in_this_run:
+                    continue
                 else:
-                    writes.add(event)
-                self._announce(event)
+                    writes_in_this_run.add(event)
+                self._hand_out(event)
         except BaseException:  # The events that were read but not handed out are lost, as in an overflow.
             self._start_over()
             raise
 
-    def _announce(self, event: Event) -> None:
-        """Hand an event to those whom it concerns."""
+    def _hand_out(self, event: Event) -> None:
+        """Give an event to the holders of its watch, and to the pending reads that may be adding the same watch."""
         holders = self.holders.get(event.watch, ())
         for read in self.pending:
             if read.subscription not in holders:
@@ -183,21 +199,28 @@ class Feed:
             subscription.handle(event)
 
     def _start_over(self) -> None:
-        subscriptions = {subscription for holders in self.holders.values() for subscription in holders}
-        self.inotify, self.holders = None, {}
-        for subscription in subscriptions | {read.subscription for read in self.pending}:
+        """After events were lost, drop the instance, and have every subscription end all of its watches."""
+        holding = {subscription for holders in self.holders.values() for subscription in holders}
+        self.inotify = None
+        self.holders = {}
+        reading = {read.subscription for read in self.pending}
+        for subscription in holding | reading:
             subscription.end("/")
 
     def hold(self, watches: Sequence[int], subscription: "Subscription") -> None:
         """Record that a subscription has new watches."""
-        shared = {watch: (*self.holders[watch], subscription) for watch in self.holders.keys() & watches}
+        # A first query adds a watch for every folder, and few of them are shared. So all are entered in bulk as
+        # unshared, and then the shared ones are put right.
+        held_by_others = self.holders.keys() & watches
+        shared = {watch: (*self.holders[watch], subscription) for watch in held_by_others}
         self.holders.update(dict.fromkeys(watches, (subscription,)))
         self.holders.update(shared)
 
     def release(self, watches: Iterable[int], subscription: "Subscription") -> None:
-        """Record that a subscription has given up watches, and remove those that nobody else holds."""
+        """Record that a subscription has given up watches, and remove each watch that no other subscription holds."""
         for watch in watches:
-            others = tuple(holder for holder in self.holders.pop(watch, ()) if holder is not subscription)
+            holders = self.holders.pop(watch, ())
+            others = tuple(holder for holder in holders if holder is not subscription)
             if others:
                 self.holders[watch] = others
             elif self.inotify:
@@ -205,12 +228,19 @@ class Feed:
 
 
 shared_feed = PerProcess(Feed)
+"""The feed that all caches and watches of a process share. A forked child gets a new one."""
+
+
+def _ignore_change(change: FolderEvent) -> None:
+    """The listener of a subscription that has ended. Unlike the real listener, it keeps no cache or watch alive."""
 
 
 class Subscription:
-    """The watches of one cache or one `watch` call. Callers hold the feed's lock unless a method says not.
+    """The watches of one cache or of one `watch` call, of which there may be up to `most`.
 
-    `listener` is called under that lock. With `wants_writes` it also hears of changes to files.
+    The caller of a method holds the feed's lock, unless the method's docstring says otherwise. `listener` is called
+    under that lock for each change. With `wants_writes`, it hears of changes to files too, and not only of names that
+    come and go.
     """
 
     def __init__(self, feed: Feed, listener: Callable[[FolderEvent], None], most: int, wants_writes: bool) -> None:
@@ -219,12 +249,16 @@ class Subscription:
         self._most = most
         self._wants_writes = wants_writes
         self.watches: dict[str, int] = {}
-        self._folders: dict[int, str] = {}
+        """The watch descriptor of each watched folder."""
+        self._folder_of: dict[int, str] = {}
+        """The inverse of `watches`."""
         self._by_parent: dict[str, set[str]] = {}
         self._not_yet_by_parent: list[str] = []
-        self._roots: dict[str, bytes] = {}
+        """The watched folders that `_children` has still to enter into `_by_parent`."""
+        self._root_identities: dict[str, bytes] = {}
+        """Which folder each root's real path led to at the last `begin`."""
         self.mounts: frozenset[Mount | None] | None = None
-        """The mounts that the roots were on or held at the last `begin`."""
+        """The mounts that the roots were on, and those inside the roots, at the last `begin`."""
 
     def begin(self, reader: Reader, roots: Sequence[Root], mounts: Mounts) -> None:
         """Report every change so far. Call this without the lock, at the start of a query."""
@@ -235,150 +269,192 @@ class Subscription:
             self.feed.drain()
 
     def _check_roots(self, roots: Sequence[Root], mounts: Mounts) -> None:
-        """Check what inotify cannot see: a rename above a root, and a new mount."""
+        """Look for the changes that inotify cannot see: a rename above a root, and a new mount."""
         identities = {root.real: root.identity for root in roots}
-        for folder, identity in self._roots.items():
-            if identities.get(folder) != identity:
+        for folder, earlier_identity in self._root_identities.items():
+            if identities.get(folder) != earlier_identity:
                 self.end(folder)
-        self._roots = identities
-        earlier, self.mounts = self.mounts, mounts.around(identities)
-        if earlier not in (None, self.mounts):
+        self._root_identities = identities
+
+        earlier_mounts = self.mounts
+        self.mounts = mounts.around(identities)
+        if earlier_mounts not in (None, self.mounts):
             self.feed.lock.log("the mounts changed, so %s is read again", ", ".join(identities))
             self.end("/")
 
     def room(self) -> int:
-        """How many more watches it may add."""
+        """How many more watches this subscription may add."""
         reserved = sum(read.reserved for read in self.feed.pending if read.subscription is self)
         return min(self.feed.room(), self._most - len(self.watches) - reserved)
 
+    # Reading folders, and adding watches for them.
+
     @contextmanager
     def read(self, reader: Reader, folders: list[str], marked_names: Sequence[str]) -> Iterator[Listed]:
-        """List folders, and watch as many as may be. Call this without the lock. The block runs under it.
+        """List folders, and watch as many of them as is allowed.
 
-        The page's `watches` are true in just the rows that events keep current.
+        Call this without the lock. The `with` block runs under the lock, so no event is handed out before the block
+        has stored the listings. The page's `watches` are true in just the rows that events keep current.
         """
         with self.feed.lock:
             if self._wants_writes:
-                self.feed.drain()  # A creation from before the close was asked for would look like an open file.
+                # A folder may have the watch of a cache, which asks for no close events. A file that was created
+                # under that watch, and whose event is still queued, would look to this subscriber as if it were open.
+                self.feed.drain()
             read = self._begin_read(folders)
         try:
-            page, seconds, _ = reader.list_folders(folders, marked_names, read.request)
+            listed = reader.list_folders(folders, marked_names, read.request)
         except BaseException:
             with self.feed.lock:
                 self.feed.pending.discard(read)
             raise
         with self.feed.lock:
+            page = listed.page
             self._end_read(read, page)
-            pairs = zip(map(self.watches.get, folders), page.watches, strict=True)
-            yield Listed(page._replace(watches=[held == watch for held, watch in pairs]), seconds, read.changed)
+            held_watches = map(self.watches.get, folders)  # This runs for every folder, and `map` keeps it in C.
+            is_watched: list[int] = [held == added for held, added in zip(held_watches, page.watches, strict=True)]
+            yield Listed(page._replace(watches=is_watched), listed.seconds, read.changed)
 
     def _begin_read(self, folders: Sequence[str]) -> PendingRead:
-        """Decide which of the folders the reader is to watch."""
-        feed, watches = self.feed, self.watches
+        """Decide which of the folders the reader is to watch, and start to collect the events that come meanwhile."""
         room = self.room()
-        if room >= len(folders) and watches.keys() >= set(map(parent_of, folders)):
+        # Usually there is room for all the folders and all their parents are watched. `map` finds that out in one go.
+        if room >= len(folders) and self.watches.keys() >= set(map(parent_of, folders)):
             rows = b"\1" * len(folders)
         else:
-            rows = bytes(self._choose(folders, room))
-        inotify = feed.opened() if any(rows) else None
-        mask = _BASIC_MASK | kernel.ADD_TO_MASK | (_WRITE_EVENTS if self._wants_writes else 0)
+            rows = bytes(self._choose_folders(folders, room))
+        inotify = self.feed.opened() if any(rows) else None
+        mask = _BASIC_MASK | (_WRITE_EVENTS if self._wants_writes else 0)
         request = WatchRequest(inotify.descriptor, mask, rows) if inotify else WatchRequest()
         read = PendingRead(self, inotify, request)
-        feed.pending.add(read)
+        self.feed.pending.add(read)
         return read
 
-    def _choose(self, folders: Sequence[str], room: int) -> Iterator[bool]:
+    def _choose_folders(self, folders: Sequence[str], room: int) -> Iterator[bool]:
+        """Yield, for each folder, whether the reader is to ask for a watch."""
         for folder in folders:
-            is_new = folder not in self.watches
-            is_wanted = not is_new or (room > 0 and self._may_watch(folder))
-            room -= is_new and is_wanted
-            yield is_wanted  # Asking again for a watch shows whether its path still leads to the same folder.
+            if folder in self.watches:
+                yield True  # Asking again takes no room, and shows whether the path still leads to the same folder.
+            elif room > 0 and self._may_watch(folder):
+                room -= 1
+                yield True
+            else:
+                yield False
 
     def _may_watch(self, folder: str) -> bool:
-        return parent_of(folder) in self.watches or folder in self._roots
+        """Whether it would be noticed if another folder took this folder's path."""
+        return parent_of(folder) in self.watches or folder in self._root_identities
 
     def _end_read(self, read: PendingRead, page: Page) -> None:
-        """Register the watches that the reader added, and play back what has happened meanwhile."""
+        """Register the watches that the reader has added, and catch up on what has happened during the read."""
         replaced = tuple(read.replaced)
-        for folder in [folder for folder in page.folders if folder.startswith(replaced)] if replaced else ():
-            self._tell(FolderEvent(folder, EventKind.ANYTHING))
+        if replaced:
+            for folder in page.folders:
+                if folder.startswith(replaced):
+                    self._tell(FolderEvent(folder, EventKind.ANYTHING))
+        # If the feed has started over meanwhile, the read's watches belong to an instance that nobody drains.
         if read.inotify and read.inotify is self.feed.inotify:
-            self._register(dict(compress(zip(page.folders, page.watches, strict=True), read.request.rows)), replaced)
+            rows = zip(page.folders, page.watches, strict=True)
+            added = dict(compress(rows, read.request.rows))  # The rows that asked for a watch, picked in C.
+            self._register(added, replaced)
             self._play_back()
         self.feed.pending.discard(read)
 
-    def _play_back(self) -> None:
-        """Handle the events that came before their watch was registered.
+    def _register(self, added: dict[str, int], replaced: tuple[str, ...]) -> None:
+        """Take on the watches of a read. `added` has a watch descriptor, or a negative errno, for each folder."""
+        by_watch = dict(zip(added.values(), added.keys(), strict=True))
+        are_all_new = self.watches.keys().isdisjoint(added) and self._folder_of.keys().isdisjoint(by_watch)
+        are_all_distinct = len(by_watch) == len(added)
+        are_all_granted = min(by_watch, default=0) > 0
+        if are_all_new and are_all_distinct and are_all_granted and not replaced:
+            self._adopt(added, by_watch)  # This is the usual case on a first query, and takes no loop in Python.
+        else:
+            self._register_one_by_one(added, replaced)
 
-        Reads overlap, and the one that began first has all such events. Each is taken from every read, since a
-        write that came again after its close would look like a new writer.
+    def _register_one_by_one(self, added: dict[str, int], replaced: tuple[str, ...]) -> None:
+        """Take on the watches that can be trusted, and give up the rest.
+
+        Say that the reader adds a watch for `a/b/`, and then `a/` is renamed to `c/` before the read ends. The watch
+        has moved along to `c/b/`. If it were registered under `a/b/`, it would vouch for a path that it does not see.
+        """
+        untrusted = []
+        for folder, watch in added.items():
+            if folder in self.watches and self.watches[folder] != watch:
+                self.end(folder)  # The path does not lead to the folder that was watched under it.
+            if watch < 0:
+                if watch == -errno.ENOSPC:
+                    self.feed.is_refused = True
+            elif watch in self._folder_of:
+                pass  # The watch is known, perhaps under another path: through a bind mount, or from before a rename.
+            elif folder.startswith(replaced) or not self._may_watch(folder):
+                untrusted.append(watch)
+            else:
+                self._adopt({folder: watch}, {watch: folder})
+        # A watch that is untrusted under one path may have been adopted under another.
+        unused = [watch for watch in untrusted if watch not in self._folder_of]
+        self.feed.release(unused, self)
+
+    def _adopt(self, by_folder: dict[str, int], by_watch: dict[int, str]) -> None:
+        """Record new watches, which are given as a mapping and its inverse."""
+        self.feed.lock.log("watching %d more folders, such as %s", len(by_folder), next(iter(by_folder)))
+        self.watches.update(by_folder)
+        self._folder_of.update(by_watch)
+        self._not_yet_by_parent += by_folder
+        self.feed.hold(list(by_watch), self)
+
+    def _play_back(self) -> None:
+        """Handle the events that were drained before their watch was registered.
+
+        Say that read A adds a watch for `d/`, a file in `d/` is written and closed, and another thread drains both
+        events. Nobody holds the watch yet, so the events go to A's `PendingRead`. Then read B of `d/` begins, and ends
+        before A. B registers the watch, so B must play back the events that A has collected.
         """
         feed = self.feed
         collected = [read.events for read in feed.pending if read.subscription is self and read.inotify is feed.inotify]
-        for event in [event for event in max(collected, key=len) if event.watch in self._folders]:
+        all_events = max(collected, key=len)  # The read that began first has every event that a later read has.
+        playable = [event for event in all_events if event.watch in self._folder_of]
+        for event in playable:
+            # No read may play the event again, since a write that came after its close would look like a new writer.
             for events in collected:
                 events.pop(event, None)
             self.handle(event)
 
-    def _register(self, added: dict[str, int], replaced: tuple[str, ...]) -> None:
-        by_watch = dict(zip(added.values(), added, strict=True))
-        are_all_new = self.watches.keys().isdisjoint(added) and self._folders.keys().isdisjoint(by_watch)
-        if are_all_new and not replaced and len(by_watch) == len(added) and min(by_watch, default=0) > 0:
-            self._adopt(added, by_watch)
-            return
-        strays = []
-        for folder, watch in added.items():
-            if self.watches.get(folder, watch) != watch:
-                self.end(folder)
-            if watch < 0:
-                self.feed.is_refused |= watch == -errno.ENOSPC
-            elif watch in self._folders:
-                pass  # It is known, perhaps by another path: through a bind mount, or from before a rename.
-            elif folder.startswith(replaced) or not self._may_watch(folder):
-                strays.append(watch)
-            else:
-                self._adopt({folder: watch}, {watch: folder})
-        self.feed.release([watch for watch in strays if watch not in self._folders], self)
-
-    def _adopt(self, by_folder: dict[str, int], by_watch: dict[int, str]) -> None:
-        self.feed.lock.log("watching %d more folders, such as %s", len(by_folder), next(iter(by_folder)))
-        self.watches.update(by_folder)
-        self._folders.update(by_watch)
-        self._not_yet_by_parent += by_folder
-        self.feed.hold(list(by_watch), self)
-
-    def _children(self) -> dict[str, set[str]]:
-        """The watched folders by parent. This is put off until a change needs it, which keeps a first query fast."""
-        for folder in self._not_yet_by_parent:
-            self._by_parent.setdefault(parent_of(folder), set()).add(folder)
-        self._not_yet_by_parent = []
-        return self._by_parent
+    # Handling events.
 
     def handle(self, event: Event) -> None:
-        """Turn an event for one of this subscription's watches into changes."""
-        folder = self._folders.get(event.watch)
+        """Tell the listener what a kernel event means, and end the watches of any folder that has left its path."""
+        folder = self._folder_of.get(event.watch)
         if folder is None:
             return
+        # An event without a name is about the watched folder itself.
         if event.mask & _GONE_EVENTS:
             self.end(folder)
-        elif event.mask & kernel.ATTRIB and not event.name and self._wants_writes:
-            self._tell(FolderEvent(folder, EventKind.TOUCHED))
         elif event.mask & kernel.ATTRIB and not event.name:
-            # New permissions may bar the folder itself, or just the way through it.
-            self._distrust_pending_reads(folder)
-            for affected in (folder, *self._children().get(folder, ())):
-                self._tell(FolderEvent(affected, EventKind.ANYTHING))
+            self._handle_new_attributes(folder)
         elif event.mask & kernel.MODIFY and not event.name:
             pass  # inotify sends this when only the folder's own mtime is set, which changes no entry.
         elif self._wants_writes or event.mask & _ENTRY_EVENTS:
-            name, is_folder = os.fsdecode(event.name), bool(event.mask & kernel.IS_FOLDER)
-            # One call can cause several kinds of event at once, as truncating a setuid file does.
+            name = os.fsdecode(event.name)
+            is_folder = bool(event.mask & kernel.IS_FOLDER)
+            # An event can have the bits of several kinds, as when a setuid file is truncated. It is then `ANYTHING`.
             kind = _EVENT_KINDS.get(event.mask & ~kernel.IS_FOLDER, EventKind.ANYTHING)
             self._tell(FolderEvent(folder, kind, name, is_folder, event.cookie))
             if is_folder and event.mask & _ENTRY_EVENTS:
                 self.end(f"{folder}{name}/")
 
+    def _handle_new_attributes(self, folder: str) -> None:
+        """Report that the times or permissions of a watched folder itself have changed."""
+        if self._wants_writes:
+            self._tell(FolderEvent(folder, EventKind.TOUCHED))
+            return
+        # New permissions may forbid listing the folder, or only passing through it to its subfolders.
+        self._distrust_pending_reads(folder)
+        subfolders = self._children().get(folder, ())
+        for affected in (folder, *subfolders):
+            self._tell(FolderEvent(affected, EventKind.ANYTHING))
+
     def _tell(self, change: FolderEvent) -> None:
+        """Give a change to the listener, and note it in this subscription's pending reads."""
         for read in self.feed.pending:
             if read.subscription is self:
                 read.changed.add(change.folder)
@@ -391,56 +467,108 @@ class Subscription:
                 self._listener(FolderEvent(change.folder, EventKind.ANYTHING))
 
     def _distrust_pending_reads(self, folder: str) -> None:
+        """Keep the reads in progress from trusting what they list at and below a folder."""
         for read in self.feed.pending:
             if read.subscription is self and "/" not in read.replaced:
                 read.replaced.add(folder)
 
+    # Ending watches.
+
     def end(self, top: str) -> None:
-        """End the watches at and below a folder."""
+        """End the watches at and below a folder, and tell the listener that anything may have changed there."""
         self._distrust_pending_reads(top)
-        ending = [top] if top in self.watches else []
+        folders = self._detach_subtree(top)
+        ended_watches = [self.watches.pop(folder) for folder in folders]
+        for watch in ended_watches:
+            folder = self._folder_of.pop(watch)
+            self._tell(FolderEvent(folder, EventKind.ANYTHING))
+        self.feed.release(ended_watches, self)
+
+    def _detach_subtree(self, top: str) -> list[str]:
+        """Return the watched folders at and below a folder, and take them out of `_by_parent`."""
         if top == "/":
-            ending, self._by_parent, self._not_yet_by_parent = list(self.watches), {}, []
-        elif ending:
-            children = self._children()
-            children[parent_of(top)].discard(top)
-            for folder in ending:
-                ending += children.pop(folder, ())
-        ended = [self.watches.pop(folder) for folder in ending]
-        for watch in ended:
-            self._tell(FolderEvent(self._folders.pop(watch), EventKind.ANYTHING))
-        self.feed.release(ended, self)
+            subtree = list(self.watches)
+            self._by_parent = {}
+            self._not_yet_by_parent = []
+            return subtree
+        if top not in self.watches:
+            return []
+        children = self._children()
+        children[parent_of(top)].discard(top)
+        subtree = [top]
+        for folder in subtree:  # The list grows as the loop goes down the tree.
+            subtree += children.pop(folder, ())
+        return subtree
+
+    def _children(self) -> dict[str, set[str]]:
+        """The watched folders by parent. Building this waits until a change needs it, to keep a first query fast."""
+        for folder in self._not_yet_by_parent:
+            self._by_parent.setdefault(parent_of(folder), set()).add(folder)
+        self._not_yet_by_parent = []
+        return self._by_parent
 
     def close(self) -> None:
         """Give up every watch for good. Call this without the lock.
 
-        A cache that shares a watch goes on getting its write events. At worst they overflow the queue, and then
-        the cache starts over once, with watches that have none.
+        If a cache shares one of the watches, the kernel goes on sending the write events that this subscription asked
+        for. At worst they overflow the queue. The cache then starts over once, with watches that have no write events.
         """
         feed = self.feed
         with feed.lock:
-            self._most = 0
-            self._listener = lambda change: None
-            self._distrust_pending_reads("/")
-            folders, self._folders, self.watches = self._folders, {}, {}
-            self._by_parent, self._not_yet_by_parent = {}, []
+            folder_of = self._stop_listening()
             inotify = feed.inotify
-            is_last = len(feed.holders) == len(folders) and all(held == (self,) for held in feed.holders.values())
-            if is_last and all(read.subscription is self for read in feed.pending):
-                # The instance closes when this method returns, which is quicker than removing each watch.
-                feed.inotify, feed.holders = None, {}
-                if inotify and folders:
-                    inotify.remove_watch(next(iter(folders)))  # This wakes a thread that is waiting on it.
+            if self._is_the_last_subscriber(len(folder_of)):
+                # Closing the whole instance is quicker than removing each watch, but it blocks for milliseconds.
+                # The variable `inotify` keeps the instance open until this method returns, and the lock is free.
+                feed.inotify = None
+                feed.holders = {}
+                if inotify and folder_of:
+                    any_watch = next(iter(folder_of))
+                    inotify.remove_watch(any_watch)  # The event for this wakes a thread that waits on the instance.
                 return
-        watches = list(folders)
+        self._release_in_batches(list(folder_of), inotify)
+
+    def _stop_listening(self) -> dict[int, str]:
+        """Forget the listener and every folder, and return the folders by watch, for the caller to give up.
+
+        A read may be in progress on another thread. When that read ends, it finds all its folders distrusted, so it
+        gives up the watches that it has added.
+        """
+        self._most = 0
+        self._listener = _ignore_change
+        self._distrust_pending_reads("/")
+        folder_of = self._folder_of
+        self._folder_of = {}
+        self.watches = {}
+        self._by_parent = {}
+        self._not_yet_by_parent = []
+        return folder_of
+
+    def _is_the_last_subscriber(self, watch_count: int) -> bool:
+        """Whether this subscription alone holds all the feed's watches, and no other subscription is reading."""
+        feed = self.feed
+        return (
+            len(feed.holders) == watch_count
+            and all(holders == (self,) for holders in feed.holders.values())
+            and all(read.subscription is self for read in feed.pending)
+        )
+
+    def _release_in_batches(self, watches: list[int], inotify: Inotify | None) -> None:
+        """Give up watches of `inotify`, and let other threads have the lock in between. Call this without the lock."""
+        feed = self.feed
         for start in range(0, len(watches), _REMOVALS_AT_ONCE):
             with feed.lock:
+                # If the feed has started over meanwhile, the same numbers stand for other watches.
                 if feed.inotify is inotify:
                     feed.release(watches[start : start + _REMOVALS_AT_ONCE], self)
-                    feed.drain()  # Each removal queues an event, and too many of those would overflow the queue.
+                    feed.drain()  # Each removal queues an event, and too many events would overflow the queue.
 
     def abandon(self) -> None:
-        """Give up every watch from a finalizer, which may run on a thread that already holds the lock."""
-        if self.feed.process == os.getpid():
-            self._listener = lambda change: None
+        """Give up every watch from a finalizer. This takes no lock.
+
+        The garbage collector can run a finalizer in the midst of a drain, on the thread that holds the lock. So this
+        only lets go of the listener, and has another thread call `close`.
+        """
+        if self.feed.process == os.getpid():  # A forked child must leave its parent's watches alone.
+            self._listener = _ignore_change
             run_in_the_background(self.close)

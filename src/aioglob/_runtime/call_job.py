@@ -11,7 +11,11 @@ T = TypeVar("T")
 
 
 class CallJob(Job, Generic[T]):
-    """Runs one blocking function. Without one it never ends, and only hears that its owner was closed."""
+    """Runs one blocking function, in a single slice.
+
+    With `function=None` the job has no work, and ends only when its owner is closed. That is how an idle watch hears
+    that its scanner was closed.
+    """
 
     value: T
     """What the function returned."""
@@ -25,7 +29,7 @@ class CallJob(Job, Generic[T]):
         return self._function is not None and not self.running
 
     def take(self, is_open: Callable[[Lane], bool]) -> Slice:
-        """The one slice."""
+        """Take the job's only slice."""
         return Slice(self, NO_LANE)
 
     def run(self, piece: Slice) -> T:
@@ -34,6 +38,6 @@ class CallJob(Job, Generic[T]):
         return self._function()
 
     def commit(self, piece: Slice, outcome: T) -> None:
-        """Keep its value."""
+        """Keep what the function returned, and end the job."""
         self.value = outcome
         self.finish()
