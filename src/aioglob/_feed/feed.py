@@ -15,13 +15,12 @@ that can wait for a disk, and its holder takes no other lock.
 import errno
 import logging
 import os
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
 from itertools import compress
 
 from aioglob._feed.events import EventKind, FolderEvent
+from aioglob._feed.lock import FeedLock
 from aioglob._fs import inotify as kernel
 from aioglob._fs.inotify import Event, Inotify
 from aioglob._fs.mounts import Mount, Mounts
@@ -29,8 +28,7 @@ from aioglob._fs.page import Page
 from aioglob._fs.paths import parent_of
 from aioglob._fs.reader import Listed, Reader, WatchRequest
 from aioglob._fs.roots import Root
-from aioglob._model import logger
-from aioglob._threads import PerProcess, SharedLock, run_in_the_background
+from aioglob._threads import PerProcess, run_in_the_background
 
 _MOST_PENDING_EVENTS = 16384
 _ASSUMED_WATCH_LIMIT = 65536
@@ -87,34 +85,6 @@ class PendingRead:
             self.events = {}
             self.changed = set()
             self.replaced = {"/"}
-
-
-class FeedLock:
-    """A lock whose holder can put calls off until the lock is released."""
-
-    def __init__(self) -> None:
-        self._lock = SharedLock()
-        self._put_off: list[Callable[[], None]] = []
-
-    def once_released(self, function: Callable[[], None]) -> None:
-        """Have the holder call a function as soon as it has released the lock."""
-        self._put_off.append(function)
-
-    def log(self, message: str, *arguments: object, level: int = logging.DEBUG) -> None:
-        """Log a message once the lock is released. Above debug level, the exception being handled is logged with it."""
-        if logger.isEnabledFor(level):
-            error = sys.exception() if level > logging.DEBUG else None
-            self.once_released(partial(logger.log, level, message, *arguments, exc_info=error))
-
-    def __enter__(self) -> None:
-        self._lock.acquire()
-
-    def __exit__(self, *exception: object) -> None:
-        put_off = self._put_off
-        self._put_off = []
-        self._lock.release()
-        for function in put_off:
-            function()
 
 
 class Feed:
