@@ -17,8 +17,9 @@ from aioglob._model.options import StrPath
 from aioglob._runtime import waiting
 from aioglob._runtime.call_job import CallJob
 from aioglob._runtime.owner import Owner
+from aioglob._runtime.sink import Sink
 from aioglob._runtime.stream import WalkStream
-from aioglob._runtime.walk_job import Sink, WalkJob
+from aioglob._runtime.walk_job import WalkJob
 from aioglob._walk.work.found import Found
 from aioglob._walk.work.units import Outcome
 

@@ -15,8 +15,8 @@ import aioglob
 from aioglob._fs.mounts import NO_LANE
 from aioglob._fs.reader import IMPLEMENTATIONS
 from aioglob._runtime import pool, waiting
+from aioglob._runtime.job import Job, Slice
 from aioglob._runtime.owner import Owner
-from aioglob._runtime.pool import Job, Slice
 from aioglob._runtime.throttle import THROTTLE_WINDOW, Throttle
 from aioglob._threads import block_for, has_gil
 

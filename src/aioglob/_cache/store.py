@@ -28,7 +28,8 @@ from typing import Any, NamedTuple, TypeVar, cast
 from aioglob._cache.pages import CachedPage, Lookup, PageTable
 from aioglob._cache.source import Batch, HeldPage, Source, Workload
 from aioglob._feed.events import FolderEvent
-from aioglob._feed.feed import Subscription, shared_feed
+from aioglob._feed.feed import shared_feed
+from aioglob._feed.subscription import Subscription
 from aioglob._fs import status
 from aioglob._fs.changes import changed_folders
 from aioglob._fs.mounts import Mounts

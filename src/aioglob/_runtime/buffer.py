@@ -3,7 +3,7 @@
 The buffer has *room* for a certain number of matches. When the room is nearly taken, the job offers the pool no
 further slice, so a slow consumer holds no worker. A slice's size is chosen from how many matches the last folders had.
 
-Locks: the pool's lock guards the buffer. The consumer makes the items of a batch that it has taken without the lock.
+Locks: the pool's lock guards the buffer. Once the consumer has taken a batch, it unpacks the batch without the lock.
 """
 
 from collections import deque
@@ -12,13 +12,13 @@ from itertools import chain, islice
 from typing import Generic, TypeVar
 
 from aioglob._cache.source import Workload
+from aioglob._runtime.sink import Sink
 from aioglob._runtime.waiting import check_process
-from aioglob._runtime.walk_job import Sink, WalkJob
+from aioglob._runtime.walk_job import WalkJob
 from aioglob._walk.work.found import Found
 from aioglob._walk.work.units import Outcome
 
 T = TypeVar("T")
-
 
 _BATCH = 512
 """The most matches that the consumer takes at a time."""

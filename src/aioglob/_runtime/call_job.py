@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from aioglob._fs.mounts import NO_LANE, Lane
+from aioglob._runtime.job import Job, Slice
 from aioglob._runtime.owner import Owner
-from aioglob._runtime.pool import Job, Slice
 
 T = TypeVar("T")
 

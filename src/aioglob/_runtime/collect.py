@@ -15,7 +15,8 @@ from aioglob._model.results import Result
 from aioglob._model.sequence import Matches
 from aioglob._order.burst import Burst
 from aioglob._order.ranking import Ranking
-from aioglob._runtime.walk_job import Sink, WalkJob
+from aioglob._runtime.sink import Sink
+from aioglob._runtime.walk_job import WalkJob
 from aioglob._threads import new_lock
 from aioglob._walk.work.found import Found, first_of
 from aioglob._walk.work.units import Outcome

@@ -21,7 +21,7 @@ from aioglob._fs.paths import as_folder, inner
 from aioglob._fs.reader import StatColumns
 from aioglob._fs.roots import os_error
 from aioglob._match.names import names_in, section_of
-from aioglob._runtime.walk_job import Sink
+from aioglob._runtime.sink import Sink
 from aioglob._walk.walk import Walk
 from aioglob._walk.work.found import Found
 from aioglob._walk.work.units import Outcome, Task, Visit, Walker, Work

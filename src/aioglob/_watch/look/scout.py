@@ -23,7 +23,8 @@ from aioglob._match.names import section_of
 from aioglob._model.errors import ScannerClosedError
 from aioglob._runtime.owner import Owner
 from aioglob._runtime.pool import process_pool
-from aioglob._runtime.walk_job import Sink, WalkJob
+from aioglob._runtime.sink import Sink
+from aioglob._runtime.walk_job import WalkJob
 from aioglob._visible.problems import Problems
 from aioglob._visible.tree import Tree
 from aioglob._walk.step.step import Step

@@ -7,7 +7,8 @@ from typing import TypeVar
 
 from aioglob._cache.source import Source
 from aioglob._feed.events import FolderEvent
-from aioglob._feed.feed import Subscription, shared_feed
+from aioglob._feed.feed import shared_feed
+from aioglob._feed.subscription import Subscription
 from aioglob._fs import inotify, status
 from aioglob._fs.files import Files
 from aioglob._fs.mounts import Mounts
