@@ -21,7 +21,8 @@ from aioglob._match.names import section_of
 from aioglob._model.errors import ScannerClosedError
 from aioglob._runtime.owner import Owner
 from aioglob._runtime.pool import process_pool
-from aioglob._runtime.walk_job import Sink, WalkJob
+from aioglob._runtime.sink import Sink
+from aioglob._runtime.walk_job import WalkJob
 from aioglob._walk.work.units import Outcome, Task, Visit, Walker, Work
 from aioglob._watch.events.inbox import Inbox
 from aioglob._watch.look.walk import Steps

@@ -16,7 +16,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from aioglob._feed.events import EventKind, FolderEvent
-from aioglob._feed.feed import Subscription, shared_feed
+from aioglob._feed.feed import shared_feed
+from aioglob._feed.subscription import Subscription
 from aioglob._fs import inotify
 from aioglob._fs.mounts import Mounts
 from aioglob._fs.paths import parent_of
