@@ -16,7 +16,7 @@ from support.helpers import IS_WINDOWS, IS_WINE, Partition, Spy
 import aioglob
 from aioglob._fs import inotify, mounts
 from aioglob._fs.reader import IMPLEMENTATIONS
-from aioglob._git import repositories
+from aioglob._git.ignore_files import _remembered_rules
 from aioglob._match import automaton, strings
 
 BACKENDS = {"asyncio": ("asyncio", {}), "uvloop": ("asyncio", {"use_uvloop": True}), "trio": ("trio", {})}
@@ -90,7 +90,7 @@ def reader(request, monkeypatch, home):
     monkeypatch.setattr(strings, "uses_c", request.param == "native")
     # What earlier tests compiled would go on using the other reader's sieves.
     automaton._shared_automaton.cache_clear()
-    repositories._remembered_rules.cache_clear()
+    _remembered_rules.cache_clear()
     return request.param
 
 

@@ -11,7 +11,7 @@ from support.helpers import IS_WINDOWS, IS_WINE, found, git_view, make, names, r
 from support.watching import Consumer
 
 import aioglob
-from aioglob._fs import paths, windows
+from aioglob._fs import git_places, paths, windows
 
 on_windows = pytest.mark.skipif(not IS_WINDOWS, reason="it needs Windows")
 
@@ -147,6 +147,39 @@ def test_git_for_windows_tries_the_home_drive_before_the_profile(root, base, hom
         assert found("*", root) == ["a", "c"]
     monkeypatch.setenv("HOMEPATH", "\\not connected")
     assert found("*", root) == ["a", "c"]
+
+
+@pytest.mark.parametrize("is_a_tenant", [False, True])
+def test_each_query_asks_the_home_drive_once(root, base, home, scanner, monkeypatch, is_a_tenant):
+    repo(root, "a", "b")
+    make(home, {".config/git/ignore": "b"})
+    drive = base / "drive"
+    monkeypatch.setattr(git_places, "IS_WINDOWS", True)
+    monkeypatch.setattr(paths, "home", lambda: paths.inner(str(home)))
+    monkeypatch.delenv("HOME")
+    monkeypatch.setenv("HOMEDRIVE", str(drive)[:2])
+    monkeypatch.setenv("HOMEPATH", str(drive)[2:])
+    asked = []
+    real_isdir = os.path.isdir
+
+    def isdir(path):
+        asked.append(path)
+        return real_isdir(path)
+
+    monkeypatch.setattr(os.path, "isdir", isdir)
+    searcher = scanner(base).within("root") if is_a_tenant else scanner(root)
+
+    def found_after_one_question():
+        asked.clear()
+        matches = found("*", searcher)
+        assert asked.count(str(drive)) == 1
+        return matches
+
+    assert found_after_one_question() == ["a"]  # The drive is not connected, so the profile is the home.
+    make(drive, {".gitconfig": "[include]\npath = ~/more", "more": "[core]\nexcludesFile = ~/rules", "rules": "a"})
+    assert found_after_one_question() == ["b"]
+    drive.rename(base / "disconnected")
+    assert found_after_one_question() == ["a"]
 
 
 FAILURES = [64, 121, 1117, 362, 53, 67]

@@ -2,42 +2,50 @@
 
 import errno
 import os
+import posixpath
 from collections import deque
 from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Protocol, TypeVar
 
 from aioglob._fs.mounts import Mounts
 from aioglob._fs.page import FileRead, Marks
+from aioglob._fs.paths import inner
 from aioglob._fs.reader import SMALL_FILE_BYTES, Reader
-from aioglob._ignore.rules import Rules
+from aioglob._ignore.rules import MAX_FILE_BYTES, Rules
 from aioglob._model.results import Problem
 
 T = TypeVar("T")
 
+MOST_REMEMBERED_BYTES = 16 * 1024
+"""The size of the largest ignore file or configuration file that the process remembers in parsed form.
+
+Parsing these files is much of a narrow query's work, so even one-shot calls keep the last few, by their content.
+"""
+
 
 class Memo(Protocol):
-    """Remembers parsed files, or not. `Source.memo` describes it."""
+    """Parses a file, or gives the earlier result if a cache holds it. `Source.memo` describes the arguments."""
 
     def __call__(self, key: Hashable, version: bytes, parse: Callable[[], T], weigh: Callable[[T], int]) -> T: ...
 
 
 class UnusableFile(OSError):
-    """A file is of no use, although no system call failed. So there is no `errno`."""
+    """A file is of no use, although no system call failed. So the error has no `errno`."""
 
     def __init__(self, cause: str) -> None:
         super().__init__(None, cause)
 
 
 def text_weight(content: bytes) -> int:
-    """About how many bytes a text file of rules or settings may come to hold once it is parsed."""
-    lines = content.count(b"\n") - content.count(b"\n#") - content.count(b"\n\n")
-    return 2500 + 2 * len(content) + 800 * lines
+    """Estimate how many bytes of memory a file of rules or settings may take once it is parsed."""
+    meaningful_lines = content.count(b"\n") - content.count(b"\n#") - content.count(b"\n\n")
+    return 2500 + 2 * len(content) + 800 * meaningful_lines
 
 
 class Files:
-    """Reads each file at most once. Call `prefetch` with the likely ones, so that they cost one batch.
+    """Reads each file at most once. Call `prefetch` with the files that will likely be needed, to read one batch.
 
-    A watch has a subclass, which also keeps track of how these files change.
+    A watch uses the subclass `WatchedFiles`, which also keeps track of how these files change.
     """
 
     def __init__(self, reader: Reader, mounts: Mounts, memo: Memo) -> None:
@@ -47,39 +55,42 @@ class Files:
         """What is wrong with rule files and git's files. The paths are real, and have yet to be checked for denial."""
         self._mounts = mounts
         self._read: dict[tuple[str, bool], FileRead] = {}
-        self._real: dict[str, str | None] = {}
+        """The start of each file, by its path and by whether links were followed. `WatchedFiles` reads this too."""
+        self._real_paths: dict[str, str | None] = {}
 
     def report(self, path: str, cause: str, error_code: int | None = None) -> None:
         """Say why the answer may be wrong because of a rule file, or one of git's files."""
         self.problems.append(Problem(path, cause, "rule_file", error_code))
 
     def prefetch(self, paths: Iterable[str], follows_links: bool = True) -> None:
-        """Read the files that have not been read yet."""
-        missing = [path for path in dict.fromkeys(paths) if (path, follows_links) not in self._read]
-        files = self.reader.read_files(missing, SMALL_FILE_BYTES, follows_links=follows_links)
-        for path, file in zip(missing, files, strict=True):
+        """Read, in one batch, the start of each of these files that has not been read yet."""
+        unread = [path for path in dict.fromkeys(paths) if (path, follows_links) not in self._read]
+        if not unread:
+            return
+        files = self.reader.read_files(unread, SMALL_FILE_BYTES, follows_links=follows_links)
+        for path, file in zip(unread, files, strict=True):
             self._read[path, follows_links] = file
 
     def note_listing(self, folder: str, marks: Marks | None) -> None:
-        """Hear of a folder that was listed on the way to a path. Only a watch does anything with that."""
+        """A hook for a watch, which is called for each folder that was listed on the way to a path."""
 
     def rules_in_force(self, path: str, text: T, parse: Callable[[T], Rules], included: Collection[str] = ()) -> Rules:
-        """The rules of a rule file that has this text, and that includes some other files.
+        """The rules of the rule file at `path`, which has this `text` and includes the files in `included`.
 
-        A watch adds the rules of the file's earlier text while the file is being rewritten.
+        This is a hook for a watch, which adds the rules of the file's earlier text while the file is being rewritten.
         """
         return parse(text)
 
     def get(self, path: str, follows_links: bool = True) -> FileRead:
-        """The start of a file, or why there is none."""
+        """The first `SMALL_FILE_BYTES` of a file, or the error that reading it gave."""
         if (path, follows_links) not in self._read:
             self.prefetch([path], follows_links)
         return self._read[path, follows_links]
 
     def whole(self, path: str, start: FileRead, limit: int, follows_links: bool) -> bytes:
-        """All of a file whose start has been read. It raises `OSError`, also for a file over the limit."""
+        """All of a file whose `start` has been read. This raises `OSError`, also for a file over the limit."""
         file = start
-        if len(file.content) == SMALL_FILE_BYTES:
+        if len(start.content) == SMALL_FILE_BYTES:
             (file,) = self.reader.read_files([path], limit + 1, follows_links=follows_links)
         if file.error in (errno.EISDIR, errno.EINVAL):
             raise UnusableFile("Not a regular file")
@@ -89,17 +100,33 @@ class Files:
             raise UnusableFile(f"Larger than the limit of {limit // 2**20} MiB")
         return file.content
 
+    def usable_content(self, path: str, start: FileRead, follows_links: bool) -> bytes:
+        """All of a file that a query can do without. A missing file is empty. So is a bad file, which is reported."""
+        if start.is_no_file:
+            return b""
+        try:
+            return self.whole(path, start, MAX_FILE_BYTES, follows_links)
+        except OSError as error:
+            self.report(path, f"{error.strerror}; the search went on without this file", error.errno)
+            return b""
+
     def real_path(self, path: str) -> str | None:
-        """Where a path leads, whether or not that exists. None if its links go round."""
-        known = self._real  # Another thread may call `forget_links` meanwhile.
+        """Where a path leads, whether or not anything exists there. None if its links form a loop."""
+        known = self._real_paths  # Another thread may call `forget_links` meanwhile.
         if path not in known:
             (known[path],) = self.reader.real_paths([path])
         return known[path]
 
+    def resolved(self, path: str, relative_to: str = "/") -> str:
+        """Where a path that stands in a file leads. If its links form a loop, the path is only made absolute."""
+        joined = posixpath.join(relative_to, inner(path))
+        return self.real_path(joined) or joined
+
     def forget_links(self) -> None:
-        """Resolve every link anew from now on."""
-        self._real = {}
+        """Forget where paths lead, so that each link is resolved anew."""
+        self._real_paths = {}
 
     def shows_changes(self, path: str) -> bool:
         """Whether a file's signature is sure to show a change."""
-        return self._mounts.lane(self.real_path(path) or path, "/").shows_changes
+        real = self.real_path(path) or path
+        return self._mounts.lane(real, root="/").shows_changes
