@@ -6,7 +6,6 @@ import platform
 import shutil
 import subprocess
 import tempfile
-from itertools import filterfalse
 from pathlib import Path
 
 import pytest
@@ -31,7 +30,7 @@ if IS_WINE:
     def refuse(*_):
         raise OSError("Wine has no working WMI")
 
-    platform._wmi_query = refuse  # blockbuster asks `platform` about the system, which then goes another way.
+    platform._wmi_query = refuse  # blockbuster asks `platform` about the system, and `platform` then avoids WMI.
 
 
 def pytest_collection_modifyitems(items):
@@ -39,14 +38,15 @@ def pytest_collection_modifyitems(items):
 
     def is_needed(item):
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        loop, reader = parameters.get("anyio_backend"), parameters.get("reader")
+        loop = parameters.get("anyio_backend")
+        reader = parameters.get("reader")
         return loop not in LOOPS[1:] or reader not in READERS[1:]
 
-    items[:] = filter(is_needed, items)
+    items[:] = [item for item in items if is_needed(item)]
 
 
 def remove(folder):
-    """`rm` can remove a tree that is too deep for shutil."""
+    """Remove a test's tree. This uses `rm` where it can, because a tree may be too deep for shutil."""
     if IS_WINE:
         wine.run_on_linux(["rm", "-rf", folder], folder.parent)
     elif IS_WINDOWS:
@@ -58,13 +58,12 @@ def remove(folder):
 
 @pytest.fixture(autouse=True)
 def home(monkeypatch):
-    """Git's settings are the test's own, for git and for aioglob alike."""
+    """An empty home folder. Neither git nor aioglob sees any settings but the test's own."""
     folder = Path(tempfile.mkdtemp()).resolve()
     folder.chmod(0o755)
-    for name in [
-        name for name in os.environ if name.startswith(("GIT_", "XDG_CONFIG", "APPDATA", "AIOGLOB_", "HOMEDRIVE"))
-    ]:
-        monkeypatch.delenv(name)
+    for name in list(os.environ):
+        if name.startswith(("GIT_", "XDG_CONFIG", "APPDATA", "AIOGLOB_", "HOMEDRIVE")):
+            monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("USERPROFILE", str(folder))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
@@ -83,12 +82,13 @@ def base():
 
 @pytest.fixture(params=READERS)
 def reader(request, monkeypatch, home):
+    """Runs a test with each of `READERS`, and gives the reader's name."""
     if request.param not in IMPLEMENTATIONS:
         assert not os.environ.get("CI"), "the C reader was not built"
         pytest.skip("the C reader was not built")
     monkeypatch.setenv("AIOGLOB_READER", request.param)
     monkeypatch.setattr(strings, "uses_c", request.param == "native")
-    # What earlier tests compiled would go on using the other reader's sieves.
+    # Patterns and rules that earlier tests compiled would go on using the other reader's sieves.
     automaton._shared_automaton.cache_clear()
     _remembered_rules.cache_clear()
     return request.param
@@ -103,6 +103,7 @@ def root(base, reader):
 
 @pytest.fixture
 def spy(reader, monkeypatch):
+    """A `Spy` that stands between every query and its reader."""
     spy = Spy(IMPLEMENTATIONS[reader])
     monkeypatch.setitem(IMPLEMENTATIONS, reader, spy)
     yield spy
@@ -111,15 +112,20 @@ def spy(reader, monkeypatch):
 
 @pytest.fixture
 def pretend_mount(home, monkeypatch):
-    """Adds a line to the mount table as aioglob sees it."""
+    """Gives a function that makes aioglob see a mount on a folder. Nothing is really mounted."""
     if IS_WINDOWS:
         pytest.skip("aioglob knows no mounts on Windows")
     if not inotify.IS_AVAILABLE:
         import psutil
 
-        real, added = psutil.disk_partitions, []
-        monkeypatch.setattr(psutil, "disk_partitions", lambda all: real(all=all) + added)
-        return lambda folder, kind="fuse.sshfs": added.append(Partition(f"host:{len(added)}", str(folder), kind))
+        real_partitions = psutil.disk_partitions
+        added = []
+
+        def add_partition(folder, kind="fuse.sshfs"):
+            added.append(Partition(f"host:{len(added)}", str(folder), kind))
+
+        monkeypatch.setattr(psutil, "disk_partitions", lambda all: real_partitions(all=all) + added)
+        return add_partition
     table = home / "mountinfo"
     table.write_text(Path(mounts.TABLE_FILE).read_text())
     monkeypatch.setattr(mounts, "TABLE_FILE", str(table))
@@ -128,24 +134,26 @@ def pretend_mount(home, monkeypatch):
         point = str(folder).replace(" ", "\\040")
         before = table.read_text()
         parent = mounts.Mounts(before.encode()).holding(str(folder)).number.decode()
-        table.write_text(f"{before}{10**6 + len(before)} {parent} 0:99 / {point} rw - {kind} host: rw\n")
+        unused_number = 10**6 + len(before)
+        table.write_text(f"{before}{unused_number} {parent} 0:99 / {point} rw - {kind} host: rw\n")
 
     return mount
 
 
 @pytest.fixture
 def without_inotify(monkeypatch):
-    """Does to one test what `without_linux` does to a whole run."""
+    """Hides inotify and the mount table for one test, as `without_linux` does for a whole run."""
     monkeypatch.setattr(inotify, "IS_AVAILABLE", False)
     monkeypatch.setattr(mounts, "TABLE_FILE", "/no/mount/table")
 
 
 @pytest.fixture
 def mounts_of_macos(without_inotify, monkeypatch):
-    """Has psutil give a table in the form of macOS, to which a test may add. What is mounted for real comes last."""
+    """Makes psutil list the mounts of a Mac. A test may add to the list, and real mounts that it makes come last."""
     import psutil
 
-    real, at_first = psutil.disk_partitions, psutil.disk_partitions(all=True)
+    real_partitions = psutil.disk_partitions
+    before_the_test = real_partitions(all=True)
     table = [
         Partition("/dev/disk3s1s1", "/", "apfs"),
         Partition("devfs", "/dev", "devfs"),
@@ -154,7 +162,12 @@ def mounts_of_macos(without_inotify, monkeypatch):
         Partition("map auto_home", "/System/Volumes/Data/home", "autofs"),
         Partition("//guest@nas/Public Files", "/Volumes/Public Files", "smbfs"),
     ]
-    monkeypatch.setattr(psutil, "disk_partitions", lambda all: [*table, *filterfalse(at_first.__contains__, real(all))])
+
+    def partitions(all):
+        mounted_by_the_test = [partition for partition in real_partitions(all) if partition not in before_the_test]
+        return table + mounted_by_the_test
+
+    monkeypatch.setattr(psutil, "disk_partitions", partitions)
     return table
 
 
@@ -168,13 +181,13 @@ def scanner():
         return made[-1]
 
     yield make
-    for each in made:
-        each.close()
+    for made_scanner in made:
+        made_scanner.close()
 
 
 @pytest.fixture(params=["scanner", "within", "within-twice"])
 def confined(request, scanner):
-    """Makes a scanner for a root: one of its own, or a view from a scanner whose root lies further up."""
+    """Makes a scanner for a root in three ways: directly, or by one or several calls of `within`."""
 
     def make(root, deny=(), ignore_files=(".mcpignore",), **options):
         if request.param == "scanner":
@@ -189,6 +202,7 @@ def confined(request, scanner):
 
 @pytest.fixture(params=LOOPS)
 def anyio_backend(request):
+    """Runs an async test on each of `LOOPS`."""
     return BACKENDS[request.param]
 
 
@@ -206,9 +220,10 @@ def no_blocking_calls(request):
 
 @pytest.fixture
 def tool(scanner):
+    """Makes a `GlobTool` for a root. By default it has a long timeout, and gives relative paths."""
+
     def build(root, deny=(), cache=True, **options):
-        return aioglob.GlobTool(
-            scanner(root, deny=deny, cache=cache, ignore_files=()), **{"timeout": 30, "paths": "relative"} | options
-        )
+        options = {"timeout": 30, "paths": "relative"} | options
+        return aioglob.GlobTool(scanner(root, deny=deny, cache=cache, ignore_files=()), **options)
 
     return build

@@ -2,7 +2,7 @@
 
 gevent and eventlet replace the contents of `threading` and `_thread` with greenlets, before or after
 aioglob is imported. Disk reads need real threads, and a lock of one kind cannot wake a thread of the other.
-So aioglob takes both from a private copy of the built-in module, which nobody has patched.
+So aioglob takes threads and locks from a private copy of the built-in module, which nobody has patched.
 """
 
 import os
@@ -29,25 +29,26 @@ new_lock = _thread.allocate_lock
 PYTHON_SECONDS = 0.002
 """How long a worker should hold the GIL before it gives the event loop a turn."""
 
-_MOMENT = 0.002
-"""The seconds between two looks at threads that are ending."""
+_POLL_SECONDS = 0.002
+"""The pause between two checks whether some threads have ended."""
 
 _shared_locks: list[Any] = []
 _this_thread = _thread._local()
 _background_work: set[object] = set()
 
 
-class SharedLock(_thread.RLock):  # type: ignore[misc]  # The type stubs call it final, but it is not.
-    """A lock that every query of the process needs. It knows its holder, for `must_work_alone`."""
+class SharedLock(_thread.RLock):  # type: ignore[misc]  # The type stubs call RLock final, but it is not.
+    """A lock that every query of the process needs. It knows which thread holds it, which `must_work_alone` asks."""
 
     def __init__(self) -> None:
         _shared_locks.append(self)
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
-        """Take the lock, and leave it free if that is interrupted.
+        """Take the lock. If the call is interrupted, the lock is left free.
 
-        Python raises `KeyboardInterrupt` just as a built-in returns, before the caller's `try` has begun. In 3.14 it
-        does that to `with` too. A program that went on after Ctrl-C would then have locked out its other threads.
+        Python can raise `KeyboardInterrupt` just as a built-in returns, before the caller's `try` has begun. In 3.14
+        that can also happen to a `with` statement. A program that went on after Ctrl-C would then keep the lock for
+        ever, and block its other threads.
         """
         try:
             return super().acquire(blocking, timeout)
@@ -63,7 +64,8 @@ def must_work_alone() -> bool:
     """Whether the calling thread could wait for ever if it waited for aioglob's threads or shared locks.
 
     The application's code can run in the midst of aioglob's: a log handler on a worker, or a `__del__` wherever
-    the garbage collector strikes. And once the interpreter is finalizing, the threads are gone, perhaps with a lock.
+    the garbage collector runs. And once the interpreter is finalizing, aioglob's threads are gone, and may have
+    left a lock held.
     """
     if sys.is_finalizing() or hasattr(_this_thread, "is_ours"):
         return True
@@ -71,10 +73,10 @@ def must_work_alone() -> bool:
 
 
 def may_fork_without_hooks() -> bool:
-    """Whether this is the process that uWSGI forks its workers from, which it does without Python's hooks.
+    """Whether this is the process from which uWSGI forks its workers. uWSGI forks without running Python's hooks.
 
-    A thread that waits for the GIL at that moment stays a waiter in the child, and the child then hangs. So no
-    thread may outlive a call here. A query can't wait for its workers, so it has none.
+    A thread that waits for the GIL during the fork stays a waiter in the child, and the child then hangs. So in this
+    process no thread may outlive a call. A query can't wait for its threads to end, so it starts none.
     """
     uwsgi: Any = sys.modules.get("uwsgi")
     if not hasattr(uwsgi, "masterpid"):
@@ -84,7 +86,7 @@ def may_fork_without_hooks() -> bool:
 
 
 def start_thread(function: Callable[[], None]) -> None:
-    """Start a thread that does not hold up the interpreter's exit. It raises `RuntimeError` if it cannot."""
+    """Start a thread that does not hold up the interpreter's exit. Raise `RuntimeError` if no thread can start."""
 
     def run() -> None:
         _this_thread.is_ours = True
@@ -94,9 +96,10 @@ def start_thread(function: Callable[[], None]) -> None:
 
 
 def run_in_the_background(function: Callable[[], None]) -> None:
-    """Have another thread call a function that may block or take shared locks, and don't wait for it.
+    """Have another thread call a function that may block or take shared locks, and don't wait for the call.
 
-    This is for a finalizer, which may run on an event loop or under any lock, and in which Python drops a Ctrl-C.
+    This is for finalizers. A finalizer may run on an event loop or under any lock, and Python drops a Ctrl-C that
+    arrives during a finalizer.
     """
 
     def run() -> None:
@@ -141,25 +144,25 @@ def block_for(seconds: float) -> None:
 
 
 def let_threads_end(are_running: Callable[[], bool], seconds: float) -> None:
-    """Wait for at most so long until some threads say that they end, and then for the few steps that they have left."""
+    """Wait until `are_running` gives False, but for at most `seconds`."""
     deadline = time.monotonic() + seconds
     while are_running() and time.monotonic() < deadline:
-        block_for(_MOMENT)
-    block_for(_MOMENT)
+        block_for(_POLL_SECONDS)
+    block_for(_POLL_SECONDS)  # A thread has a few steps left after it says that it ends.
 
 
 def has_gil() -> bool:
-    """Whether the GIL is on. Importing any extension can turn it on in a free-threaded build, so ask each time."""
+    """Whether the GIL is on. In a free-threaded build, importing an extension can turn it on, so ask each time."""
     return sys.version_info < (3, 13) or sys._is_gil_enabled()
 
 
 def let_others_run() -> None:
-    """Release the GIL for long enough that a waiting thread takes it, which a sleep of 0 need not be."""
+    """Release the GIL for long enough that a waiting thread takes it. A sleep of 0 seconds may be too short."""
     block_for(1e-6)
 
 
 class Breaks:
-    """Gives the event loop its turn during a long stretch of Python. Make one when the stretch begins."""
+    """Gives the event loop its turn during a long stretch of Python. Create it when the stretch begins."""
 
     def __init__(self) -> None:
         self._due = time.monotonic() + PYTHON_SECONDS
@@ -173,13 +176,14 @@ class Breaks:
 
 
 def uses_greenlets() -> bool:
-    """Whether the application has been patched, so that `time.sleep` lets its other greenlets run."""
-    # Tools that look for blocking calls replace it too.
-    return not isinstance(time.sleep, BuiltinFunctionType) and ("gevent" in sys.modules or "eventlet" in sys.modules)
+    """Whether gevent or eventlet has patched the application, so that `time.sleep` lets other greenlets run."""
+    is_patched = not isinstance(time.sleep, BuiltinFunctionType)
+    # Tools that look for blocking calls also replace `time.sleep`.
+    return is_patched and ("gevent" in sys.modules or "eventlet" in sys.modules)
 
 
 class Signal:
-    """Happens once, and wakes the threads that wait for it."""
+    """An event that happens once, and wakes all the threads that wait for it."""
 
     def __init__(self) -> None:
         self._lock = new_lock()
@@ -187,19 +191,19 @@ class Signal:
 
     def send(self) -> None:
         """Wake the waiters. Any thread may call this, any number of times."""
-        with suppress(RuntimeError):  # It has been sent already.
+        with suppress(RuntimeError):  # The signal has been sent already.
             self._lock.release()
 
     def wait(self, seconds: float | None = None) -> bool:
         """Block until the signal is sent or the time is up. True means that it was sent."""
         is_sent = self._lock.acquire(timeout=-1 if seconds is None else max(0.0, seconds))
         if is_sent:
-            self.send()  # This passes it on to the next waiter.
+            self.send()  # This passes the signal on to the next waiter.
         return is_sent
 
 
 class Quota:
-    """An atomic counter that stops at a limit. Its lock is the innermost of all."""
+    """An atomic counter that stops at a limit. No other lock is ever taken while its lock is held."""
 
     def __init__(self, limit: int | None) -> None:
         self._limit = limit
@@ -207,7 +211,7 @@ class Quota:
         self._claimed = 0
 
     def claim(self, wanted: int) -> int:
-        """Take up to `wanted` places, and say how many were left to take."""
+        """Take up to `wanted` places, and return how many were granted."""
         if self._limit is None:
             return wanted
         with self._lock:
@@ -223,9 +227,9 @@ class Quota:
 class PerProcess(Generic[T]):
     """A value that is made on first use, and made anew in a forked child.
 
-    A child inherits locks that nobody will release and descriptors that its parent still reads. It is
-    recognised by its process id, because uWSGI forks without running Python's hooks. Two threads may both
-    make a value, but they get the same one, so making it must have no side effect.
+    A child inherits locks that nobody will release, and descriptors that its parent still reads. The child is
+    recognised by its process id, because uWSGI forks without running Python's hooks. Two threads may both call
+    `make`, and then both get the same one of the two values. So `make` must have no side effect.
     """
 
     def __init__(self, make: Callable[[], T]) -> None:
@@ -238,6 +242,7 @@ class PerProcess(Generic[T]):
         value = self._by_process.get(process)
         if value is None:
             value = self._by_process.setdefault(process, self._make())
-            for other in [other for other in list(self._by_process) if other != process]:
-                self._by_process.pop(other, None)
+            for other_process in list(self._by_process):
+                if other_process != process:
+                    self._by_process.pop(other_process, None)
         return value

@@ -1,4 +1,4 @@
-"""The C, as this Python built it."""
+"""The C extensions, as this Python built them."""
 
 import sysconfig
 

@@ -15,7 +15,7 @@ DATA = "/System/Volumes/Data"
 
 
 def cached_at_the_second_query(scanner):
-    time.sleep(0.06)  # Stat can vouch only for a folder at rest.
+    time.sleep(0.06)  # The cache trusts stat only for a folder whose last change is more than a clock tick ago.
     scanner.find_sync("**")
     return scanner.find_sync("**").stats.cached_directories
 

@@ -93,7 +93,8 @@ def test_links_and_junctions_lead_nowhere_outside(root, base):
 
 @on_windows
 def test_a_folder_swapped_for_a_link_is_not_listed(root, base, spy):
-    make(root, "a/inside"), make(base, "outside/secret")
+    make(root, "a/inside")
+    make(base, "outside/secret")
 
     def swap(folder):
         if folder.endswith("/a/") and not (base / "moved").exists():
@@ -183,7 +184,8 @@ def test_each_query_asks_the_home_drive_once(root, base, home, scanner, monkeypa
 
 
 FAILURES = [64, 121, 1117, 362, 53, 67]
-"""A dropped share, a timeout, a bad disk, a stopped cloud provider, and a lost network path or name."""
+"""Windows' error numbers for a dropped share, a timeout, a bad disk, a stopped cloud provider, and a lost network
+path or name."""
 
 
 @pytest.mark.parametrize(
@@ -202,7 +204,7 @@ def test_which_errors_mean_that_nothing_is_there(code, number, expected):
 
 
 def fail_at(monkeypatch, call, ending, number):
-    """Make a system call fail for the paths that have an ending."""
+    """Make a system call fail with a Windows error number, for each path that has this ending."""
     real = getattr(os, call)
 
     def fail(path, *arguments, **options):
@@ -250,7 +252,7 @@ def test_no_listing_is_cached_and_only_a_local_disk_has_events(root, scanner):
     shared = scanner(make(root, "d/a"))
     assert [shared.find_sync("**").stats.cached_directories for _ in range(2)] == [0, 0]
     folders = [paths.inner(f"{root}\\"), "/Q:/"]
-    assert list(map(windows.is_on_a_local_disk, folders)) == [True, False]
+    assert [windows.is_on_a_local_disk(folder) for folder in folders] == [True, False]
 
 
 @pytest.fixture(params=[1, 1005])
@@ -277,10 +279,12 @@ def test_a_volume_that_cannot_resolve_paths(root, without_final_paths):
 @on_windows
 def test_links_on_such_a_volume_lead_nowhere_outside(root, base, without_final_paths, monkeypatch):
     targets = {"out": base / "outside", "in": root / "d", "d/up": "..\\in"}
-    make(base, "outside/secret"), make(root, "d/a")
+    make(base, "outside/secret")
+    make(root, "d/a")
     make(root, links={name: str(target).replace("..\\", "../") for name, target in targets.items()})
-    if IS_WINE:  # Wine shows a link as one only in a listing, and cannot read it.
-        by_name, real_lstat = {os.path.basename(name): str(target) for name, target in targets.items()}, os.lstat
+    if IS_WINE:  # Under Wine, only a listing shows that an entry is a link, and `readlink` fails.
+        by_name = {os.path.basename(name): str(target) for name, target in targets.items()}
+        real_lstat = os.lstat
         as_link = SimpleNamespace(st_file_attributes=stat.FILE_ATTRIBUTE_REPARSE_POINT)
 
         def lstat(path, **options):

@@ -1,6 +1,6 @@
-"""Takes the mount table and inotify from aioglob in every process of a test run, which is how macOS looks to it.
+"""Hides the mount table and inotify from aioglob in every process of a test run, so that Linux looks like macOS.
 
-It then learns its mounts from the real psutil, and a watch takes its events from the real watchdog.
+aioglob then learns its mounts from the real psutil, and a watch takes its events from the real watchdog.
 """
 
 from aioglob._fs import inotify, mounts, volumes

@@ -1,10 +1,10 @@
 /* Makes system calls in batches, and releases the GIL once for each batch.
  *
- * It keeps no state, and knows no patterns and no rules. scandir.py says what each function does, and
- * does the same in Python. Every function has three steps: it turns its arguments into one Task
- * for each path, it works on the tasks without the GIL, and it builds its result from them.
+ * The module keeps no state, and knows no patterns and no rules. scandir.py says what each function does, and
+ * does the same in Python. Every function has three steps: turn the arguments into one Task for each path,
+ * work on the tasks without the GIL, and build the result from the tasks.
  */
-/* Use no "#" format for arguments. If Python 3.13 or later builds one, it fails on 3.11 and 3.12. */
+/* Use no format with "#", such as "y#", for arguments. Built with Python 3.13 or later, it fails on 3.11 and 3.12. */
 #include <Python.h>
 
 #include <dirent.h>
@@ -44,21 +44,24 @@ enum { SUBFOLDERS, FILES, LINKS, OTHERS, SECTIONS };
 enum { LONGEST_NAME = 1024, LONGEST_PATH = 4096 };
 
 typedef struct { char *data; size_t length, room; } Buffer;
+/* The layout is that of `Status` in status.py. */
 typedef struct { int64_t device, inode, mode, size, mtime, ctime; } Signature;
 
+/* The outcome of examining or reading one path. */
 typedef struct File {
     int error, has_signature;
     Signature signature;
     Buffer content;
-    char *name;        /* These two are used for the marked entries of a folder, */
-    struct File *next; /* which form a list. */
+    char *name;        /* Only a marked entry of a folder has a name. */
+    struct File *next; /* The next marked entry of the same folder. */
 } File;
 
+/* One path of a batch, with its arguments and its outcome. */
 typedef struct {
-    PyObject *encoded_path, *encoded_names;
+    PyObject *encoded_path, *encoded_names; /* These objects own the two strings below. */
     const char *path, *names;
     File own; /* The outcome for the path itself. */
-    size_t section_ends[SECTIONS];
+    size_t section_ends[SECTIONS]; /* A folder's sections lie one after another in own.content. */
     off_t start;
     int watch;
     File *marks;
@@ -70,12 +73,13 @@ typedef struct {
     char starts_a_marked_name[256];
     size_t mark_bytes;
     Buffer sections[SECTIONS];
-    int64_t device; /* That of the last folder, */
-    int is_ext4;    /* and whether its file system is ext4. */
+    int64_t device; /* The device of the folder that was listed last. */
+    int is_ext4;    /* Whether that device's file system is ext4. */
 } Listing;
 
 /* ---- Helpers that run without the GIL. Each returns 0 or an errno, unless it says otherwise. ---- */
 
+/* Makes room for `more` bytes at the end of a buffer. */
 static int reserve(Buffer *buffer, size_t more) {
     if (buffer->data && buffer->length + more <= buffer->room) return 0;
     size_t room = 2 * buffer->length + more + 64;
@@ -120,7 +124,7 @@ static int open_confined(const char *path, int mode) {
     struct { uint64_t flags, mode, resolve; } how = {(uint64_t)(mode | flags), 0, 0x04 /* NO_SYMLINKS */};
     int opened = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
     if (opened >= 0) return opened;
-    /* Old kernels and seccomp filters refuse the call, and then the loop below does its work. */
+    /* Old kernels and seccomp filters refuse the call, and then the loop below opens one name at a time. */
     if (errno != ENOSYS && errno != EPERM && errno != EINTR) return -errno;
 #endif
     if (strlen(path) >= LONGEST_PATH) return -ENAMETOOLONG;
@@ -163,6 +167,7 @@ static int read_file(int folder, const char *name, int follows, off_t start, siz
     return error;
 }
 
+/* Reads part of a file, without following a link in any part of its path. */
 static int read_confined(const char *path, off_t start, size_t most, File *file) {
     const char *slash = strrchr(path, '/');
     if (!slash) return EINVAL;
@@ -175,6 +180,7 @@ static int read_confined(const char *path, off_t start, size_t most, File *file)
     return error;
 }
 
+/* Returns whether a name is one of the marked names. */
 static int is_marked(const Listing *listing, const char *name, size_t length) {
     if (!listing->starts_a_marked_name[(unsigned char)name[0]]) return 0;
     for (const char *slash = listing->marked_names; slash; slash = strchr(slash + 1, '/'))
@@ -182,6 +188,7 @@ static int is_marked(const Listing *listing, const char *name, size_t length) {
     return 0;
 }
 
+/* Adds a name to the section for its type, and reads the entry if the name is marked. Skips "." and "..". */
 static int add_entry(Task *task, Listing *listing, int fd, const char *name, int type) {
     if (name[0] == '.' && (!name[1] || (name[1] == '.' && !name[2]))) return 0;
     if (type == DT_UNKNOWN) {
@@ -223,7 +230,7 @@ static int read_entries(Task *task, Listing *listing, int fd) {
             struct { uint64_t inode, offset; uint16_t size; uint8_t type; char name[]; } *entry = (void *)(block + at);
             error = add_entry(task, listing, fd, entry->name, entry->type);
             at += entry->size;
-            /* ext4 marks the last entry so, which saves the call that would find no more. */
+            /* ext4 gives the last entry this offset, which saves the call that would find no more entries. */
             is_at_end = listing->is_ext4 && entry->offset == INT64_MAX;
         }
     }
@@ -270,7 +277,7 @@ static int list_folder(Task *task, Listing *listing) {
 /* Returns a watch descriptor or -errno. */
 static int add_watch(int inotify, const char *folder, unsigned mask) {
 #ifdef __linux__
-    /* With its last slash, the path would lead through a link. */
+    /* With a last slash, the kernel would follow a link that has taken the folder's place. */
     char *path = strndup(folder, strlen(folder) > 1 ? strlen(folder) - 1 : 1);
     int watch = path ? inotify_add_watch(inotify, path, mask) : -1;
     if (watch < 0) watch = -errno;
@@ -322,7 +329,7 @@ static double now(void) {
     return 1e-9 * (double)nanoseconds(time);
 }
 
-/* ---- From arguments to tasks, and from tasks to results. These hold the GIL. ---- */
+/* ---- From arguments to tasks, and from tasks to results. These functions hold the GIL. ---- */
 
 static void free_tasks(Task *tasks, Py_ssize_t count) {
     for (Task *task = tasks; task < tasks + count; task++) {
@@ -359,7 +366,7 @@ static Task *new_tasks(PyObject *paths, PyObject *names, Py_ssize_t *count) {
     return tasks;
 }
 
-/* Makes a list with what `build` makes of each task. */
+/* Makes a list with the result of build(task, which) for each task. */
 static PyObject *column(Task *tasks, Py_ssize_t count, PyObject *(*build)(Task *, int), int which) {
     PyObject *list = PyErr_Occurred() ? NULL : PyList_New(count);
     for (Py_ssize_t i = 0; list && i < count; i++) {

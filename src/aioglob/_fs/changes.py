@@ -1,4 +1,4 @@
-"""Tells by stat that a folder has changed. The cache and the walk's move detector both ask here."""
+"""Uses stat to tell whether folders have changed. Both the cache and the walk's detector of moves rely on this."""
 
 from collections.abc import Collection, Iterable
 from itertools import chain, compress
@@ -10,25 +10,28 @@ from aioglob._fs.reader import Reader
 
 
 class Checks(NamedTuple):
-    """What stat must still say if some folders have not changed. The lists run in step."""
+    """The signatures that some paths still have if their folders have not changed. The lists are parallel."""
 
     paths: list[str]
     signatures: list[bytes]
     folders: list[str]
-    """The folder that has changed if the signature differs. A rule file stands for the folder that holds it."""
+    """The folder that has changed if the signature differs: the path itself, or the folder that holds a rule file."""
 
     def only(self, folders: Collection[str]) -> "Checks":
         """The checks for some of the folders."""
+        # This runs for every folder, and `map` and `compress` keep the loops in C.
         is_wanted = list(map(folders.__contains__, self.folders))
         return Checks._make(list(compress(column, is_wanted)) for column in self)
 
 
 def checks_of(page: Page, is_unwatched: list[bool]) -> Checks:
-    """The checks for a page: all its rule files, and the folders that no events cover."""
+    """The checks for a page: for all its rule files, and for each folder that inotify does not watch."""
+    # Most folders are watched and have no marks, and `compress` passes over them in C.
     folders = list(compress(page.folders, is_unwatched))
-    checks = Checks(folders, list(compress(page.signatures, is_unwatched)), folders.copy())
+    signatures = list(compress(page.signatures, is_unwatched))
+    checks = Checks(folders, signatures, folders.copy())
     for folder, marks in compress(zip(page.folders, page.marks, strict=True), page.marks):
-        for name, file in marks.items() if marks else ():
+        for name, file in (marks or {}).items():
             if not file.error:
                 checks.paths.append(folder + name)
                 checks.signatures.append(file.signature)
@@ -37,7 +40,7 @@ def checks_of(page: Page, is_unwatched: list[bool]) -> Checks:
 
 
 def changed_folders(reader: Reader, batch: Iterable[Checks]) -> dict[str, bytes]:
-    """Make checks in one call. It gives the folders that fail, each with the new signature that shows it."""
+    """Run the checks in one call of the reader. Give each folder that has changed, with the signature that differs."""
     paths: list[str] = []
     before: list[bytes] = []
     folders = []
@@ -48,4 +51,7 @@ def changed_folders(reader: Reader, batch: Iterable[Checks]) -> dict[str, bytes]
     now = reader.stat_paths(paths)
     if now == before:
         return {}
-    return dict(compress(zip(chain.from_iterable(folders), now, strict=True), map(ne, now, before)))
+    # This runs for every folder, and the iterators keep the loop in C.
+    has_changed = map(ne, now, before)
+    folders_with_signatures = zip(chain.from_iterable(folders), now, strict=True)
+    return dict(compress(folders_with_signatures, has_changed))

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from aioglob._threads import finalizer
 
+# The bits of a mask. `man 7 inotify` describes them, with names that start with `IN_`.
 MODIFY = 0x2
 ATTRIB = 0x4
 CLOSE_WRITE = 0x8
@@ -37,6 +38,7 @@ IS_AVAILABLE = sys.platform == "linux"
 ALLOWANCE_FILE = "/proc/sys/fs/inotify/max_user_watches"
 
 _HEADER = struct.Struct("iIII")
+"""The start of an event: its watch, its mask, its cookie, and the length of the padded name that follows."""
 _BUFFER_BYTES = 64 * 1024
 
 _POLLIN = 1
@@ -54,22 +56,23 @@ class Event(NamedTuple):
     watch: int
     mask: int
     name: bytes
-    """The entry that it concerns. It is empty for the watched folder itself."""
+    """The entry that the event concerns. The name is empty for the watched folder itself."""
     cookie: int
-    """The two events of one rename have the same."""
+    """The two events of one rename have the same cookie."""
 
 
 def add_watch(inotify: int, folder: str, mask: int) -> int:
     """Watch a folder, and return the watch descriptor or a negative errno."""
     if not IS_AVAILABLE:
         return -errno.ENOSYS
-    # With its last slash, the path would lead through a link.
-    watch: int = _releasing_gil.inotify_add_watch(inotify, os.fsencode(folder[:-1] or "/"), mask)
+    # With a last slash, the kernel would follow a link that has taken the folder's place.
+    path = os.fsencode(folder[:-1] or "/")
+    watch: int = _releasing_gil.inotify_add_watch(inotify, path, mask)
     return watch if watch > 0 else -ctypes.get_errno()
 
 
 class Inotify:
-    """One inotify instance. It closes when the last reference goes, so no thread can be left with a stale number."""
+    """One inotify instance. It closes only when the last reference goes, so no thread can use a stale descriptor."""
 
     def __init__(self) -> None:
         self._process = os.getpid()
@@ -93,14 +96,17 @@ class Inotify:
             if size <= 0:
                 return
             remaining -= size
-            data, start = ctypes.string_at(self._buffer, size), 0
-            while start < size:
-                watch, mask, cookie, length = _HEADER.unpack_from(data, start)
-                start += _HEADER.size + length
-                yield Event(watch, mask, data[start - length : start].rstrip(b"\0"), cookie)
+            data = ctypes.string_at(self._buffer, size)
+            at = 0
+            while at < size:
+                watch, mask, cookie, name_length = _HEADER.unpack_from(data, at)
+                at += _HEADER.size + name_length
+                padded_name = data[at - name_length : at]
+                yield Event(watch, mask, padded_name.rstrip(b"\0"), cookie)
 
     def wait_for_events(self, seconds: float) -> bool:
-        """Block until there is an event, or give False when time is up. gevent patches `select`, so this asks libc."""
+        """Block until there is an event, or give False when the time is up."""
+        # gevent patches `select`, so this calls libc's `poll` with one `struct pollfd`.
         request = ctypes.create_string_buffer(struct.pack("ihh", self.descriptor, _POLLIN, 0))
         return bool(_releasing_gil.poll(request, ctypes.c_ulong(1), math.ceil(seconds * 1000)))
 

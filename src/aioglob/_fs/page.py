@@ -14,7 +14,7 @@ PAGE_FOLDERS = 256
 """The most folders in a page."""
 
 VANISHED = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
-"""What opening gives when a listed folder is gone, or is no longer a folder."""
+"""The errors that opening gives when a listed folder is gone, or is no longer a folder."""
 
 
 class EntryType(IntEnum):
@@ -26,7 +26,7 @@ class EntryType(IntEnum):
     FOLDER = ord("d")
     LINK = ord("l")
     OTHER = ord("-")
-    """It is a socket, a FIFO or a device, or stat failed."""
+    """A socket, a FIFO or a device, or an entry for which stat failed."""
 
 
 class FileRead(NamedTuple):
@@ -40,16 +40,16 @@ class FileRead(NamedTuple):
 
     @property
     def is_no_file(self) -> bool:
-        """Whether there is simply no regular file, which is no problem."""
+        """Whether the path simply leads to no regular file, as opposed to a file that could not be read."""
         return self.error in VANISHED or self.error in (errno.EISDIR, errno.EINVAL)
 
 
 Marks = Mapping[str, FileRead]
-"""A folder's *marked* entries by name: those that bear on its rules, such as `.gitignore` and `.git`."""
+"""A folder's *marked* entries by name: the entries that bear on its rules, such as `.gitignore` and `.git`."""
 
 
 def signatures_of_files(marks: Marks | None) -> dict[str, bytes]:
-    """The signatures of those marked entries that are regular files."""
+    """The signatures of the marked entries that are regular files, by name."""
     return {name: mark.signature for name, mark in (marks or {}).items() if mark.signature and not mark.is_no_file}
 
 
@@ -60,7 +60,7 @@ class Page(NamedTuple):
     errors: list[int]
     """0, or the errno for a folder that could not be listed. Its sections are then empty."""
     subfolders: list[str]
-    """This and the next three hold one section of names for each folder."""
+    """This column and the next three hold a section of names for each folder, such as `/a.c/b.h/`."""
     files: list[str]
     links: list[str]
     others: list[str]
@@ -69,8 +69,9 @@ class Page(NamedTuple):
     """Each folder's signature from just before it was read."""
     ctimes: list[int]
     watches: list[int]
-    """A watch descriptor, 0 where none was asked for, or a negative errno. Once the page is in use, it is 1 or 0."""
+    """A watch descriptor, 0 where none was asked for, or a negative errno. In a page in use, each is 1 or 0."""
     marks: list[Marks | None]
+    """None for a folder without marked entries."""
 
     def part(self, start: int, stop: int) -> "Page":
         """The page of some consecutive rows."""
@@ -80,14 +81,18 @@ class Page(NamedTuple):
 
     def only(self, rows: Sequence[int]) -> "Page":
         """The page of the given rows, in that order."""
+        # This runs for every folder and column, and `map` keeps the loop in C.
         return Page._make([list(map(column.__getitem__, rows)) for column in self._columns()])
 
     def _columns(self) -> tuple[list[Any], ...]:
+        """The page as a plain tuple, for the type checker."""
         return self
 
 
 def assembled(folders: list[str], pages: Sequence[Page]) -> Page:
     """A page for these folders. Each row is taken from the last of the pages that has the folder."""
+    # This runs for every folder, and `chain`, `zip` and `map` keep the loops in C.
     merged = Page._make([list(chain.from_iterable(columns)) for columns in zip(*pages, strict=True)])
-    rows = dict(zip(merged.folders, range(len(merged.folders)), strict=True))
-    return merged.only(list(map(rows.__getitem__, folders)))
+    row_by_folder = dict(zip(merged.folders, range(len(merged.folders)), strict=True))
+    rows = list(map(row_by_folder.__getitem__, folders))
+    return merged.only(rows)

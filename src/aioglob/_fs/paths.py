@@ -1,4 +1,4 @@
-"""Paths and patterns as the engine spells them, and the way from and to the system's own spelling.
+"""Paths and patterns as the engine spells them, and their conversion from and to the system's own spelling.
 
 An *inner* path is absolute, starts with `/` and separates its names with `/`, on every system. The path
 of a folder ends in a slash. On POSIX that is the system's own spelling. On Windows, `C:\\code` is `/C:/code`
@@ -19,20 +19,21 @@ HAS_DRIVES = IS_WINDOWS
 """Whether the system's own paths may have drive letters and backslashes."""
 
 _SPECIAL = r"[*?\[\]{},!()|~]"
+"""Matches a character that has a meaning in a pattern."""
 
 
 def as_folder(path: str) -> str:
-    """A path with a last slash."""
+    """Add a last slash to a path, unless it has one."""
     return path if path.endswith("/") else path + "/"
 
 
 def parent_of(folder: str) -> str:
-    """The folder above a folder. Above `/` it is empty."""
+    """The folder above a folder: `/a/b/` gives `/a/`, and `/` gives the empty string."""
     return folder[: folder.rfind("/", 0, -1) + 1]
 
 
 def folders_at_and_above(path: str) -> Iterator[str]:
-    """The folders that a path starts with, innermost first. With a last slash, it is the first of them itself."""
+    """The folders that a path starts with, innermost first. Both `/a/b` and `/a/` give `/a/` and `/`."""
     folder = path if path.endswith("/") else parent_of(path)
     while folder:
         yield folder
@@ -40,48 +41,54 @@ def folders_at_and_above(path: str) -> Iterator[str]:
 
 
 def name_of(folder: str) -> str:
-    """A folder's own name."""
+    """A folder's own name: `/a/b/` gives `b`."""
     return folder[folder.rfind("/", 0, -1) + 1 : -1]
 
 
 def names_of(path: str) -> tuple[str, ...]:
     """The names that a path is made of."""
-    return tuple(filter(None, path.split("/")))
+    return tuple(filter(None, path.split("/")))  # This runs for many paths, and `filter` drops the empty names in C.
 
 
 def inner(path: str) -> str:
     """Turn a path of the system into an inner one. A relative path stays relative."""
     if not IS_WINDOWS:
         return path
-    path = re.sub(r"^//\?/(UNC(/))?", r"\2\2", path.replace("\\", "/"))  # This drops the prefix of a long path.
+    path = path.replace("\\", "/")
+    # The prefix `\\?\` only allows a path to be long.
+    if path.startswith("//?/UNC/"):
+        return path.removeprefix("//?")
+    path = path.removeprefix("//?/")
     if path.startswith("//"):
         return "/UNC" + path[1:]
-    return f"/{path[0].upper()}{path[1:]}" if re.match(r"[A-Za-z]:(/|$)", path) else path
+    starts_with_a_drive = re.match(r"[A-Za-z]:(/|$)", path)
+    return f"/{path[0].upper()}{path[1:]}" if starts_with_a_drive else path
 
 
 def native(path: str) -> str:
-    """Turn an inner path into one of the system."""
+    """Turn an inner path into a path of the system."""
     if not IS_WINDOWS:
         return path
     if path.startswith("/UNC/"):
         path = "/" + path.removeprefix("/UNC")
     elif re.match(r"/[A-Z]:(/|$)", path):
-        path = f"{path[1:3]}/{path[4:]}"
+        drive = path[1:3]
+        path = f"{drive}/{path[4:]}"
     return path.replace("/", "\\")
 
 
 def native_paths(paths: list[str]) -> list[str]:
-    """Turn many inner paths into those of the system. Where the two are the same, this costs nothing."""
+    """Turn many inner paths into paths of the system. Where the two spellings are the same, this costs nothing."""
     return [native(path) for path in paths] if IS_WINDOWS else paths
 
 
 def is_above_the_drives(path: str) -> bool:
-    """Whether an absolute inner path on Windows is on no drive and no share, so that it names nothing."""
+    """Whether an absolute inner path on Windows is on no drive or share, like `/UNC/server`. It names nothing."""
     return IS_WINDOWS and not re.match(r"/[A-Z]:(/|$)|/UNC/[^/]+/[^/]", path)
 
 
 def current_folder() -> str:
-    """The current folder, in the system's spelling. It is answered from memory, so an event loop may ask."""
+    """The current folder, in the system's spelling. The system answers from memory, so an event loop may ask."""
     return os.fsdecode(os.getcwdb())
 
 
@@ -90,13 +97,15 @@ def absolute(path: str) -> str:
     if IS_WINDOWS:
         joined = os.path.join(current_folder(), path)
         # Only `D:name` is still relative, and only the system knows the current folder of that other drive.
-        return inner(os.path.normpath(joined) if os.path.isabs(joined) else os.path.abspath(joined)).rstrip("/")
-    return "/" + os.path.normpath(path if path[0] == "/" else f"{current_folder()}/{path}").strip("/")
+        normal = os.path.normpath(joined) if os.path.isabs(joined) else os.path.abspath(joined)
+        return inner(normal).rstrip("/")
+    joined = path if path[0] == "/" else f"{current_folder()}/{path}"
+    return "/" + os.path.normpath(joined).strip("/")
 
 
 def comparable(names: tuple[str, ...]) -> tuple[str, ...]:
     """Names in the form in which two spellings of a root are equal. Windows ignores their case."""
-    return tuple(map(str.lower, names)) if IS_WINDOWS else names
+    return tuple(name.lower() for name in names) if IS_WINDOWS else names
 
 
 def home() -> str:
@@ -123,7 +132,10 @@ def escape(name: str) -> str:
 
 
 def inner_pattern(pattern: str) -> str:
-    """Turn a user's pattern into the one that the engine reads."""
+    """Turn a user's pattern into the engine's spelling.
+
+    On Windows, backslashes become slashes, and a special character in brackets gets a backslash: `[*]` becomes `\\*`.
+    """
     if not IS_WINDOWS:
         return pattern
     negation = "!" if pattern.startswith("!") else ""

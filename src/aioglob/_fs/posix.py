@@ -1,4 +1,7 @@
-"""What the Python reader needs from a POSIX system: a way into a folder that no link can divert."""
+"""What the Python reader needs from a POSIX system: a way into a folder that no link can divert.
+
+`windows.py` has the same functions for Windows.
+"""
 
 import errno
 import os
@@ -16,6 +19,7 @@ _TO_SEARCH: int = getattr(os, "O_PATH", None) or getattr(os, "O_SEARCH", os.O_RD
 """The mode for a folder that is only passed through, which needs no permission to read it."""
 _AS_FOLDER = os.O_DIRECTORY | os.O_NOFOLLOW
 _LONGEST_PATH = 4096
+_MOST_BYTES_OF_A_CHARACTER = 4
 
 
 def code_of(error: OSError) -> int:
@@ -34,7 +38,7 @@ def is_link(status: os.stat_result) -> bool:
 
 
 def open_file(path: str, folder_fd: int | None, follows_links: bool) -> int:
-    """Open a file to read it. This does not block even if a FIFO has just taken its place."""
+    """Open a file to read it. This does not block even if a FIFO has just taken the file's place."""
     flags = os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY | (0 if follows_links else os.O_NOFOLLOW)
     return os.open(path, flags, dir_fd=folder_fd)
 
@@ -46,7 +50,7 @@ def real_path(path: str) -> str:
 
 
 def sections_of(folder: int | str) -> list[str]:
-    """The subfolders, files, links and other entries of a folder."""
+    """List a folder as four sections of names: its subfolders, files, links and other entries."""
     subfolders: list[str] = []
     files: list[str] = []
     links: list[str] = []
@@ -57,47 +61,59 @@ def sections_of(folder: int | str) -> list[str]:
                 files.append(entry.name)
             elif entry.is_dir(follow_symlinks=False):
                 subfolders.append(entry.name)
+            elif entry.is_symlink():
+                links.append(entry.name)
             else:
-                (links if entry.is_symlink() else others).append(entry.name)
+                others.append(entry.name)
     return [section_of(subfolders), section_of(files), section_of(links), section_of(others)]
 
 
 def _check_length(folder: str) -> None:
     """Refuse a path that is too long. Opening it part by part would work, but nobody could use the matches."""
-    if 4 * len(folder) >= _LONGEST_PATH and len(os.fsencode(folder)) >= _LONGEST_PATH:
+    may_be_too_long = _MOST_BYTES_OF_A_CHARACTER * len(folder) >= _LONGEST_PATH
+    if may_be_too_long and len(os.fsencode(folder)) >= _LONGEST_PATH:
         raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
 
 
 def _open_confined(folder: str) -> int:
     """Open a folder to search it, in a way that fails if any part of its path has become a link."""
     # Linux says where a descriptor really leads, which saves opening each part in turn.
-    path, fd = folder[:-1], -1
+    path = folder[:-1]
+    fd = -1
     try:
         fd = os.open(path, _TO_SEARCH | _AS_FOLDER)
         if os.readlink(f"/proc/self/fd/{fd}") == path:
             return fd
     except OSError:
-        pass  # The error may be that of a folder outside, so only the careful way gets to report one.
+        pass  # A link may have led outside, and the error would tell what is there. So only the slow way may raise.
     if fd >= 0:
         os.close(fd)
+    return _open_name_by_name(folder)
+
+
+def _open_name_by_name(folder: str) -> int:
+    """Open each folder on the way relative to its parent, and refuse every link."""
     _check_length(folder)
     fd = os.open("/", _TO_SEARCH | _AS_FOLDER)
     for name in folder.split("/")[1:-1]:
-        outer = fd
+        parent_fd = fd
         try:
-            fd = os.open(name, _TO_SEARCH | _AS_FOLDER, dir_fd=outer)
+            fd = os.open(name, _TO_SEARCH | _AS_FOLDER, dir_fd=parent_fd)
         finally:
-            os.close(outer)
+            os.close(parent_fd)
     return fd
 
 
 def in_each(folders: list[str], use: Callable[[int, int | None, str], T], will_list: bool = False) -> list[T | int]:
-    """Call `use` in each folder, with its row, its descriptor and what goes before a name. A failure gives an errno."""
+    """Open each folder, and call `use(row, descriptor, prefix)`. Give each call's result, or an errno for a failure.
+
+    `row` is the folder's place in the list. `use` must put `prefix` before a name, and on POSIX the prefix is empty.
+    """
     answers: list[T | int] = []
     mode = _AS_FOLDER | (os.O_RDONLY if will_list else _TO_SEARCH)
     for parent, siblings in groupby(folders, parent_of):
         try:
-            parent_fd = _open_confined(parent or "/")  # Siblings share this check of the way.
+            parent_fd = _open_confined(parent or "/")  # Siblings share this check for links above them.
         except OSError as error:
             answers += [code_of(error) for _ in siblings]
             continue
@@ -105,9 +121,11 @@ def in_each(folders: list[str], use: Callable[[int, int | None, str], T], will_l
             for folder in siblings:
                 try:
                     _check_length(folder)
-                    fd = os.open(folder[len(parent) : -1] or ".", mode, dir_fd=parent_fd)
+                    name = folder[len(parent) : -1] or "."
+                    fd = os.open(name, mode, dir_fd=parent_fd)
                     try:
-                        answers.append(use(len(answers), fd, ""))
+                        row = len(answers)
+                        answers.append(use(row, fd, ""))
                     finally:
                         os.close(fd)
                 except OSError as error:

@@ -14,20 +14,21 @@ from aioglob._model.errors import OutsideRootError
 from aioglob._model.text import shortened
 
 _MOST_ALIAS_DEPTH = 32
+"""Of a path that starts with no known spelling of a root, at most so many leading names are resolved."""
 
 
 class Root(NamedTuple):
-    """A folder that may be searched. Both paths are inner ones with a last slash."""
+    """A folder that may be searched. Both paths are inner paths with a last slash."""
 
     shown: str
     """The path as it was given. Results are reported under it."""
     real: str
     """The path with its links resolved."""
     identity: bytes = b""
-    """Its device and inode when the query began, if it was examined."""
+    """The folder's device and inode when the query began. It is empty if the folder was not examined."""
 
     def shown_path(self, real: str) -> str:
-        """The inner path under which a real one at or below this root is reported."""
+        """The inner path under which a real path at or below this root is reported."""
         return self.shown + real[len(self.real) :]
 
 
@@ -39,12 +40,12 @@ class Location(NamedTuple):
 
     @property
     def shown(self) -> str:
-        """Its inner path as results report it, with a last slash."""
+        """The inner path as results report it, with a last slash."""
         return self.root.shown + "".join(f"{name}/" for name in self.names)
 
     @property
     def real(self) -> str:
-        """Its real path with a last slash, as long as there is no link below the root."""
+        """The real path, with a last slash. It is right only if none of `names` is a link."""
         return self.root.real + "".join(f"{name}/" for name in self.names)
 
 
@@ -54,7 +55,7 @@ def outside(typed: str) -> OutsideRootError:
 
 
 def outside_as_absolute(typed: str) -> OutsideRootError:
-    """The error for a path or pattern that may be meant as in `.gitignore`, where `/build` is at the top."""
+    """The same error, with a hint for a leading slash. The user may have meant `/build` as `.gitignore` does."""
     negation = "!" if typed.startswith("!") else ""
     text = typed.removeprefix("!")
     if not text.startswith("/"):
@@ -76,10 +77,11 @@ def to_native(path: str) -> str:
 
 
 def resolve_roots(paths: Sequence[str], reader: Reader) -> list[Root]:
-    """Look at the folders that were given as roots. It raises `OSError` for one that is missing or no folder."""
+    """Look at the folders that were given as roots. Raise `OSError` if a root is missing or is no folder."""
     signatures = reader.stat_paths([path.rstrip("/") or "/" for path in paths])
+    real_paths = reader.real_paths(list(paths))
     roots = []
-    for path, signature, real in zip(paths, signatures, reader.real_paths(list(paths)), strict=True):
+    for path, signature, real in zip(paths, signatures, real_paths, strict=True):
         if not signature:
             os.stat(to_native(path))  # This raises the exact error.
         if not (is_folder(signature) and real):
@@ -89,7 +91,7 @@ def resolve_roots(paths: Sequence[str], reader: Reader) -> list[Root]:
 
 
 class Roots:
-    """A set of roots. Two that lead to the same folder count as the first."""
+    """A set of roots. If two roots lead to the same folder, the first stands for both."""
 
     def __init__(self, roots: Sequence[Root], reader: Reader) -> None:
         self._reader = reader
@@ -102,16 +104,17 @@ class Roots:
                 self._by_spelling.setdefault(comparable(names_of(path)), root)
                 self._spellings.append(path.rstrip("/") or "/")
         self.all = list(self._by_real.values())
-        self._in_order = sorted(self._by_real)
-        self._depths = sorted(set(map(len, self._by_spelling)))
-        self._lengths = sorted(set(map(len, self._by_real)), reverse=True)
+        self._sorted_reals = sorted(self._by_real)
+        # With these, a search for a path's root only has to try the prefixes that are as long as some root.
+        self._depths = sorted({len(names) for names in self._by_spelling})
+        self._lengths = sorted({len(real) for real in self._by_real}, reverse=True)
 
     def spellings(self) -> list[str]:
         """Every known path of every root, without a last slash."""
         return list(dict.fromkeys(self._spellings))
 
     def at(self, real: str) -> Root | None:
-        """The root that a real folder is."""
+        """The root whose real path this is, if there is such a root."""
         return self._by_real.get(real)
 
     def holding(self, real: str) -> list[Root]:
@@ -121,18 +124,20 @@ class Roots:
 
     def around(self, real: str) -> Root | None:
         """The innermost root at or above a real path."""
-        return next(iter(self.holding(real)), None)
+        holding = self.holding(real)
+        return holding[0] if holding else None
 
     def inside(self, root: Root) -> list[Root]:
-        """A root, and those that lie inside it."""
-        # A slash sorts just before `0`, so these bounds hold all paths that start with the root's.
-        first, beyond = bisect_left(self._in_order, root.real), bisect_left(self._in_order, root.real[:-1] + "0")
-        return [self._by_real[real] for real in self._in_order[first:beyond]]
+        """A root, and the roots that lie inside it."""
+        # A slash sorts just before `0`, so the paths that start with `/a/` lie between `/a/` and `/a0`.
+        first = bisect_left(self._sorted_reals, root.real)
+        beyond = bisect_left(self._sorted_reals, root.real[:-1] + "0")
+        return [self._by_real[real] for real in self._sorted_reals[first:beyond]]
 
     def location_of(self, real: str) -> Location | None:
         """Where a real folder is in the innermost root around it."""
         root = self.around(real)
-        return root and Location(root, names_of(real[len(root.real) :]))
+        return Location(root, names_of(real[len(root.real) :])) if root else None
 
     def shown(self, real: str) -> str:
         """A real path as results report it."""
@@ -140,13 +145,16 @@ class Roots:
         return to_native(root.shown_path(real) if root else real)
 
     def locate(self, names: tuple[str, ...], preferred: Root | None = None) -> Location | None:
-        """Find the root that holds an absolute path."""
+        """Where the absolute path with these names is: in `preferred` if possible, or else in the innermost root."""
         spelled = comparable(names)
         depths = [depth for depth in self._depths if depth <= len(names) and spelled[:depth] in self._by_spelling]
         if depths:
             best = max(depths, key=lambda depth: (self._by_spelling[spelled[:depth]] == preferred, depth))
             return Location(self._by_spelling[spelled[:best]], names[best:])
-        # A link above the root gives it yet another spelling, as in a shell's $PWD.
+        return self._locate_through_links(names)
+
+    def _locate_through_links(self, names: tuple[str, ...]) -> Location | None:
+        """Locate a path that reaches a root through a link, as a shell's $PWD may. This asks the disk."""
         for depth in range(1, min(len(names), _MOST_ALIAS_DEPTH) + 1):
             (real,) = self._reader.real_paths(["/" + "/".join(names[:depth])])
             alias = self.location_of(as_folder(real)) if real else None
@@ -155,9 +163,10 @@ class Roots:
         return None
 
     def locate_typed(self, typed: str) -> list[Location]:
-        """Where an inner path is. A relative one is in every root. It raises `OutsideRootError`."""
+        """Where an inner path is. A relative path has a location in every root. This raises `OutsideRootError`."""
+        starts: Sequence[Root | None] = [None] if typed.startswith("/") else self.all
         found = []
-        for root in [None] if typed.startswith("/") else self.all:
+        for root in starts:
             absolute = posixpath.normpath(posixpath.join(root.shown if root else "", typed))
             location = self.locate(names_of(absolute), root)
             if location is None:

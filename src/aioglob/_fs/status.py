@@ -9,6 +9,8 @@ from typing import NamedTuple
 _LAYOUT = struct.Struct("6Q")
 _SIGNED_LAYOUT = struct.Struct("6q")
 _SECOND = 1_000_000_000
+_LONG_TICK = 3 * _SECOND
+_SHORT_TICK = _SECOND // 20
 
 SIGNATURE_BYTES = _LAYOUT.size
 
@@ -28,7 +30,7 @@ class Status(NamedTuple):
 
 
 def change_time(status: os.stat_result) -> int:
-    """The ctime. On Windows that is when the file was created, so only the mtime shows a change."""
+    """The ctime in nanoseconds. On Windows the ctime says when the file was created, so this gives the mtime."""
     return status.st_mtime_ns if os.name == "nt" else status.st_ctime_ns
 
 
@@ -57,16 +59,22 @@ def is_folder(signature: bytes) -> bool:
 
 
 def is_link(signature: bytes) -> bool:
-    """Whether it is the signature of a link itself."""
+    """Whether stat succeeded and found a link, which it did not follow."""
     return bool(signature) and stat.S_ISLNK(unpack(signature).mode)
 
 
 def is_settled(ctime: int, moment: int) -> bool:
-    """Whether a change after `moment` must give another ctime. One within the same clock tick need not."""
-    tick = 3 * _SECOND if ctime % _SECOND == 0 else _SECOND // 20
+    """Whether a ctime is so old that any change after `moment` must give a different ctime.
+
+    Two changes within one tick of the file system's clock can get the same ctime. A ctime in whole seconds suggests
+    a clock with long ticks.
+    """
+    tick = _LONG_TICK if ctime % _SECOND == 0 else _SHORT_TICK
     return ctime + tick < moment
 
 
 def are_settled(ctimes: list[int], moment: int) -> bool:
     """Whether `is_settled` holds for each of many ctimes."""
-    return max(ctimes, default=0) + 3 * _SECOND < moment or all(is_settled(ctime, moment) for ctime in ctimes)
+    if max(ctimes, default=0) + _LONG_TICK < moment:  # This usual case needs no loop in Python.
+        return True
+    return all(is_settled(ctime, moment) for ctime in ctimes)

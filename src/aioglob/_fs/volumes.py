@@ -1,7 +1,7 @@
-"""The mounts of a system that has no table to read, which is macOS. They come from psutil.
+"""The mounts on macOS, which has no mount table to read. They come from psutil.
 
-psutil asks the kernel for what it already knows, so it does not wait for a share that is dead. On Windows it would ask
-each removable drive with the GIL held, so it is not used there.
+On macOS, psutil only asks the kernel for what the kernel already knows, so it does not wait for a dead share. On
+Windows, psutil would ask each removable drive with the GIL held, so aioglob does not use it there.
 """
 
 import sys
@@ -13,7 +13,7 @@ from aioglob._fs.paths import IS_WINDOWS, as_folder
 from aioglob._model import logger
 
 DATA_VOLUME = "/System/Volumes/Data/"
-"""macOS shows all that users can write both here and at `/`."""
+"""macOS shows each folder that users can write in two places: below this path, and below `/`."""
 
 
 class Volume(NamedTuple):
@@ -25,6 +25,7 @@ class Volume(NamedTuple):
 
 
 def _psutil() -> ModuleType | None:
+    """Import psutil, if this system needs it and has it."""
     if IS_WINDOWS or inotify.IS_AVAILABLE:
         return None
     try:
@@ -35,30 +36,35 @@ def _psutil() -> ModuleType | None:
 
 
 def can_list_volumes() -> bool:
-    """Whether this system has its mounts from here."""
+    """Whether this system learns its mounts from psutil."""
     return _psutil() is not None
 
 
 def without_the_data_volume(path: str) -> str:
-    """The short one of the two spellings of a path on macOS."""
+    """The short spelling of a path on macOS: `/System/Volumes/Data/Users/me` becomes `/Users/me`."""
     return "/" + path.removeprefix(DATA_VOLUME) if path.startswith(DATA_VOLUME) else path
 
 
 def list_volumes() -> tuple[Volume, ...]:
-    """The volumes in the order of their mounting. There are none if they cannot be known."""
+    """The volumes in the order in which they were mounted. The tuple is empty if they cannot be known."""
     psutil = _psutil()
     try:
         partitions = psutil.disk_partitions(all=True) if psutil else []  # Without `all`, shares are left out.
     except Exception as error:  # Without mounts nothing is trusted, so the answers stay right.
         logger.debug("psutil could not list the mounts, so nothing is cached: %r", error)
         return ()
-    volumes = [Volume(as_folder(each.mountpoint), each.fstype, each.device) for each in partitions]
+    volumes = [Volume(as_folder(found.mountpoint), found.fstype, found.device) for found in partitions]
     if all(volume.point != DATA_VOLUME for volume in volumes):
         return tuple(volumes)
     # A mount on the data volume is listed under either of its spellings, and is reached by both.
-    short = [volume._replace(point=without_the_data_volume(volume.point)) for volume in volumes]
-    return tuple(volume._replace(point=top + volume.point[1:]) for volume in short for top in ("/", DATA_VOLUME))
+    in_both_spellings = []
+    for volume in volumes:
+        short_point = without_the_data_volume(volume.point)
+        in_both_spellings.append(volume._replace(point=short_point))
+        in_both_spellings.append(volume._replace(point=DATA_VOLUME + short_point[1:]))
+    return tuple(in_both_spellings)
 
 
 if sys.platform == "darwin":
-    _psutil()  # In a busy process an import is far slower on a worker, and would make the first query late.
+    # Import psutil with the package. In a busy process, a worker imports far more slowly, which would delay a query.
+    _psutil()

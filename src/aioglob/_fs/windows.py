@@ -1,8 +1,8 @@
-"""What the Python reader needs from Windows. The functions are those of `posix.py`.
+"""What the Python reader needs from Windows. `posix.py` has the same functions for other systems.
 
-Python cannot open a folder there relative to another, or refuse links on the way. Instead this checks where a
-folder's path really leads both before and after using it. A link that is swapped in and out again between
-the two checks goes unnoticed, so confinement against another process is weaker than on POSIX.
+On Windows, Python cannot open a folder relative to another folder, or refuse links on the way. Instead, `in_each`
+checks where a folder's path really leads, both before and after using the folder. A link that is swapped in and out
+again between the two checks goes unnoticed, so confinement against another process is weaker than on POSIX.
 """
 
 import ctypes
@@ -22,14 +22,16 @@ from aioglob._match.names import EMPTY, section_of
 T = TypeVar("T")
 
 _NAMES_ANOTHER_PATH = 0x20000000
-"""This bit of a reparse tag marks links and junctions. Others, such as a cloud's placeholders, are plain entries."""
+"""This bit of a reparse tag marks links and junctions. Without it, as on a cloud's placeholder, an entry is plain."""
 _WHOLE_VOLUME = re.compile(r"(\\\\\?|\\Device)\\Volume\{[-\w]+\}\\?")
+"""Matches the target of a link that mounts a whole volume on a folder."""
 _MOST_LINKS = 63
-"""Windows follows no more in one path."""
+"""Windows follows no more links in one path."""
 _LONGEST_PATH = 32768
-_FIXED_DRIVE = 3
-_SHARE_ALL = 7
-_MAY_BE_A_FOLDER = 0x02000000
+_LONGEST_KIND = 32
+_FIXED_DRIVE = 3  # DRIVE_FIXED
+_SHARE_ALL = 7  # FILE_SHARE_READ, FILE_SHARE_WRITE and FILE_SHARE_DELETE
+_MAY_BE_A_FOLDER = 0x02000000  # FILE_FLAG_BACKUP_SEMANTICS
 _NOT_THERE: dict[int | None, int] = {
     2: errno.ENOENT,  # ERROR_FILE_NOT_FOUND
     3: errno.ENOENT,  # ERROR_PATH_NOT_FOUND
@@ -48,38 +50,48 @@ if sys.platform == "win32":
 
 
 def code_of(error: OSError) -> int:
-    """The errno of an error, which says that nothing is there only if Windows has said so.
+    """The errno of an error. It means "nothing is there" only if Windows has said so, and an unclear error is EIO.
 
-    Python gives EINVAL for every error that it does not list, and ENOENT for a lost network path.
+    Python's own errno is no guide: it is EINVAL for every error that Python does not know, and ENOENT for a lost
+    network path.
     """
     number: int | None = getattr(error, "winerror", None)
     if number in _NOT_THERE:
         return _NOT_THERE[number]
     is_a_guess = error.errno == errno.EINVAL or (error.errno == errno.ENOENT and number is not None)
-    return errno.EIO if is_a_guess else error.errno or errno.EIO
+    if is_a_guess or not error.errno:
+        return errno.EIO
+    return error.errno
 
 
 def is_on_a_local_disk(folder: str) -> bool:
-    """Whether a folder is on a fixed disk with NTFS or ReFS. No other volume is asked anything."""
-    top, kind = ctypes.create_unicode_buffer(_LONGEST_PATH), ctypes.create_unicode_buffer(32)
+    """Whether a folder is on a fixed disk with NTFS or ReFS. Only a fixed disk is asked for its file system."""
+    top = ctypes.create_unicode_buffer(_LONGEST_PATH)
+    kind = ctypes.create_unicode_buffer(_LONGEST_KIND)
     if sys.platform == "win32":
         has_a_volume = _kernel.GetVolumePathNameW(native(folder), top, len(top))
         if has_a_volume and _kernel.GetDriveTypeW(top) == _FIXED_DRIVE:
             with suppress(OSError):
                 handle = _winapi.CreateFile(top.value, 0, _SHARE_ALL, 0, _winapi.OPEN_EXISTING, _MAY_BE_A_FOLDER, 0)
-                _kernel.GetVolumeInformationByHandleW(ctypes.c_void_p(handle), None, 0, None, None, None, kind, 32)
+                volume = ctypes.c_void_p(handle)
+                _kernel.GetVolumeInformationByHandleW(volume, None, 0, None, None, None, kind, len(kind))
                 _winapi.CloseHandle(handle)
     return kind.value in ("NTFS", "ReFS")
 
 
 def for_system(path: str) -> str:
-    """The spelling that is free of the limit of 260 characters, and in which names such as `nul` are plain."""
+    r"""An inner path as system calls take it: `/C:/code` becomes `\\?\C:\code`.
+
+    That spelling is free of the limit of 260 characters, and a name such as `nul` is no device in it.
+    """
     if is_above_the_drives(path):
         raise OSError(errno.ENOENT, os.strerror(errno.ENOENT))
     spelled = native(posixpath.normpath(path))
-    if not os.path.splitdrive(spelled)[1]:
+    _, path_on_drive = os.path.splitdrive(spelled)
+    if not path_on_drive:
         spelled += "\\"
-    return "\\\\?\\UNC" + spelled[1:] if spelled.startswith("\\\\") else "\\\\?\\" + spelled
+    is_on_a_share = spelled.startswith("\\\\")
+    return "\\\\?\\UNC" + spelled[1:] if is_on_a_share else "\\\\?\\" + spelled
 
 
 def is_link(status: os.stat_result) -> bool:
@@ -105,50 +117,63 @@ def real_path(path: str) -> str:
 
 def _real_path_by_names(path: str) -> str:
     """Resolve a path one name at a time. The names keep the case in which they are spelled."""
-    real, names, links = "", list(reversed(names_of(posixpath.normpath(path)))), 0
-    while names:
-        folder, real = real, f"{real}/{names.pop()}"
+    real = ""
+    names_left = list(reversed(names_of(posixpath.normpath(path))))  # The next name is at the end.
+    links = 0
+    while names_left:
+        folder = real
+        real = f"{folder}/{names_left.pop()}"
         if is_above_the_drives(folder) or not is_link(os.lstat(for_system(real))):
             continue
         try:
             target = os.readlink(for_system(real))
-        except ValueError:  # It leads somewhere, but in a way that Python cannot read.
+        except ValueError:  # The link leads somewhere, but in a way that Python cannot read.
             raise OSError(errno.ELOOP, "A link of an unknown kind lies on the way") from None
-        if _WHOLE_VOLUME.fullmatch(target):  # It is mounted here, and may have no other path.
+        if _WHOLE_VOLUME.fullmatch(target):  # A volume is mounted here, and may have no other path.
             continue
         links += 1
         if links > _MOST_LINKS:
             raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
         joined = os.path.join(native(as_folder(folder)), native(inner(target)))
-        real, names = "", [*names, *reversed(names_of(inner(os.path.normpath(joined))))]
+        absolute_target = inner(os.path.normpath(joined))
+        # Start again from the top, with the target's names in front of the remaining names.
+        names_left += reversed(names_of(absolute_target))
+        real = ""
     return real
 
 
 def sections_of(folder: int | str) -> list[str]:
-    """The subfolders, files and links of a folder. There are no other entries."""
+    """List a folder as four sections of names. The fourth is empty, since Windows has only folders, files and links."""
     subfolders: list[str] = []
     files: list[str] = []
     links: list[str] = []
     with os.scandir(folder) as entries:
         for entry in entries:
             status = entry.stat(follow_symlinks=False)  # The listing already holds this.
-            (links if is_link(status) else subfolders if stat.S_ISDIR(status.st_mode) else files).append(entry.name)
+            if is_link(status):
+                links.append(entry.name)
+            elif stat.S_ISDIR(status.st_mode):
+                subfolders.append(entry.name)
+            else:
+                files.append(entry.name)
     return [section_of(subfolders), section_of(files), section_of(links), EMPTY]
 
 
-def _check_way(folder: str) -> None:
+def _refuse_links(folder: str) -> None:
+    """Raise `OSError` if any part of a folder's path is a link."""
     if as_folder(real_path(folder)).lower() != folder.lower():
         raise OSError(errno.ELOOP, "A link lies on the way")
 
 
 def in_each(folders: list[str], use: Callable[[int, int | None, str], T], will_list: bool = False) -> list[T | int]:
-    """Call `use` for each folder. There is no descriptor, so the folder's whole path goes before a name."""
+    """Call `use` for each folder, as `posix.in_each` does. The descriptor is None, and the prefix is the whole path."""
     answers: list[T | int] = []
     for row, folder in enumerate(folders):
         try:
-            _check_way(folder)
-            answer = use(row, None, os.path.join(for_system(folder), ""))
-            _check_way(folder)
+            _refuse_links(folder)
+            prefix = os.path.join(for_system(folder), "")
+            answer = use(row, None, prefix)
+            _refuse_links(folder)
             answers.append(answer)
         except OSError as error:
             answers.append(code_of(error))

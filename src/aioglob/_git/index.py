@@ -2,7 +2,7 @@
 
 How it works: the paths in an index are sorted, so they are kept in numbered blocks, and a binary search
 finds the block that a path falls into. A large index of version 2 or 3 is searched in place, and only the
-blocks that a question falls into are parsed. Anything else, and anything that looks wrong, is parsed whole.
+blocks that a question needs are parsed. Any other index is parsed whole, and so is an index that looks wrong.
 
 Threads may share an index without a lock, since a race only repeats work.
 """
@@ -25,19 +25,25 @@ from aioglob._git.index_format import HEADER_BYTES, LONGEST_PATH, BadIndex, as_b
 MAX_BYTES = 1024 * 2**20
 
 _WHOLE_UP_TO = 252 * 1024
-_BLOCK_BYTES = 2 * 1024
+"""An index of up to so many bytes is always parsed whole."""
 _BLOCK_PATHS = 128
+"""The size of a block in an index that is parsed whole."""
+_BLOCK_BYTES = 2 * 1024
+"""The size of a block in an index that is searched in place."""
 _REMEMBERED_BLOCKS = 4096
 """This keeps memory from growing with the index."""
 _WINDOW_BYTES = 256 * 1024
-"""The file is read in pieces this large, because in a busy process each read costs a wait for the GIL."""
+"""The file is read in *windows* of this size, because in a busy process each read costs a wait for the GIL."""
 _WINDOW_OVERLAP = 16 * 1024
+"""Each window reaches so far into the next, so that a short read never needs two windows."""
 _REMEMBERED_WINDOWS = 4
 _PROBE_BYTES = 2 * LONGEST_PATH + 256
 """So much of the file is sure to hold one whole entry."""
 _MOST_PROBED_LEVELS = 7
+"""For at most so many steps of the binary search, `_probe` reads the entries ahead."""
 
 _MODE_OFFSET = 24
+"""Where an entry has its mode."""
 _MODE = re.compile(rb"\0\0(?:\x81[\xa4\xed]|[\xa0\xe0\x40]\0)")
 """The mode of a file, a link, a submodule or a sparse folder."""
 
@@ -46,7 +52,7 @@ class _Block(NamedTuple):
     paths: bytes
     """Each path stands between two NULs."""
     following: bytes
-    """The first path of the next block."""
+    """The first path of the next block. It is empty for the last block."""
 
 
 class _IndexEntry(NamedTuple):
@@ -70,7 +76,8 @@ def _read_whole(reader: Reader, path: str) -> bytes:
 class Index:
     """The paths of one index file. `start` is what a batch has read of it.
 
-    With `ignore_case`, questions must be in ASCII lower case. Every method may raise `BadIndex` or `OSError`.
+    With `ignore_case`, the caller must put the ASCII letters of each path in lower case. Every method may raise
+    `BadIndex` or `OSError`.
     """
 
     def __init__(self, reader: Reader, path: str, start: FileRead, hash_name: str, ignore_case: bool = False) -> None:
@@ -81,38 +88,51 @@ class Index:
         self._blocks: _InPlace | _InMemory
         if len(start.content) < SMALL_FILE_BYTES:
             self._blocks = self._parse_whole(start.content)
+        elif ignore_case:  # The file's order is of no use for a search that ignores case.
+            self._blocks = self._parse_whole(_read_whole(reader, path))
         else:
             try:
-                if ignore_case:
-                    raise BadIndex("its order is of no use for a search that ignores case")
                 self._blocks = _InPlace(reader, path, start, index_format.hash_bytes(hash_name))
             except BadIndex:
                 self._blocks = self._parse_whole(_read_whole(reader, path))
         self.weight = self._blocks.weight
-        """About how many bytes it may come to hold."""
+        """About how many bytes of memory the index may come to take."""
         self.version = object()
-        """Stands for this index in what others remember about it, without keeping it in memory."""
+        """A token for this index. A remembered answer holds the token, which does not keep the index in memory."""
 
     def _parse_whole(self, content: bytes) -> "_InMemory":
         paths, link = index_format.parse(content, self._hash_name)
-        size = index_format.hash_bytes(self._hash_name)
-        if link and any(link[:size]):
-            shared_path = f"{posixpath.dirname(self._path)}/sharedindex.{link[:size].hex()}"
-            try:
-                shared, _ = index_format.parse(_read_whole(self._reader, shared_path), self._hash_name)
-            except FileNotFoundError:
-                raise BadIndex("its shared part is missing") from None
-            with as_bad_index():
-                deleted = set(index_format.set_bits(link[size:], len(shared))) if link[size:] else set()
-            # An entry that replaces a shared one has an empty path, and the shared one keeps its own.
-            paths = sorted([*(path for at, path in enumerate(shared) if at not in deleted), *filter(None, paths)])
+        if link:
+            paths = self._with_shared_paths(paths, link)
         if any(earlier > later for earlier, later in pairwise(paths)):
             raise BadIndex("its entries are out of order")
-        return _InMemory(sorted(map(bytes.lower, paths)) if self._ignore_case else paths)
+        if self._ignore_case:
+            paths = sorted(map(bytes.lower, paths))  # This runs for every entry, and `map` keeps the loop in C.
+        return _InMemory(paths)
+
+    def _with_shared_paths(self, own_paths: list[bytes], link: bytes) -> list[bytes]:
+        """All the paths of a split index, which holds only the changes to the shared index that `link` names."""
+        hash_size = index_format.hash_bytes(self._hash_name)
+        shared_hash = link[:hash_size]
+        bitmap = link[hash_size:]
+        if not any(shared_hash):  # A hash of zeros names no shared index.
+            return own_paths
+        shared_file = f"{posixpath.dirname(self._path)}/sharedindex.{shared_hash.hex()}"
+        try:
+            shared_paths = index_format.parse(_read_whole(self._reader, shared_file), self._hash_name).paths
+        except FileNotFoundError:
+            raise BadIndex("its shared part is missing") from None
+        with as_bad_index():
+            deleted = set(index_format.set_bits(bitmap, len(shared_paths))) if bitmap else set()
+        kept = [path for number, path in enumerate(shared_paths) if number not in deleted]
+        # An entry that replaces a shared entry has an empty path, and the shared entry supplies the path.
+        added = [path for path in own_paths if path]
+        return sorted(kept + added)
 
     def among(self, paths: Iterable[bytes]) -> set[bytes]:
-        """Those of some paths that are entries. Neighbours share the search for their block."""
-        found, block = set(), None
+        """Which of these paths the index lists. Neighbouring paths share the search for their block."""
+        found = set()
+        block = None
         for path in sorted(paths):
             if block is None or (block.following and path >= block.following):
                 block = self._around(path)
@@ -127,35 +147,42 @@ class Index:
 
     def is_in_sparse_folder(self, path: bytes) -> bool:
         """Whether a path lies in a folder for which a sparse index holds one entry, instead of its files."""
-        paths = self._around(path).paths
-        return b"/\0" in paths and any(entry.endswith(b"/") and path.startswith(entry) for entry in paths.split(b"\0"))
+        listed = self._around(path).paths
+        if b"/\0" not in listed:  # Only the entry of a sparse folder ends in a slash.
+            return False
+        return any(entry.endswith(b"/") and path.startswith(entry) for entry in listed.split(b"\0"))
 
     def _around(self, path: bytes) -> _Block:
         try:
             return self._blocks.around(path)
-        except BadIndex:
+        except BadIndex:  # The search in place has failed.
             self._blocks = self._parse_whole(_read_whole(self._reader, self._path))
             return self._blocks.around(path)
 
 
 class _InMemory:
+    """The blocks of an index that was parsed whole. Even an empty index has one block."""
+
     def __init__(self, paths: list[bytes]) -> None:
         self._blocks = [_joined(paths[at : at + _BLOCK_PATHS]) for at in range(0, len(paths) or 1, _BLOCK_PATHS)]
         self._firsts = paths[_BLOCK_PATHS::_BLOCK_PATHS]
+        """The first path of each block, from the second block on."""
         self.weight = 1000 + sum(len(block) + 150 for block in self._blocks)
 
     def around(self, path: bytes) -> _Block:
         """The block that a path falls into."""
         number = bisect_right(self._firsts, path)
-        return _Block(self._blocks[number], self._firsts[number] if number < len(self._firsts) else b"")
+        following = self._firsts[number] if number < len(self._firsts) else b""
+        return _Block(self._blocks[number], following)
 
 
 class _InPlace:
-    """Block `n` holds the entries from the first one that is found at or after `n * _BLOCK_BYTES`.
+    """The blocks of a large index, which are read from the file as they are needed.
 
-    That first entry is recognised by its alignment, mode and length. Parsing a block must end exactly at
-    the next block's first entry, which proves both right. No descriptor is kept open, because a cache may
-    hold the indexes of a thousand repositories.
+    Block `n` starts with the first entry that lies at least `n * _BLOCK_BYTES` after the header. That entry is
+    recognised by its alignment, mode and length. Parsing a block must end exactly at the next block's first entry,
+    which proves that both starts are right. No descriptor is kept open, because a cache may hold the indexes of a
+    thousand repositories.
     """
 
     def __init__(self, reader: Reader, path: str, start: FileRead, hash_size: int) -> None:
@@ -164,57 +191,73 @@ class _InPlace:
         self._hash_size = hash_size
         self._signature = start.signature
         self._size = unpack(start.signature).size
-        if not _WHOLE_UP_TO < self._size <= MAX_BYTES or start.content[:8] not in (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3"):
+        is_version_2_or_3 = start.content[:8] in (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3")
+        if not (is_version_2_or_3 and _WHOLE_UP_TO < self._size <= MAX_BYTES):
             raise BadIndex("it cannot be searched in place")
+        self._block_count = self._size // _BLOCK_BYTES + 1
         self._firsts: dict[int, _IndexEntry | None] = {}
+        """The first entry of each block that a search has looked at. A block past the last entry has None."""
         self._blocks: dict[int, bytes] = {}
         self._windows: dict[int, bytes] = {}
-        self.weight = min(self._size, _REMEMBERED_BLOCKS * _BLOCK_BYTES) // 2
-        self.weight += min(self._size, _REMEMBERED_WINDOWS * (_WINDOW_BYTES + _WINDOW_OVERLAP))
+        blocks_weight = min(self._size, _REMEMBERED_BLOCKS * _BLOCK_BYTES) // 2
+        windows_weight = min(self._size, _REMEMBERED_WINDOWS * (_WINDOW_BYTES + _WINDOW_OVERLAP))
+        self.weight = blocks_weight + windows_weight
         self._probe()
         self.around(b"\xff" * LONGEST_PATH)  # This parses the last block, and so checks the extensions.
 
     def _probe(self) -> None:
-        """Read, in one batch, the entries that the first steps of every search look at. One window serves the rest."""
-        bounds = [0, self._size // _BLOCK_BYTES + 1]
+        """Read, in one batch, the entries that the first steps of every search look at. Later steps use windows."""
+        bounds = [0, self._block_count]
         while len(bounds) <= 2**_MOST_PROBED_LEVELS and bounds[1] * _BLOCK_BYTES > _WINDOW_BYTES:
-            bounds = sorted({*bounds, *((low + high) // 2 for low, high in pairwise(bounds))})
-        starts = [HEADER_BYTES + number * _BLOCK_BYTES for number in bounds[1:-1]]
-        for number, start, data in zip(bounds[1:], starts, self._read_from_disk(starts, _PROBE_BYTES), strict=False):
-            self._firsts[number] = self._first_entry(start, data)
+            middles = [(low + high) // 2 for low, high in pairwise(bounds)]
+            bounds = sorted({*bounds, *middles})
+        numbers = bounds[1:-1]
+        starts = [HEADER_BYTES + number * _BLOCK_BYTES for number in numbers]
+        pieces = self._read_from_disk(starts, _PROBE_BYTES)
+        for number, start, piece in zip(numbers, starts, pieces, strict=True):
+            self._firsts[number] = self._first_entry(start, piece)
 
     def around(self, path: bytes) -> _Block:
         """The block that a path falls into."""
         if len(self._firsts) > _REMEMBERED_BLOCKS:
-            self._firsts, self._blocks = {}, {}
-        firsts = self._firsts
-        number, start, beyond = 0, HEADER_BYTES, self._size // _BLOCK_BYTES + 1
-        following = None
-        while beyond - number > 1:
-            middle = (number + beyond) // 2
+            self._firsts = {}
+            self._blocks = {}
+        firsts = self._firsts  # Another thread may replace the dictionary meanwhile.
+        # The path is in a block from `low` to just before `high`.
+        low = 0
+        high = self._block_count
+        start = HEADER_BYTES  # The offset of block `low`.
+        following = None  # The first entry of block `high`.
+        while high - low > 1:
+            middle = (low + high) // 2
             if middle not in firsts:
                 at = HEADER_BYTES + middle * _BLOCK_BYTES
                 firsts[middle] = self._first_entry(at, self._read(at, _PROBE_BYTES))
             first = firsts[middle]
             if first and first.path <= path:
-                number, start = middle, first.offset
+                low = middle
+                start = first.offset
             else:
-                beyond, following = middle, first
-        paths = self._blocks.get(number)
+                high = middle
+                following = first
+        paths = self._blocks.get(low)
         if paths is None:
-            data = self._read(start, (following.offset if following else self._size) - start)
-            paths = self._blocks[number] = self._parse_block(data, is_last=following is None)
+            end = following.offset if following else self._size
+            paths = self._parse_block(self._read(start, end - start), is_last=following is None)
+            self._blocks[low] = paths
         return _Block(paths, following.path if following else b"")
 
     def _read(self, start: int, size: int) -> bytes:
-        number, within = divmod(start, _WINDOW_BYTES)
+        """Part of the file. A short part comes from a window."""
         if size > _WINDOW_OVERLAP:
             return self._read_from_disk([start], size)[0]
+        number, offset = divmod(start, _WINDOW_BYTES)
         window = self._windows.get(number)
         if window is None:
             (window,) = self._read_from_disk([number * _WINDOW_BYTES], _WINDOW_BYTES + _WINDOW_OVERLAP)
-            self._windows = dict(list(self._windows.items())[1 - _REMEMBERED_WINDOWS :]) | {number: window}
-        return window[within : within + size]
+            newest = list(self._windows.items())[-(_REMEMBERED_WINDOWS - 1) :]
+            self._windows = dict(newest) | {number: window}
+        return window[offset : offset + size]
 
     def _read_from_disk(self, starts: list[int], size: int) -> list[bytes]:
         parts = self._reader.read_parts(self._path, starts, size)
@@ -223,23 +266,29 @@ class _InPlace:
         return [part.content for part in parts]
 
     def _first_entry(self, start: int, data: bytes) -> _IndexEntry | None:
-        """The first entry in the `data` from `start` on. There is none past the last entry."""
+        """The first entry in `data`, which was read at the offset `start`. Past the last entry, this gives None."""
         for mode in _MODE.finditer(data, _MODE_OFFSET):
             at = mode.start() - _MODE_OFFSET
             if at % 8 == 0:
                 with suppress(BadIndex, IndexError, ValueError):
-                    (path,), _ = entries(data, at, 1, self._hash_size)
+                    (path,), _ = entries(data, at, most=1, hash_size=self._hash_size)
                     if path:
                         return _IndexEntry(start + at, path)
         return None
 
     def _parse_block(self, data: bytes, is_last: bool) -> bytes:
         with as_bad_index():
-            paths, at = entries(data, 0, 0 if is_last else len(data), self._hash_size)
-            while _MODE.match(data, at + _MODE_OFFSET):  # The last block runs into the extensions.
-                more, at = entries(data, at, 1, self._hash_size)
-                paths += more
-            is_sound = b"link" not in index_format.extensions(data, at, self._hash_size) if is_last else at == len(data)
+            if is_last:
+                paths = []
+                at = 0
+                while _MODE.match(data, at + _MODE_OFFSET):  # The entries end where the extensions begin.
+                    (path,), at = entries(data, at, most=1, hash_size=self._hash_size)
+                    paths.append(path)
+                # A split index lacks the paths of its shared part.
+                is_sound = index_format.link_extension(data, at, self._hash_size) is None
+            else:
+                paths, end = entries(data, at=0, most=len(data), hash_size=self._hash_size)
+                is_sound = end == len(data)
         if not is_sound:
             raise BadIndex("it cannot be searched in place")
         return _joined(paths)

@@ -17,55 +17,71 @@ T = TypeVar("T")
 
 
 class Answer(NamedTuple, Generic[T]):
-    """Something that was worked out from one version of the index."""
+    """A value that was worked out from git's index, with the version of the index for which it holds."""
 
     value: T
     index_version: object
 
 
 class Tracking:
-    """The indexes of one query. Each has a lock of its own, so that two workers do not both parse it.
+    """The indexes of one query. Each index has a lock of its own, so that two workers do not both parse it.
 
-    A path counts as tracked if the index of its own repository lists it, or that of one around it.
+    A path counts as tracked if the index of its own repository lists it, or the index of an enclosing repository.
     """
 
     def __init__(self, files: Files) -> None:
         self._files = files
         self._indexes: dict[str, Index | None] = {}
+        """Each index that was needed, by its path. None stands for an index that is missing or unusable."""
         self._locks: dict[str, Lock] = {}
 
     def remembered(self, memory: dict[K, Answer[T]], key: K, repository: Repository | None, ask: Callable[[], T]) -> T:
-        """What `ask` says of a repository's tracked files. `memory` keeps it for as long as the index is the same."""
-        version, known = self._version(repository), memory.get(key)
+        """Call `ask` for a fact about tracked files, unless `memory` has the answer and no index has changed since."""
+        version = self._version(repository)
+        known = memory.get(key)
         if known is None or known.index_version != version:
             known = Answer(ask(), version)
             if self._version(repository) == version:  # Otherwise the index turned out to be corrupt.
                 memory[key] = known
         return known.value
 
-    def _version(self, repository: Repository | None) -> list[object]:
-        return [index and index.version for index in map(self._index, _with_outer_ones(repository))]
+    def _version(self, innermost: Repository | None) -> list[object]:
+        versions = []
+        for repository in _with_enclosing(innermost):
+            index = self._index(repository)
+            versions.append(index.version if index else None)
+        return versions
 
     def tracked_names(self, repository: Repository | None, folder: str, names: Collection[str]) -> set[str]:
-        """Those of a folder's files that git tracks."""
+        """Which of these names in a folder are files that git tracks."""
         tracked: set[str] = set()
-        for each in _with_outer_ones(repository):
-            index_paths = [
-                (key, name) for name in names if name not in tracked for key in _index_paths(each, folder + name)
+        for owner in _with_enclosing(repository):
+            candidates = [
+                (index_path, name)
+                for name in names
+                if name not in tracked
+                for index_path in _index_paths(owner, folder + name)
             ]
-            found = self._ask(each, Index.among, [key for key, _ in index_paths]) if index_paths else None
-            tracked.update(name for key, name in index_paths if found and key in found)
+            if not candidates:
+                break
+            listed = self._ask(owner, Index.among, [index_path for index_path, _ in candidates])
+            if listed:
+                tracked.update([name for index_path, name in candidates if index_path in listed])
         return tracked
 
     def tracks(self, repository: Repository | None, path: str) -> bool:
-        """Whether git tracks this file, or, for a path that ends in a slash, anything at or below it."""
-        return any(self._ask(each, _has_at_or_below, _index_paths(each, path)) for each in _with_outer_ones(repository))
+        """Whether git tracks this file, or, for a path that ends in a slash, anything at or below the path."""
+        owners = _with_enclosing(repository)
+        return any(self._ask(owner, _has_at_or_below, _index_paths(owner, path)) for owner in owners)
 
     def report_if_unsure(self, repository: Repository | None, folder: str, names: Collection[str]) -> None:
-        """Report those of some entries that are taken as untracked, although a sparse index cannot tell."""
-        for each in _with_outer_ones(repository):
-            for path in [folder + name for name in names] if each.is_sparse else ():
-                if self._ask(each, _is_in_sparse_folder, _index_paths(each, path)):
+        """Of these names that were taken as untracked, report each for which a sparse index cannot tell."""
+        for owner in _with_enclosing(repository):
+            if not owner.is_sparse:
+                continue
+            for name in names:
+                path = folder + name
+                if self._ask(owner, _is_in_sparse_folder, _index_paths(owner, path)):
                     self._files.report(path, "Taken as untracked: git's sparse index does not list this folder")
 
     def is_outside_sparse_checkout(self, repository: Repository | None, missing: str) -> bool:
@@ -73,13 +89,13 @@ class Tracking:
         if not (repository and repository.is_sparse):
             return False
         index_paths = _index_paths(repository, missing + "/")
-        return any(
-            self._ask(repository, question, index_paths) for question in (_has_at_or_below, _is_in_sparse_folder)
-        )
+        is_tracked = self._ask(repository, _has_at_or_below, index_paths)
+        return bool(is_tracked or self._ask(repository, _is_in_sparse_folder, index_paths))
 
     def _ask(
         self, repository: Repository, question: Callable[[Index, list[bytes]], T], index_paths: list[bytes]
     ) -> T | None:
+        """Put a question to a repository's index. The answer is None if there is no usable index."""
         index = self._index(repository)
         try:
             return question(index, index_paths) if index else None
@@ -101,7 +117,8 @@ class Tracking:
         return self._indexes[path]
 
     def _load(self, path: str, repository: Repository) -> Index | None:
-        files, read_at = self._files, status.clock()
+        files = self._files
+        read_at = status.clock()
         start = files.get(path)
         if start.is_no_file:
             return None
@@ -111,7 +128,9 @@ class Tracking:
         def parse() -> Index:
             return Index(files.reader, path, start, repository.hash_name, repository.ignore_case)
 
-        if not (status.is_settled(status.unpack(start.signature).ctime, read_at) and files.shows_changes(path)):
+        # The cache may keep the index only if the file's signature is sure to show the next change.
+        ctime = status.unpack(start.signature).ctime
+        if not (status.is_settled(ctime, read_at) and files.shows_changes(path)):
             return parse()
         key = (path, repository.hash_name, repository.ignore_case)
         return files.memo(key, start.signature, parse, lambda index: index.weight)
@@ -125,7 +144,8 @@ class Tracking:
             self._files.report(path, f"{cause}: {error}")
 
 
-def _with_outer_ones(repository: Repository | None) -> Iterator[Repository]:
+def _with_enclosing(repository: Repository | None) -> Iterator[Repository]:
+    """A repository, and then each repository that it is nested in."""
     while repository:
         yield repository
         repository = repository.outer
@@ -134,14 +154,17 @@ def _with_outer_ones(repository: Repository | None) -> Iterator[Repository]:
 def _index_paths(repository: Repository, path: str) -> list[bytes]:
     """The forms in which a repository's index may hold a path."""
     relative = path[len(repository.top) :]
-    index_paths = map(os.fsencode, {relative, compose(relative)} if repository.composes else [relative])
+    spellings = {relative, compose(relative)} if repository.composes else [relative]
+    # This runs for every name that is asked about, and `map` keeps the loops in C.
+    index_paths = map(os.fsencode, spellings)
     return list(map(bytes.lower, index_paths) if repository.ignore_case else index_paths)
 
 
 def _has_at_or_below(index: Index, index_paths: list[bytes]) -> bool:
-    is_entry = index.among(key.removesuffix(b"/") for key in index_paths)
-    return bool(is_entry) or any(index.has_below(key) for key in index_paths if key.endswith(b"/"))
+    if index.among([path.removesuffix(b"/") for path in index_paths]):
+        return True
+    return any(index.has_below(path) for path in index_paths if path.endswith(b"/"))
 
 
 def _is_in_sparse_folder(index: Index, index_paths: list[bytes]) -> bool:
-    return any(map(index.is_in_sparse_folder, index_paths))
+    return any(index.is_in_sparse_folder(path) for path in index_paths)
