@@ -1,10 +1,12 @@
 """Finds the burst in which a tree was written, so that a checkout does not count as a change.
 
-In a fresh clone every file is recent, and the newest are whatever git wrote last. The *burst* is the oldest match and
-those that were written along with it. Git writes by path, so the burst ends at a gap after which the path sorts
-earlier. A producer that never stops would have no such gap, so it also ends after a minute.
+In a fresh clone every file is recent, and the newest files are whatever git wrote last. The *burst* is the oldest match
+and the matches that were written along with it. Git writes files in the order of their paths. So the burst ends at the
+first pause of a second or more after which the next file has an earlier path. A program that never stops writing would
+leave no such pause, so the burst also ends after a minute.
 
-A gap of a second cannot lie within one second of the clock. So only the first and last write of each are kept.
+Two writes in the same second of the clock, such as at 7.1 and 7.9, have no such pause between them. So only the first
+and the last write of each second are kept.
 """
 
 import math
@@ -18,8 +20,9 @@ from aioglob._order.ranking import Ranking
 from aioglob._order.sorted_matches import SortedPart
 from aioglob._walk.work.found import Found
 
-_GAP = 1.0
-_LONGEST = 60.0
+# These two are in seconds.
+_SHORTEST_PAUSE = 1.0
+_LONGEST_BURST = 60.0
 
 
 class _Write(NamedTuple):
@@ -28,7 +31,7 @@ class _Write(NamedTuple):
 
 
 class _Second(NamedTuple):
-    """The writes of one second of the clock."""
+    """The first and the last write in one second of the clock."""
 
     first: _Write
     last: _Write
@@ -40,41 +43,55 @@ class Burst:
     def __init__(self, limit: int | None, recent: RecentSpan) -> None:
         self._recent = recent
         self._by_path = Ranking("path", limit, recent)
+        """The first matches by path. That is their order if they turn out to belong to the burst."""
         self._seconds: dict[int, _Second] = {}
         self._has_an_old_match = False
 
     def add(self, found: Found) -> Iterator[None]:
-        """Take note of matches that have their times. In a tree that is not fresh, the first few settle it."""
+        """Take note of matches that have their times. One old file rules out a burst, and ends all further work."""
         if found.kind == "file" and not self._has_an_old_match:
             self._note_writes(found)
         if not self._has_an_old_match:
             yield from self._by_path.add(found)
 
     def _note_writes(self, found: Found) -> None:
+        # This runs for every match, so it uses plain pairs for the writes, and `compress` keeps the loops in C.
         assert found.stats
         is_known = [size >= 0 for size in found.stats.sizes]
-        if min(compress(found.stats.mtimes, is_known), default=math.inf) < self._recent.since:
+        oldest = min(compress(found.stats.mtimes, is_known), default=math.inf)
+        if oldest < self._recent.since:
             self._has_an_old_match = True
             return
-        paths = join_paths(list(map(found.route.shown_path, found.folders)), found.sections)
-        in_order = sorted(compress(zip(found.stats.mtimes, paths, strict=True), is_known))
-        for number, pairs in groupby(in_order, lambda pair: int(pair[0])):
-            writes = list(pairs)
-            ends = [_Write(*writes[0]), _Write(*writes[-1]), *self._seconds.get(number, ())]
-            self._seconds[number] = _Second(min(ends), max(ends))
+        shown_folders = [found.route.shown_path(folder) for folder in found.folders]
+        paths = join_paths(shown_folders, found.sections)
+        all_writes = zip(found.stats.mtimes, paths, strict=True)
+        known_writes = sorted(compress(all_writes, is_known))
+        for second, group in groupby(known_writes, key=lambda write: int(write[0])):
+            writes = list(group)
+            first = _Write(*writes[0])
+            last = _Write(*writes[-1])
+            noted = self._seconds.get(second)
+            if noted:
+                first = min(first, noted.first)
+                last = max(last, noted.last)
+            self._seconds[second] = _Second(first, last)
 
     def end(self) -> float | None:
-        """The time at which it ends. There is none unless even the oldest match is recent."""
+        """The time at which the burst ends. There is a burst only if even the oldest match is recent."""
         seconds = sorted(self._seconds.values())
-        if self._has_an_old_match or not seconds or seconds[0].first.mtime not in self._recent:
+        if self._has_an_old_match or not seconds:
             return None
-        ends = [
-            before.last.mtime
-            for before, after in pairwise(seconds)
-            if after.first.mtime - before.last.mtime >= _GAP and after.first.path < before.last.path
-        ]
-        return min(*ends, seconds[-1].last.mtime, seconds[0].first.mtime + _LONGEST)
+        began = seconds[0].first.mtime
+        if began not in self._recent:
+            return None
+        latest_end = began + _LONGEST_BURST
+        for before, after in pairwise(seconds):
+            is_a_pause = after.first.mtime - before.last.mtime >= _SHORTEST_PAUSE
+            if is_a_pause and after.first.path < before.last.path:
+                return min(before.last.mtime, latest_end)
+        return min(seconds[-1].last.mtime, latest_end)
 
     def reranked(self, by_time: Ranking, end: float) -> list[SortedPart]:
-        """The first matches, now that only those after the burst's `end` count as recent."""
-        return by_time.continued_by(self._by_path, RecentSpan(math.nextafter(end, math.inf), self._recent.until))
+        """The first matches if only the files written after the burst's `end` count as recent."""
+        just_after_the_end = math.nextafter(end, math.inf)
+        return by_time.continued_by(self._by_path, RecentSpan(just_after_the_end, self._recent.until))
