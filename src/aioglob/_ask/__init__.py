@@ -1,4 +1,5 @@
-"""The questions other than `find` that are answered with the walk's parts: `filter`, `explain` and `glob`.
+"""The questions other than `find` that are answered with parts of the walk.
 
-Each is a walker of its own, which a job runs like any walk.
+`filter.py` is behind `Scanner.filter`, `explain.py` behind `Scanner.explain`, and `standard.py` behind `aioglob.glob`.
+Each has a walker of its own, which a job runs like any walk. `judge.py` serves both `filter` and the watch.
 """

@@ -1,13 +1,16 @@
 """The walk behind `aioglob.glob`, which reads a pattern exactly as the standard library's `glob` does.
 
-It shares the reader, the pages and the selector with the ordinary walk, but has no roots and no rules. It
-keeps each path as the pattern spells it, follows links, resolves `..` on the disk, and ignores errors.
+This walk shares the reader, the pages and the selector with the ordinary walk, but has no roots and no rules. It keeps
+each path as the pattern spells it, follows links, resolves `..` on the disk, and ignores errors.
+
+How it works: the pattern is cut into a *prefix* without wildcards and the *segments* after it. For `src/*/a.py` the
+prefix is `src`, and the segments are `*` and `a.py`. Each task applies one segment to some folders. Throughout this
+file, `index` is the position of that segment.
 """
 
 import fnmatch
 import os
 import re
-from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -25,28 +28,40 @@ from aioglob._walk.work.found import Found
 from aioglob._walk.work.units import Outcome, Task, Walker
 
 _MAGIC = re.compile(r"[*?[]")
+_AS_A_MATCH = -1
+"""Stands in for a segment's index, to record that a folder has been reported as a match."""
+_ONE_EMPTY_NAME = "//"
+"""The section that holds just the empty name. Joined to a folder's path, it gives the path of the folder itself."""
 
 
-class SpelledFolder(NamedTuple):
+class _Folder(NamedTuple):
     """A folder that the pattern has reached."""
 
     spelled: str
-    """Its path as results spell it, with a last separator. It is empty for the folder where the search starts."""
+    """The path as results spell it, with a last separator. It is empty for the folder where the search starts."""
     real: str
     link_folders: tuple[str, ...] = ()
     """The real folders that hold the links which were passed on the way."""
 
 
-def _selector(segment: str, include_hidden: bool) -> Selector:
+def _selector_for(segment: str, include_hidden: bool) -> Selector:
+    """Make the selector of the names that a segment with a wildcard matches."""
     key = str.lower if IGNORES_CASE else str
-    if segment[0] == "*" and not _MAGIC.search(segment.lstrip("*")):
-        wanted = Wildcard(["", key(segment.lstrip("*"))])
+    comparison = Comparison(key, IGNORES_CASE)
+
+    ending = segment.lstrip("*")
+    if segment.startswith("*") and not _MAGIC.search(ending):  # A segment such as `*.py` needs no regex.
+        wanted = Wildcard(["", key(ending)])
     else:
-        wanted = Wildcard(["", ""], lambda: re.compile(fnmatch.translate(key(segment))).match)
-    comparison, exclusion = Comparison(key, IGNORES_CASE), Exclusion(rank=0, excludes=True)
-    hidden = [] if include_hidden or segment[0] == "." else [Wildcard([".", ""])]
+        wanted = Wildcard(["", ""], make_test=lambda: re.compile(fnmatch.translate(key(segment))).match)
     wanted_names: PatternList[None] = PatternList(comparison)
+
+    # Dot names are left out as if by the exclude `.*`.
+    shows_dot_names = include_hidden or segment.startswith(".")
+    hidden = [] if shows_dot_names else [Wildcard([".", ""])]
     hidden_names: PatternList[Exclusion] = PatternList(comparison)
+    exclusion = Exclusion(rank=0, excludes=True)
+
     return Selector(
         wanted=Matchers([wanted_names.add([wanted], None)]),
         exclusions=Matchers([hidden_names.add(hidden, exclusion)]),
@@ -56,138 +71,164 @@ def _selector(segment: str, include_hidden: bool) -> Selector:
 
 
 class StandardWalk(Walker):
-    """One call's work, in tasks that threads may run at once. `base` is the absolute folder that it starts from."""
+    """The work of one call, in tasks that threads may run at once. `base` is the absolute folder to start from."""
 
     def __init__(self, pattern: str, base: str, recursive: bool, include_hidden: bool, reader: Reader) -> None:
         self.reader = reader
-        self._start = pattern
+        self._prefix = pattern
         self._segments: list[str] = []
-        while _MAGIC.search(self._start) and os.path.dirname(self._start) != self._start:
-            self._start, segment = os.path.split(self._start)
+        while _MAGIC.search(self._prefix) and os.path.dirname(self._prefix) != self._prefix:
+            self._prefix, segment = os.path.split(self._prefix)
             self._segments.insert(0, segment)
-        self._top = os.path.join(base, self._start)
-        """The absolute path of the part of the pattern that has no wildcard."""
-        self._route = Route("", "", "", Lane(self._top))
+        self._last_index = len(self._segments) - 1
+        self._absolute_prefix = os.path.join(base, self._prefix)
+        self._route = Route(root="", real="", shown="", lane=Lane(self._absolute_prefix))
         super().__init__(Task(self._begin, self._route.lane))
-        self._selectors = {each: _selector(each, include_hidden) for each in self._segments if _MAGIC.search(each)}
-        self._globstars = {number for number, each in enumerate(self._segments) if recursive and each == "**"}
+        self._selectors = {
+            segment: _selector_for(segment, include_hidden) for segment in self._segments if _MAGIC.search(segment)
+        }
+        self._globstars = {index for index, segment in enumerate(self._segments) if recursive and segment == "**"}
         # Two `**` can lead to one folder in many ways, which would repeat matches and multiply the work.
-        self._seen: dict[tuple[int, str], object] | None = {} if len(self._globstars) > 1 else None
+        self._may_repeat = len(self._globstars) > 1
+        self._claims: dict[tuple[int, str], object] = {}
+        """The folders that each segment has been applied to, keyed by the segment's index and the spelled path."""
+
+    # Tasks
 
     def _begin(self) -> Outcome:
-        """The first task, which resolves the part of the pattern that has no wildcard."""
+        """The first task, which resolves the prefix."""
         outcome = Outcome()
         if self._segments:
-            start = SpelledFolder(self._start and os.path.join(self._start, ""), inner(self._top))
-            self._arrive(0, self._folders_among([start]), outcome)
-        elif os.path.lexists(self._top):
-            self._report_folders([SpelledFolder(self._start, "")], outcome)
+            spelled = os.path.join(self._prefix, "") if self._prefix else ""
+            start = _Folder(spelled, real=inner(self._absolute_prefix))
+            self._arrive(0, self._resolved_folders([start]), outcome)
+        elif os.path.lexists(self._absolute_prefix):
+            self._report_folders([_Folder(spelled=self._prefix, real="")], outcome)
         return outcome
 
-    def _run(self, number: int, folders: list[SpelledFolder]) -> Outcome:
+    def _run(self, index: int, folders: list[_Folder]) -> Outcome:
+        """Any later task, which applies one segment to some folders."""
         outcome = Outcome()
-        self._apply(number, folders, None, outcome)
+        self._apply(index, folders, outcome)
         return outcome
 
-    def _arrive(self, number: int, folders: list[SpelledFolder], outcome: Outcome) -> None:
-        """Queue folders that a segment is to start in."""
-        self._match_nothing(number, folders, outcome)
-        self._queue(number, folders, outcome)
+    def _arrive(self, index: int, folders: list[_Folder], outcome: Outcome) -> None:
+        """Take in the folders where a segment begins."""
+        self._report_if_last_globstar(index, folders, outcome)
+        self._queue(index, folders, outcome)
 
-    def _match_nothing(self, number: int, folders: list[SpelledFolder], outcome: Outcome) -> None:
-        """A last `**` also matches the folder that it starts in."""
-        if number in self._globstars and number + 1 == len(self._segments):
-            self._report_folders(folders, outcome)
-
-    def _queue(self, number: int, folders: list[SpelledFolder], outcome: Outcome) -> None:
+    def _queue(self, index: int, folders: list[_Folder], outcome: Outcome) -> None:
+        """Queue the tasks that apply a segment to folders, one task for each page."""
         for start in range(0, len(folders), PAGE_FOLDERS):
-            outcome.work.append(
-                Task(partial(self._run, number, folders[start : start + PAGE_FOLDERS]), self._route.lane)
-            )
+            run = partial(self._run, index, folders[start : start + PAGE_FOLDERS])
+            outcome.work.append(Task(run, self._route.lane))
 
-    def _is_new(self, number: int, path: str) -> bool:
-        mine = object()
-        return self._seen is None or self._seen.setdefault((number, path), mine) is mine
+    def _claim(self, index: int, spelled: str) -> bool:
+        """Record that a segment is applied to a folder, and say whether this is the first time."""
+        if not self._may_repeat:
+            return True
+        # `setdefault` is atomic, so of several threads just one finds its own token.
+        token = object()
+        return self._claims.setdefault((index, spelled), token) is token
 
-    def _report(self, folders: list[SpelledFolder], sections: list[str], outcome: Outcome) -> None:
-        """Report some names in each folder."""
-        found = Found([folder.spelled for folder in folders], sections, self._route)
-        outcome.found += [found] if found.count else []
+    # Applying a segment
 
-    def _report_folders(self, folders: list[SpelledFolder], outcome: Outcome) -> None:
-        """Report the folders themselves, as their paths followed by an empty name."""
-        new = [folder for folder in folders if folder.spelled and self._is_new(-1, folder.spelled)]
-        self._report(new, ["//"] * len(new), outcome)
-
-    def _apply(self, number: int, folders: list[SpelledFolder], page: Page | None, outcome: Outcome) -> None:
-        """Apply a segment. `page` has the listings of the folders, if they have been read."""
-        segment, is_last = self._segments[number], number + 1 == len(self._segments)
-        if self._seen is not None:
-            rows = [row for row, folder in enumerate(folders) if self._is_new(number, folder.spelled)]
-            folders, page = [folders[row] for row in rows], page and page.only(rows)
+    def _apply(self, index: int, folders: list[_Folder], outcome: Outcome, page: Page | None = None) -> None:
+        """Apply a segment to folders. `page` has the listings of the folders, if those have been read already."""
+        if self._may_repeat:
+            new_rows = [row for row, folder in enumerate(folders) if self._claim(index, folder.spelled)]
+            folders = [folders[row] for row in new_rows]
+            page = page.only(new_rows) if page else None
         if not folders:
             return
-        if segment not in self._selectors:
-            self._apply_name(number, folders, outcome)
+        if self._segments[index] not in self._selectors:
+            self._apply_plain_name(index, folders, outcome)
             return
-        page = page or self.reader.list_folders([folder.real for folder in folders], (), WatchRequest()).page
-        selector = self._selectors[segment]
+        if page is None:
+            real_paths = [folder.real for folder in folders]
+            page = self.reader.list_folders(real_paths, (), WatchRequest()).page
+        self._apply_wildcard(index, folders, page, outcome)
+
+    def _apply_wildcard(self, index: int, folders: list[_Folder], page: Page, outcome: Outcome) -> None:
+        """Apply a segment that has a wildcard to the listings of folders."""
+        selector = self._selectors[self._segments[index]]
+        is_last = index == self._last_index
         if is_last:
             for column in (page.subfolders, page.files, page.links, page.others):
                 selected = _select(selector, column)
                 self._report([folders[row] for row in selected], list(selected.values()), outcome)
-        if number in self._globstars:
-            self._queue(number, self._children(folders, page, selector, cuts_loops=True), outcome)
+        if index in self._globstars:
+            # `**` goes on in every subfolder. It may also match no folder, so the next segment applies here too.
+            self._queue(index, self._children(folders, page, selector, cuts_loops=True), outcome)
             if not is_last:
-                self._match_nothing(number + 1, folders, outcome)
-                self._apply(number + 1, folders, page, outcome)
+                self._report_if_last_globstar(index + 1, folders, outcome)
+                self._apply(index + 1, folders, outcome, page)
         elif not is_last:
-            self._arrive(number + 1, self._children(folders, page, selector, cuts_loops=False), outcome)
+            self._arrive(index + 1, self._children(folders, page, selector, cuts_loops=False), outcome)
 
-    def _apply_name(self, number: int, folders: list[SpelledFolder], outcome: Outcome) -> None:
-        """A plain name is looked up, which needs no permission to read the folder."""
-        name = self._segments[number]
-        if not name:
+    def _apply_plain_name(self, index: int, folders: list[_Folder], outcome: Outcome) -> None:
+        """Apply a segment without a wildcard. The name is looked up, which needs no permission to list the folder."""
+        name = self._segments[index]
+        if not name:  # The pattern ends in a separator.
             self._report_folders(folders, outcome)
-        elif number + 1 == len(self._segments):
-            sizes = self.reader.stat_names(
-                [folder.real for folder in folders], [f"/{name}/"] * len(folders)
-            ).stats.sizes
-            self._report(folders, [f"/{name}/" if size >= 0 else EMPTY for size in sizes], outcome)
+        elif index == self._last_index:
+            section = f"/{name}/"
+            examined = self.reader.stat_names([folder.real for folder in folders], [section] * len(folders))
+            self._report(folders, [section if size >= 0 else EMPTY for size in examined.stats.sizes], outcome)
         else:
-            self._arrive(number + 1, self._folders_among([_below(folder, name) for folder in folders]), outcome)
+            children = [_below(folder, name) for folder in folders]
+            self._arrive(index + 1, self._resolved_folders(children), outcome)
 
-    def _children(
-        self, folders: list[SpelledFolder], page: Page, selector: Selector, cuts_loops: bool
-    ) -> list[SpelledFolder]:
-        links = [
-            link._replace(link_folders=(*folder.link_folders, folder.real))
-            for folder, link in _entries(folders, _select(selector, page.links))
-        ]
-        linked = [
-            folder
-            for folder in self._folders_among(links)
-            if not (cuts_loops and any(holder.startswith(folder.real) for holder in folder.link_folders))
-        ]
-        return [child for _, child in _entries(folders, _select(selector, page.subfolders))] + linked
+    def _children(self, folders: list[_Folder], page: Page, selector: Selector, cuts_loops: bool) -> list[_Folder]:
+        """The selected subfolders, and the selected links to folders. `cuts_loops` drops a link that leads back up."""
+        links = []
+        for row, section in _select(selector, page.links).items():
+            holder = folders[row]
+            link_folders = (*holder.link_folders, holder.real)
+            links += [_below(holder, name)._replace(link_folders=link_folders) for name in names_in(section)]
+        linked = self._resolved_folders(links)
+        if cuts_loops:
+            linked = [folder for folder in linked if not _is_a_loop(folder)]
 
-    def _folders_among(self, folders: list[SpelledFolder]) -> list[SpelledFolder]:
-        """Those that lead to a folder, with their links and `..` resolved."""
-        signatures = self.reader.stat_paths([folder.real for folder in folders])
-        existing = [folder for folder, signature in zip(folders, signatures, strict=True) if is_folder(signature)]
-        pairs = zip(existing, self.reader.real_paths([folder.real for folder in existing]), strict=True)
-        return [folder._replace(real=as_folder(real)) for folder, real in pairs if real]
+        selected = _select(selector, page.subfolders)
+        subfolders = [_below(folders[row], name) for row, section in selected.items() for name in names_in(section)]
+        return subfolders + linked
+
+    def _resolved_folders(self, entries: list[_Folder]) -> list[_Folder]:
+        """The entries that turn out to lead to a folder, with the links and `..` in their real paths resolved."""
+        signatures = self.reader.stat_paths([entry.real for entry in entries])
+        folders = [entry for entry, signature in zip(entries, signatures, strict=True) if is_folder(signature)]
+        real_paths = self.reader.real_paths([folder.real for folder in folders])
+        return [folder._replace(real=as_folder(real)) for folder, real in zip(folders, real_paths, strict=True) if real]
+
+    # Reporting matches
+
+    def _report(self, folders: list[_Folder], sections: list[str], outcome: Outcome) -> None:
+        """Report a section of names for each folder."""
+        found = Found([folder.spelled for folder in folders], sections, self._route)
+        if found.count:
+            outcome.found.append(found)
+
+    def _report_folders(self, folders: list[_Folder], outcome: Outcome) -> None:
+        """Report the folders themselves. The folder where the search starts has no spelling, and is left out."""
+        new_folders = [folder for folder in folders if folder.spelled and self._claim(_AS_A_MATCH, folder.spelled)]
+        self._report(new_folders, [_ONE_EMPTY_NAME] * len(new_folders), outcome)
+
+    def _report_if_last_globstar(self, index: int, folders: list[_Folder], outcome: Outcome) -> None:
+        """A last `**` also matches the folder that it begins in. For example, `a/**` matches `a/`."""
+        if index in self._globstars and index == self._last_index:
+            self._report_folders(folders, outcome)
 
 
-def _below(folder: SpelledFolder, name: str) -> SpelledFolder:
-    return SpelledFolder(f"{folder.spelled}{name}{os.sep}", f"{folder.real}{name}/", folder.link_folders)
+def _below(folder: _Folder, name: str) -> _Folder:
+    return _Folder(f"{folder.spelled}{name}{os.sep}", f"{folder.real}{name}/", folder.link_folders)
+
+
+def _is_a_loop(folder: _Folder) -> bool:
+    """Whether the way to a folder has passed a link that lies inside that very folder."""
+    return any(holder.startswith(folder.real) for holder in folder.link_folders)
 
 
 def _select(selector: Selector, column: list[str]) -> Rows:
+    """The selected names in a column of a page, by row."""
     return selector.select(rows_of(enumerate(column)))
-
-
-def _entries(folders: list[SpelledFolder], rows: Rows) -> Iterator[tuple[SpelledFolder, SpelledFolder]]:
-    for row, section in rows.items():
-        for name in names_in(section):
-            yield folders[row], _below(folders[row], name)

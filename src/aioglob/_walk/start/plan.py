@@ -1,8 +1,13 @@
-"""The plan: it turns `path` and the patterns into the folders where a walk starts, and the patterns for each."""
+"""The plan turns `path` and the patterns into the folders where a walk starts, each with its patterns.
+
+A *base* is a searched folder, which means each `path` in each root. A *start* is a folder where the walk begins. Every
+base is a start. A pattern that is absolute, or that goes up with `..`, may add another start. With `path="src"`, the
+pattern `*.py` starts in the base `src`, and `../docs/*.md` starts in the root.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from itertools import takewhile
+from itertools import pairwise
 from typing import NamedTuple
 
 from aioglob._fs.page import EntryType
@@ -19,125 +24,172 @@ from aioglob._visible.tree import Links, Tree
 
 
 def parse_patterns(query: Query, context: Context) -> list[Glob]:
-    """The globs of a query's patterns and excludes."""
-    typed, excludes = list(map(inner_pattern, query.patterns)), list(map(inner_pattern, query.options.exclude))
-    return patterns.parse(typed, excludes, context)
+    """Turn a query's patterns and excludes into globs."""
+    wanted = [inner_pattern(pattern) for pattern in query.patterns]
+    excludes = [inner_pattern(pattern) for pattern in query.options.exclude]
+    return patterns.parse(wanted, excludes, context)
 
 
 class _Placed(NamedTuple):
-    """A glob that has been tied to a place."""
+    """A glob that has been tied to a folder."""
 
     glob: Glob
+    """The glob, with its segments relative to `start`."""
     start: Location
-    """The folder where its walk starts, and which its segments now begin in."""
     base: Location
-    """The searched folder that it was relative to."""
+    """The searched folder that the pattern was relative to as it was typed."""
 
 
 class Plan:
-    """The starts of one query. Making it reads little, and raises `OutsideRootError` and `PatternError`.
+    """The starts of one query. Making a plan reads little, and raises `OutsideRootError` and `PatternError`.
 
-    A *base* is a searched folder: each `path` in each root. Every base is a *start*. So is the folder where a
-    pattern begins that is absolute or goes up with `..`. The plan stays the same, so a watch keeps it for many walks.
+    A plan never changes, so a watch keeps one plan for many walks.
     """
 
     def __init__(self, tree: Tree, query: Query, globs: list[Glob]) -> None:
         self.key = compose if query.options.case_sensitive else fold
-        """Compares the names on the way to a start."""
+        """Puts the names on the way to a start into the form in which they are compared."""
+
         paths = ("",) if query.options.path is None else query.options.path
         self.bases_by_path = {typed: self._locate(tree, typed) for typed in paths}
+        """Each entry of `path`, with the bases that it stands for."""
         self.bases: dict[Location, list[str]] = {}
         """Each base, with the entries of `path` that stand for it."""
         for typed, bases in self.bases_by_path.items():
             for base in bases:
                 self.bases.setdefault(base, []).append(typed)
-        if any(map(patterns.depends_on_context, map(inner_pattern, (*query.patterns, *query.options.exclude)))):
-            globs = parse_patterns(
-                query, Context(tree.roots.spellings(), home(), cache(partial(self._is_in_a_base, tree)))
-            )
 
+        # A pattern such as `~/a` may mean something else, given what is on the disk.
+        if _depends_on_context(query):
+            has_entry = cache(partial(self._is_in_a_base, tree))
+            globs = parse_patterns(query, Context(tree.roots.spellings(), home(), has_entry))
+
+        # A glob that finds files belongs to its start. An exclude applies to every start in its root.
         self._finders: dict[Location, list[tuple[int, _Placed]]] = {base: [] for base in self.bases}
+        """The globs that find files from each start, each with its rank among all globs."""
         excludes_by_root: dict[Root, list[RankedGlob]] = {}
         for rank, glob in enumerate(globs):
-            for placed in self._placed(tree.roots, glob):
+            for placed in self._place(tree.roots, glob):
                 if glob.effect is Effect.FINDS:
                     self._finders.setdefault(placed.start, []).append((rank, placed))
                 else:
-                    from_the_root = RankedGlob(rank, _below(placed.start.names, placed.glob))
+                    from_the_root = RankedGlob(rank, _with_prefix(placed.start.names, placed.glob))
                     excludes_by_root.setdefault(placed.start.root, []).append(from_the_root)
         self.starts = list(self._finders)
-        folders = sorted(fold(start.real) for start, finders in self._finders.items() if finders)
-        self.has_overlaps = any(map(str.startswith, folders[1:], folders))
-        """Two starts may lead to the same file."""
+        self.has_overlaps = len(self.starts) > 1 and self._has_a_start_inside_another()
+        """Whether two starts may lead to the same file."""
 
-        # All starts share one automaton, so that those with the same patterns share their states.
-        self._automaton = automaton = automaton_for(globs, query.options)
+        # All starts share one automaton, so that starts with the same patterns share their states.
+        self._automaton = automaton_for(globs, query.options)
         self._excludes_by_root = {
-            root: automaton.first_nodes(each, finds=False) for root, each in excludes_by_root.items()
+            root: self._automaton.first_nodes(excludes, finds=False) for root, excludes in excludes_by_root.items()
         }
         anywhere = [RankedGlob(rank, glob) for rank, glob in enumerate(globs) if glob.is_anywhere]
-        self._excludes_from_any_start = automaton.first_nodes(anywhere, finds=False)
+        self._excludes_from_any_start = self._automaton.first_nodes(anywhere, finds=False)
 
     def transition_into(self, start: Location, exists: Callable[[Location], object]) -> Transition:
-        """How the patterns get into a start. Those that are relative to a base count only if that `exists`."""
-        finders = tuple(
-            dict.fromkeys(
-                RankedGlob(rank, placed.glob)
-                for rank, placed in self._finders[start]
-                if placed.glob.is_absolute or exists(placed.base)
-            )
-        )
-        first_nodes = self._automaton.first_nodes(finders, finds=True)
-        excludes = self._automaton.excludes_in(self._excludes_by_root.get(start.root, ()), start.names)
+        """How the patterns get into a start. A relative pattern counts only if `exists` is true of its base."""
+        finders = [
+            RankedGlob(rank, placed.glob)
+            for rank, placed in self._finders[start]
+            if placed.glob.is_absolute or exists(placed.base)
+        ]
+        distinct_finders = dict.fromkeys(finders)
+        first_nodes = self._automaton.first_nodes(distinct_finders, finds=True)
+        excludes_at_the_root = self._excludes_by_root.get(start.root, ())
+        excludes = self._automaton.excludes_in(excludes_at_the_root, start.names)
         return self._automaton.start(first_nodes, excludes.with_nodes(self._excludes_from_any_start))
 
+    def _has_a_start_inside_another(self) -> bool:
+        # Once the folders are sorted, a folder that holds others is directly followed by one of them.
+        folders = sorted(fold(start.real) for start, finders in self._finders.items() if finders)
+        return any(later.startswith(earlier) for earlier, later in pairwise(folders))
+
     def _locate(self, tree: Tree, typed: str) -> list[Location]:
-        roots, path = tree.roots, inner(typed)
-        if starts_at_home(path) and not any(self._has_entry(tree, Location(root, ()), "~") for root in roots.all):
-            path = expand_home(path)
-        return roots.locate_typed(path)
+        """The bases for one entry of `path`. A `~` in front is the home folder, unless a root has an entry `~`."""
+        path = inner(typed)
+        if starts_at_home(path):
+            is_an_entry = any(self._has_entry(tree, Location(root, ()), "~") for root in tree.roots.all)
+            if not is_an_entry:
+                path = expand_home(path)
+        return tree.roots.locate_typed(path)
 
     def _is_in_a_base(self, tree: Tree, name: str) -> bool:
         return any(self._has_entry(tree, base, name) for base in self.bases)
 
     def _has_entry(self, tree: Tree, location: Location, name: str) -> bool:
+        """Whether a folder holds a file, folder or link of this name."""
         end = tree.follow(location, Links.ALL, self.key)
         if end.stopped_by:
             return False
         listing = tree.open(end.place)
-        return listing.type_of(listing.spelling_of(name, self.key)) not in (None, EntryType.OTHER)
+        entry_type = listing.type_of(listing.spelling_of(name, self.key))
+        return entry_type not in (None, EntryType.OTHER)
 
-    def _placed(self, roots: Roots, glob: Glob) -> list[_Placed]:
-        """A glob as it applies from each base."""
+    def _place(self, roots: Roots, glob: Glob) -> list[_Placed]:
+        """Tie a glob to its starts: a relative glob once for each base, and an absolute glob just once."""
         if not (glob.is_placed and self.bases):
             return []
         if glob.is_absolute:
-            return [self._placed_elsewhere(roots, glob, next(iter(self.bases)))]
+            first_base = next(iter(self.bases))
+            return [self._place_elsewhere(roots, glob, first_base)]
         if glob.ups:
-            return [self._placed_elsewhere(roots, glob, base) for base in self.bases]
-        return [_Placed(glob, base, base) for base in self.bases]
+            return [self._place_elsewhere(roots, glob, base) for base in self.bases]
+        return [_Placed(glob, start=base, base=base) for base in self.bases]
 
-    def _placed_elsewhere(self, roots: Roots, glob: Glob, base: Location) -> _Placed:
+    def _place_elsewhere(self, roots: Roots, glob: Glob, base: Location) -> _Placed:
         """Place a glob that is absolute, or that goes up from its base."""
-        spelled_above = () if glob.is_absolute else (names_of(base.root.shown) + base.names)[: -glob.ups]
-        preferred = None if glob.is_absolute else base.root
-        spelled = tuple(map(spelling, glob.segments))
-        location = roots.locate(spelled_above + spelled, preferred)
+        # Read the glob as an absolute path, and find the root that holds this path.
+        spelled = tuple(spelling(segment) for segment in glob.segments)
+        if glob.is_absolute:
+            location = roots.locate(spelled)
+        else:
+            names_of_base = names_of(base.root.shown) + base.names
+            location = roots.locate(names_of_base[: -glob.ups] + spelled, preferred=base.root)
         if location is None:
             raise outside_as_absolute(glob.typed)
         root, names = location
-        # A link on the way to the root has been replaced by its target, so only the last names are the glob's own.
-        pairs = zip(reversed(names), reversed(spelled), strict=False)
-        kept = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
-        exact, own = names[: len(names) - kept], glob.segments[len(spelled) - kept :]
-        if exact and spelled and not own:
-            exact, own = exact[:-1], (escape(exact[-1]),)
-        # It starts at a searched folder on its way, if there is one, so that `max_depth` counts from there.
-        on_the_way = (Location(root, names[:depth]) for depth in reversed(range(len(names))))
-        start = next(filter(self.bases.__contains__, on_the_way), Location(root, exact))
-        from_the_root = _below(exact, glob._replace(segments=own))
-        return _Placed(from_the_root._replace(segments=from_the_root.segments[len(start.names) :]), start, base)
+
+        # Only the last names inside the root come from the glob's own segments. The names before those are plain
+        # text: they come from the base, or from the target of a link on the way to the root.
+        own_count = _common_ending_length(names, spelled)
+        plain_names = names[: len(names) - own_count]
+        own_segments = glob.segments[len(spelled) - own_count :]
+        if plain_names and spelled and not own_segments:  # The last name is then what the glob has to match.
+            own_segments = (escape(plain_names[-1]),)
+            plain_names = plain_names[:-1]
+        from_the_root = _with_prefix(plain_names, glob._replace(segments=own_segments))
+
+        # The glob starts at a searched folder on its way, if there is one, so that `max_depth` counts from there.
+        start = self._deepest_base_above(location) or Location(root, plain_names)
+        from_the_start = glob._replace(segments=from_the_root.segments[len(start.names) :])
+        return _Placed(from_the_start, start, base)
+
+    def _deepest_base_above(self, location: Location) -> Location | None:
+        for depth in reversed(range(len(location.names))):
+            folder = Location(location.root, location.names[:depth])
+            if folder in self.bases:
+                return folder
+        return None
 
 
-def _below(names: Sequence[str], glob: Glob) -> Glob:
-    return glob._replace(segments=(*map(escape, names), *glob.segments))
+def _depends_on_context(query: Query) -> bool:
+    """Whether any pattern or exclude has to be parsed again once the roots have been looked at."""
+    typed = (*query.patterns, *query.options.exclude)
+    return any(patterns.depends_on_context(inner_pattern(pattern)) for pattern in typed)
+
+
+def _common_ending_length(names: Sequence[str], others: Sequence[str]) -> int:
+    """How many names two paths have in common at their ends."""
+    length = 0
+    for name, other in zip(reversed(names), reversed(others), strict=False):
+        if name != other:
+            break
+        length += 1
+    return length
+
+
+def _with_prefix(names: Sequence[str], glob: Glob) -> Glob:
+    """The glob with some plain names put before its segments."""
+    prefix = [escape(name) for name in names]
+    return glob._replace(segments=(*prefix, *glob.segments))

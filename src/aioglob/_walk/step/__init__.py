@@ -1,4 +1,5 @@
 """The step, which applies the patterns to one page of folders.
 
-`step.py` handles files and subfolders. Links, and matches that only naming made visible, each have a file.
+`step.py` matches the files and picks the subfolders to enter. It asks `links.py` what to do with a link, and asks
+`revealed.py` which matches are visible only because a folder was named.
 """

@@ -1,10 +1,12 @@
-"""Tells the matches that only the naming of a folder made visible from those that wildcards would see too.
+"""Tells which matches are *revealed*, which means that they are visible only because a folder was named.
 
-Below a folder whose naming shows more, it follows the scope that wildcards have there. Usually they do not enter
-the folder at all, and then nothing is read. Only where it holds tracked files, or `!` rules, is there more to do.
+If `out/` is ignored, the pattern `out/*.js` reveals `out/a.js`. A tracked `out/b.js` is not revealed, since wildcards
+see it too. The order `recent` puts revealed matches last.
+
+How it works: from the named folder down, this file works out the scope that wildcards would have. Usually wildcards do
+not enter the folder at all, and then nothing is read. There is more to do only if the folder holds tracked files or
+has `!` rules.
 """
-
-from itertools import takewhile
 
 from aioglob._fs.paths import folders_at_and_above, name_of, parent_of
 from aioglob._ignore import naming
@@ -17,41 +19,57 @@ from aioglob._visible.tree import Tree
 
 
 def as_wildcards_see(tree: Tree, group: FileGroup, matches: Rows, state: State, route: Route) -> Split[Rows]:
-    """Set apart those of a group's visible matches that would be hidden if no folder were named."""
-    split: Split[Rows] = Split({}, {})
+    """Split a group's visible matches by whether they would still be visible if no folder were named."""
+    split: Split[Rows] = Split(visible={}, hidden={})
     for row, section in matches.items():
-        folder, revealed = group.folders[row], group.scopes[row].revealed_at
+        folder = group.folders[row]
+        revealed = group.scopes[row].revealed_at
         scope = scope_for_wildcards(tree, folder, revealed, route) if revealed else group.scopes[row]
         if scope is None:
             split.hidden[row] = section
             continue
-        alone = FileGroup([folder], [scope], {0: section}, group.are_links)
-        own = alone.split(alone.rows, state, tree.tracking)
-        split.visible.update((row, names) for names in own.visible.values())
-        split.hidden.update((row, names) for names in own.hidden.values())
+        one_folder = FileGroup([folder], [scope], {0: section}, group.are_links)
+        visible, hidden = one_folder.split(one_folder.rows, state, tree.tracking)
+        if visible:
+            split.visible[row] = visible[0]
+        if hidden:
+            split.hidden[row] = hidden[0]
     return split
 
 
 def scope_for_wildcards(tree: Tree, folder: str, revealed: Revealed, route: Route) -> Scope | None:
-    """The own scope that wildcards have in a real folder at or below `revealed`, or None if they do not get there."""
+    """The scope that wildcards have in a real folder at or below `revealed`, or None if they do not get there."""
     known = tree.scopes_for_wildcards
-    unknown = takewhile(
-        lambda each: each not in known and each.startswith(revealed.folder), folders_at_and_above(folder)
-    )
-    for each in reversed(list(unknown)):
-        if each == revealed.folder:
-            known[each] = _own_scope(tree, each, revealed.unnamed, route)
-        elif holder := known[parent_of(each)]:
-            inherited = naming.scopes_in_subfolder(holder, parent_of(each), name_of(each)).unnamed
-            known[each] = _own_scope(tree, each, inherited, route)
+
+    # Go up until a folder's scope is known, but not past the named folder.
+    unknown = []
+    for path in folders_at_and_above(folder):
+        if path in known or not path.startswith(revealed.folder):
+            break
+        unknown.append(path)
+
+    # Come down again, and derive each scope from the scope above it.
+    for path in reversed(unknown):
+        if path == revealed.folder:
+            known[path] = _own_scope(tree, path, revealed.unnamed, route)
+            continue
+        parent = parent_of(path)
+        parent_scope = known[parent]
+        if parent_scope is None:
+            known[path] = None
         else:
-            known[each] = None
+            inherited = naming.scopes_in_subfolder(parent_scope, parent, name_of(path)).unnamed
+            known[path] = _own_scope(tree, path, inherited, route)
     return known[folder]
 
 
 def _own_scope(tree: Tree, folder: str, inherited: Scope, route: Route) -> Scope | None:
+    """A folder's scope once its own rule files have been read, or None if wildcards stay out of the folder."""
     if inherited.ignored_by and not tree.is_shown_as_tracked(folder, inherited):
         return None
-    scope = tree.open(Place(folder, inherited, route._replace(lane=tree.lane(folder)))).scope
-    # Only a look inside shows that a folder is an environment.
-    return None if scope.ignored_by and not tree.is_shown_as_tracked(folder, scope) else scope
+    place = Place(folder, inherited, route._replace(lane=tree.lane(folder)))
+    scope = tree.open(place).scope
+    # The test is repeated because only a look inside shows that a folder is an environment.
+    if scope.ignored_by and not tree.is_shown_as_tracked(folder, scope):
+        return None
+    return scope

@@ -3,7 +3,7 @@
 import errno
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, compress, islice
+from itertools import compress
 
 from aioglob._fs.page import VANISHED
 from aioglob._fs.paths import native_paths
@@ -16,7 +16,10 @@ from aioglob._visible.route import Route
 
 
 class Found:
-    """Matches of one kind that share a route. `sections` has the names for each of the real `folders`."""
+    """Matches of one kind that share a route. `sections` has the names for each of the real `folders`.
+
+    For example, the folders `["/r/a/", "/r/b/"]` with the sections `["/x/y/", "/z/"]` are three matches.
+    """
 
     def __init__(
         self,
@@ -29,16 +32,19 @@ class Found:
         is_revealed: bool = False,
     ) -> None:
         if EMPTY in sections:
+            # Drop the folders without a match. This runs for every folder, and these forms keep the loops in C.
             has_names = list(map(EMPTY.__ne__, sections))
-            folders, sections = list(compress(folders, has_names)), list(compress(sections, has_names))
+            folders = list(compress(folders, has_names))
+            sections = list(compress(sections, has_names))
         self.folders = folders
         self.sections = sections
         self.route = route
         self.kind = kind
         self.are_links = are_links
         self.stats = stats
+        """The size and time of each match, or None while those have not been read."""
         self.is_revealed = is_revealed
-        """Only the naming of a folder made them visible. It is worked out just for the order that asks."""
+        """Whether the matches are visible only because a folder was named. Only the order `recent` works this out."""
         self.count = count_names(self.sections)
 
     def __len__(self) -> int:
@@ -50,71 +56,97 @@ class Found:
 
     def columns(self) -> MatchColumns:
         """See `CompactMatches.columns`."""
-        prefixes = self.folders
+        shown_folders = self.folders
         if self.route.shown != self.route.real:
-            prefixes = [self.route.shown_path(folder) for folder in self.folders]
-        paths = join_paths(native_paths(prefixes), self.sections)
+            shown_folders = [self.route.shown_path(folder) for folder in self.folders]
+        paths = join_paths(native_paths(shown_folders), self.sections)
         origins = [self.origin()] * self.count
         if self.stats:
             return MatchColumns(paths, origins, self.stats.sizes, self.stats.mtimes)
         return MatchColumns(paths, origins, [UNKNOWN.size] * self.count, [UNKNOWN.mtime] * self.count)
 
     def match(self, row: int, name: str, number: int) -> Match:
-        """Make just one match. It has a name in the folder of that row, and is number so-and-so of all."""
+        """Make the one `Match` for `name` in `folders[row]`. `number` is its index among all of these matches."""
         path = self.route.reported(self.folders[row] + name)
         if self.stats:
             return new_match(path, self.origin(), self.stats.sizes[number], self.stats.mtimes[number])
         return new_match(path, self.origin(), UNKNOWN.size, UNKNOWN.mtime)
 
     def where(self, mask: Sequence[bool]) -> "Found":
-        """The matches whose place in the mask is true."""
+        """The matches whose flag is true. `mask` has one flag for each match."""
         flags = iter(mask)
         sections = []
         for section in self.sections:
             names = names_in(section)
-            sections.append(section_of(list(compress(names, list(islice(flags, len(names)))))))
-        stats = self.stats and self.stats.where(mask)
+            # `compress` takes just one flag for each name, and keeps the loop over the matches in C.
+            kept_names = list(compress(names, flags))
+            sections.append(section_of(kept_names))
+        stats = self.stats.where(mask) if self.stats else None
         return Found(self.folders, sections, self.route, self.kind, self.are_links, stats, self.is_revealed)
 
 
-def first_of(batch: Iterable[Found], count: int) -> list[Found]:
-    """The first few matches of several."""
-    kept = []
+def count_of(batch: Iterable[Found]) -> int:
+    """The number of matches in a batch."""
+    count = 0
     for found in batch:
-        if count > 0:
-            kept.append(found if count >= found.count else found.where([at < count for at in range(found.count)]))
-        count -= found.count
+        count += found.count
+    return count
+
+
+def first_of(batch: Iterable[Found], count: int) -> list[Found]:
+    """The first `count` matches of a batch."""
+    kept = []
+    room = count
+    for found in batch:
+        if room <= 0:
+            break
+        if found.count <= room:
+            kept.append(found)
+        else:
+            kept.append(found.where([number < room for number in range(found.count)]))
+        room -= found.count
     return kept
 
 
 ReportFailure = Callable[[str, Route, int], None]
-"""Takes a real path, the route to it and an errno."""
+"""Takes a real path, the route to that path and an errno."""
 
 
 def with_stats(batch: list[Found], reader: Reader, report: ReportFailure) -> Iterator[Found]:
-    """Examine matches in one call. One that has vanished is dropped, and one that is refused stays, with a problem.
+    """Read the sizes and times of matches in one call.
 
+    A match that has vanished is dropped. A match for which stat fails in another way stays, and gets a problem.
     Sizes and times are never cached, because inotify misses writes through mmap or through a hard link elsewhere.
     """
-    folders = list(chain.from_iterable(found.folders for found in batch))
-    examined = reader.stat_names(folders, list(chain.from_iterable(found.sections for found in batch)))
-    first_name = first_folder = 0
+    folders = []
+    sections = []
+    for found in batch:
+        folders += found.folders
+        sections += found.sections
+    examined = reader.stat_names(folders, sections)
+
+    first_name = 0
+    first_folder = 0
     for found in batch:
         found.stats = examined.stats.part(first_name, first_name + found.count)
-        if min(found.stats.sizes) < 0:
-            _report_failures(found, examined.folder_errors[first_folder : first_folder + len(found.folders)], report)
+        if min(found.stats.sizes) < 0:  # A negative size is a negated errno.
+            folder_errors = examined.folder_errors[first_folder : first_folder + len(found.folders)]
+            _report_failures(found, folder_errors, report)
             yield found.where([-size not in VANISHED for size in found.stats.sizes])
         else:
             yield found
-        first_name, first_folder = first_name + found.count, first_folder + len(found.folders)
+        first_name += found.count
+        first_folder += len(found.folders)
 
 
 def _report_failures(found: Found, folder_errors: list[int], report: ReportFailure) -> None:
+    """Report the matches for which stat failed. If their folder is to blame, the folder is reported once instead."""
     assert found.stats
     sizes = iter(found.stats.sizes)
     for folder, section, folder_error in zip(found.folders, found.sections, folder_errors, strict=True):
-        refused = [(name, -size) for name, size in zip(names_in(section), sizes, strict=False) if size < 0]
-        for name, error in refused:
+        # `zip` takes just this folder's share of the sizes.
+        failures = [(name, -size) for name, size in zip(names_in(section), sizes, strict=False) if size < 0]
+        for name, error in failures:
             if folder_error or error == errno.EACCES:
                 report(folder, found.route, error)
                 break
@@ -123,15 +155,17 @@ def _report_failures(found: Found, folder_errors: list[int], report: ReportFailu
 
 
 def bounds_of(options: Options) -> Callable[[int, float], bool]:
-    """Make the test of whether a size and a time are known, and within a query's bounds."""
-    least, most = options.min_size or 0, math.inf if options.max_size is None else options.max_size
+    """Make a function that says whether a size and a time are within a query's bounds. An unknown size never is."""
+    min_size = options.min_size or 0
+    max_size = math.inf if options.max_size is None else options.max_size
     after = -math.inf if options.modified_after is None else options.modified_after
     before = math.inf if options.modified_before is None else options.modified_before
-    return lambda size, mtime: least <= size <= most and after < mtime < before
+    return lambda size, mtime: min_size <= size <= max_size and after < mtime < before
 
 
-def filtered(found: Found, options: Options) -> Found:
-    """The matches whose size and time are known and within the bounds."""
+def within_bounds(found: Found, options: Options) -> Found:
+    """The matches whose size and time are known and within a query's bounds."""
     assert found.stats
+    # This runs for every match, and `map` keeps the loop in C.
     mask = list(map(bounds_of(options), found.stats.sizes, found.stats.mtimes))
     return found if all(mask) else found.where(mask)

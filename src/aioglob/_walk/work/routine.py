@@ -4,7 +4,7 @@ A *routine* is a generator. The code between two yields runs in one slice, and w
 
 | The routine yields | And goes on                                                                           |
 |--------------------|---------------------------------------------------------------------------------------|
-| nothing            | at once, or in a new slice if this slice has run for long enough                      |
+| `None`             | at once, or in a new slice if this slice has run for long enough                      |
 | a `Pause`          | in a new slice, in the pause's lane. A mount that hangs then holds up only that lane. |
 | a `Walker`         | when all of that walker's work is done. Only a `RoutineWalker` can run such routines. |
 """
@@ -44,7 +44,7 @@ def task_of(routine: Routine[Outcome]) -> Task:
 
 
 def _resume(routine: Routine[Outcome]) -> Outcome:
-    """Run a routine for one slice."""
+    """Run a routine for one slice. Unless the routine ends, the outcome has a task for the rest of it."""
     deadline = time.monotonic() + PYTHON_SECONDS
     try:
         pause = next(routine)
@@ -59,28 +59,32 @@ def _resume(routine: Routine[Outcome]) -> Outcome:
 
 
 class RoutineWalker(Walker):
-    """Runs one routine. While the routine waits for a walker that it has yielded, all work is that walker's."""
+    """Runs one routine. While the routine waits for a walker that it has yielded, that *inner* walker runs all work."""
 
     def __init__(self, routine: RoutineWithWalks) -> None:
         super().__init__(task_of(self._until_the_next_walker(routine)))
         self._inner: Walker | None = None
 
     def _until_the_next_walker(self, routine: RoutineWithWalks) -> Routine[Outcome]:
-        """The part of the routine up to the next walker that it yields. The rest becomes a later round."""
+        """Run the routine until it yields a walker. The rest of the routine then becomes a later round."""
         try:
-            while not isinstance(yielded := next(routine), Walker):
+            yielded = next(routine)
+            while not isinstance(yielded, Walker):
                 yield yielded
+                yielded = next(routine)
         except StopIteration as end:
             outcome: Outcome = end.value
             return outcome
         self._inner = yielded
         self._rounds.append(task_of(self._until_the_next_walker(routine)))
-        return Outcome()
+        return Outcome(yielded.next_round() if yielded.begins_at_once else ())
 
     def next_round(self) -> list[Task]:
-        """The inner walker's next round. After the last of those, the routine goes on."""
-        if self._inner and (tasks := self._inner.next_round()):
-            return tasks
+        """The inner walker's next round. When the inner walker has no round left, the routine goes on."""
+        if self._inner:
+            tasks = self._inner.next_round()
+            if tasks:
+                return tasks
         self._inner = None
         return super().next_round()
 

@@ -1,4 +1,4 @@
-"""What goes into a slice of a walk, and what comes out."""
+"""The work that goes into a slice of a walk, the outcome of a slice, and the interface by which a job runs slices."""
 
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -21,23 +21,23 @@ class Phase(IntEnum):
     """What a piece of work is for. Work of an earlier phase always goes first."""
 
     PROBE = auto()
-    """It looks at a root that may hang."""
+    """The work looks at a root that may hang."""
     NAMES = auto()
-    """It may find matches. The total is known once no work of this phase or the one before is left."""
+    """The work may find matches. The total is known once no work of the phases `PROBE` and `NAMES` is left."""
     STATS = auto()
-    """It reads the sizes and times of matches that have been counted."""
+    """The work reads the sizes and times of matches that have already been counted."""
     MOVES = auto()
-    """It checks that no folder was moved behind the walk's back."""
+    """The work checks that no folder was moved behind the walk's back."""
 
 
 class Visit(NamedTuple):
-    """Folders that are still to be read. The three lists run in step."""
+    """Folders that are still to be read. Each of the three lists has one item for each folder."""
 
     folders: list[str]
     scopes: list[Scope]
-    """What each folder inherits."""
+    """The rules that each folder inherits."""
     transitions: list[Transition]
-    """How the patterns got into each folder. Every one has a `state`."""
+    """How the patterns got into each folder. Every transition here has a `state`."""
     route: Route
 
     @property
@@ -52,7 +52,7 @@ class Visit(NamedTuple):
 
     @property
     def blamed_paths(self) -> Sequence[str]:
-        """As for a `Task`."""
+        """See `Task.blamed_paths`."""
         return [self.route.way_into_lane()]
 
     def part(self, start: int, stop: int | None = None) -> "Visit":
@@ -60,15 +60,16 @@ class Visit(NamedTuple):
         return Visit(self.folders[start:stop], self.scopes[start:stop], self.transitions[start:stop], self.route)
 
     def where(self, mask: Sequence[object]) -> "Visit":
-        """The visit to the folders whose place in the mask is true."""
-        folders, scopes, transitions, route = self
-        return Visit(
-            list(compress(folders, mask)), list(compress(scopes, mask)), list(compress(transitions, mask)), route
-        )
+        """The visit to the folders whose flag is true. `mask` has one flag for each folder."""
+        # This runs for every folder, and `compress` keeps the loops in C.
+        folders = list(compress(self.folders, mask))
+        scopes = list(compress(self.scopes, mask))
+        transitions = list(compress(self.transitions, mask))
+        return Visit(folders, scopes, transitions, self.route)
 
 
 class Task(NamedTuple):
-    """Any other work, of a few milliseconds at most. It gets a slice of its own."""
+    """Any work that is not a visit. A task takes a few milliseconds at most, and gets a slice of its own."""
 
     run: Callable[[], "Outcome"]
     lane: Lane
@@ -88,44 +89,48 @@ class VisitedPage(NamedTuple):
 
 
 class Outcome:
-    """What one slice brought in, the work that it leads to, and how much it did."""
+    """What one slice has found, the further work that it leads to, and how much it did."""
 
     def __init__(self, work: Sequence[Work] = ()) -> None:
         self.found: list[Found] = []
-        """The matches that are ready to be handed over."""
+        """The matches for the sink. They are within the limit, and have the sizes and times that the query needs."""
         self.seen: list[Found] = []
-        """All new matches of this slice. `found` lacks those past the limit, and those whose stat was put off."""
+        """All new matches, for the tally. Unlike `found`, this has the matches past the limit or awaiting a stat."""
         self.ignored: list[Found] = []
         """The matches that ignore rules hid."""
         self.ignored_dirs: list[str] = []
+        """The folders that a rule kept some pattern out of, as results report them."""
         self.visited: list[VisitedPage] = []
         self.work = list(work)
         self.counts = Counts()
 
 
 class Walker:
-    """Work that leads to more work. It blocks, and knows nothing of who runs its slices or in what order.
+    """Work that leads to more work. A walker blocks, and does not know who runs its slices or in what order.
 
-    This class is enough for work that is all tasks. `first` is the first of them.
+    The work comes in *rounds*. A job asks for the next round once no work is left that could find a match. The task
+    `first` is the first round. This class is enough for work that has only tasks, and no visits.
     """
 
     halt_at: int | None = None
     """The number of matches at which the rest of the work is dropped."""
+    begins_at_once = False
+    """Whether the first round is queued as soon as a routine yields this walker, even if other work is under way."""
 
     def __init__(self, first: Task) -> None:
         self.problems = Problems()
         self._rounds = deque([first])
 
     def next_round(self) -> list[Task]:
-        """The work that has to wait until all that may find a match is done."""
+        """Take the tasks of the next round. The list is empty if no round is left."""
         return [self._rounds.popleft()] if self._rounds else []
 
     def has_begun(self) -> bool:
-        """Whether it has got far enough to have raised the errors that a caller must hear of."""
+        """Whether the work has got far enough to have raised the errors that a caller must hear of."""
         return True
 
     def has_enough(self) -> bool:
-        """Whether its slices have found the matches that it halts at. Some of those slices may still be running."""
+        """Whether `halt_at` matches have been found. The slices that found them may still be running."""
         return False
 
     def run_task(self, task: Task) -> Outcome:
@@ -142,5 +147,6 @@ class Walker:
 
     def give_up_on(self, work: Sequence[Work]) -> None:
         """Report that some work in remote lanes will not be done."""
-        for path in {path for each in work for path in each.blamed_paths}:
+        blamed_paths = {path for piece in work for path in piece.blamed_paths}
+        for path in blamed_paths:
             self.problems.report(path, "The mount did not answer in time, so its files are missing", "unresponsive")
