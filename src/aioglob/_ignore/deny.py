@@ -1,8 +1,9 @@
 """Deny rules, which nothing in a query can lift.
 
-They have gitignore syntax, but they fail closed. They ignore case and Unicode form, and a rule that could
-also be read as a query pattern or as a path hides what each of these readings would. So does one with
-white space around it. A rule that starts with `!` shows things, so it has only git's reading.
+They have gitignore syntax, but they fail closed: in doubt they hide more. They ignore case and Unicode form. A line
+that could also be meant as a query pattern or as a path, such as `*.{pem,key}` or `./secrets`, has several *readings*,
+and hides what any reading would hide. The same goes for a line with white space around it. A line that starts with `!`
+shows files, so it has only git's reading.
 """
 
 import posixpath
@@ -11,8 +12,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from aioglob._ignore import rules as ignore
-from aioglob._ignore.rules import Node, Rule, Rules
+from aioglob._ignore.rules import Rule, Rules, enter, escape, rule_for_file, trimmed
+from aioglob._ignore.trie import Node, add_line
 from aioglob._match import extglob
 from aioglob._match.names import ANY_CASE, fold
 from aioglob._match.patterns import MAX_GROUPS, MAX_LENGTH, expand_braces
@@ -20,30 +21,65 @@ from aioglob._match.segments import MAX_COST_OF_SETS, cost_of_sets
 from aioglob._model.errors import PatternError
 
 _MOST_EXPANSIONS = 256
+"""Braces or extglobs with more choices than this are read as stars, which hides more."""
 _MOST_EXTRA_CHARACTERS = 2**20
-"""Past this much expanded text in one file, braces and extglobs are read as stars, which hides more."""
+"""Past this much expanded text in one file, all further braces and extglobs are read as stars."""
 
-_OPTIONAL_SYNTAX = re.compile(r"[{(\[]|^[/~.]|/[/.]")
-_BRACKETS = re.compile(r"\\.|\[", re.DOTALL)
+_MAY_BE_A_PATTERN_OR_PATH = re.compile(r"[{(\[]|^[/~.]|/[/.]")
+_ESCAPE_OR_BRACKET = re.compile(r"\\.|\[", re.DOTALL)
 
 
 class Denial(NamedTuple):
-    """One layer of deny rules. A `!` rule can undo only rules of its own layer."""
+    """One set of deny rules: a `deny` option, or all deny files of one name. A `!` undoes only rules of its own set."""
 
     file_name: str | None
     """The name of the files that the rules come from, or None for a `deny` option."""
     rules: Rules
 
 
+# Applying the rules
+
+
+def denying_rule(denials: Iterable[Denial], name: str, is_folder: bool) -> Rule | None:
+    """The rule that denies an entry, if there is such a rule."""
+    for denial in denials:
+        rule = enter(denial.rules, name).rule if is_folder else rule_for_file(denial.rules, name)
+        if rule and rule.hides:
+            return rule
+    return None
+
+
+def denials_inside(denials: Iterable[Denial], name: str) -> tuple[Denial, ...]:
+    """The denials in force inside a subfolder."""
+    inside = []
+    for denial in denials:
+        rules = enter(denial.rules, name).rules
+        if rules:
+            inside.append(Denial(denial.file_name, rules))
+    return tuple(inside)
+
+
+def with_deny_file(denials: tuple[Denial, ...], file_name: str, rules: Rules) -> tuple[Denial, ...]:
+    """Add a deny file's rules. They join the rules of the files with the same name further up."""
+    if all(denial.file_name != file_name for denial in denials):
+        return (*denials, Denial(file_name, rules)) if rules else denials
+    return tuple(
+        Denial(file_name, denial.rules + rules) if denial.file_name == file_name else denial for denial in denials
+    )
+
+
+# Reading the rules
+
+
 class RuleFolder(NamedTuple):
     """The folder in which a list of deny rules applies."""
 
     spellings: tuple[str, ...]
-    """Its absolute paths, each with a last slash. One may start with `~/`."""
+    """The absolute paths by which a rule could spell the folder, each with a last slash. Some may start with `~/`."""
     below: str = ""
-    """The way to it from the folder in which the rules are put in force, if that is another."""
+    """The path down to the folder, if the rules are put in force further up, as they are for a root inside a root."""
     is_on_windows: bool = False
-    """A rule may then also be meant as a path with backslashes or a drive letter."""
+    """On Windows, a rule may also be meant as a path with backslashes or a drive letter."""
 
 
 class Line(NamedTuple):
@@ -55,74 +91,101 @@ class Line(NamedTuple):
 
 
 def numbered(texts: Iterable[str], file: str | None) -> list[Line]:
-    """The lines of a deny file, or with None, those of the `deny` option."""
+    """Number the lines of a deny file. For the lines of a `deny` option, `file` is None."""
     return [Line(text, file, number) for number, text in enumerate(texts, 1)]
 
 
 def deny_rules(lines: Iterable[Line], level: int, rule_folder: RuleFolder) -> Rules:
-    """Read deny rules. Those of a higher `level` outrank the others of their layer."""
-    start = Node(ANY_CASE)
-    folder = ignore.escape(fold(rule_folder.below))
-    spellings = [fold(spelling) for spelling in rule_folder.spellings]
-    room, room_for_sets = _MOST_EXTRA_CHARACTERS, MAX_COST_OF_SETS
+    """Read a list of deny rules. Within one denial, the rules of a higher `level` outrank the others."""
+    first_node = Node(ANY_CASE)
+    subfolder = escape(fold(rule_folder.below))
+    readings = _Readings(rule_folder)
+    is_search_rule = False
+    is_earlier = False
     for position, line in enumerate(lines):
-        text = ignore.trimmed(line.text)
+        text = trimmed(line.text)
         if not text or text[0] == "#":
             continue
         # A byte that was not UTF-8 stands for any character, since hiding too much is better than a leak.
         key = fold(text).replace("\ufffd", "?")
         hides = key[0] != "!"
-        readings = {key}
+        for reading in readings.of(key, hides):
+            folders_only = reading[-1] == "/"
+            # Rules are parsed by the thousand, and passing these by keyword would be slower.
+            rule = Rule(is_search_rule, level, is_earlier, position, text, line.file, line.number, hides, folders_only)
+            add_line(first_node, reading, rule, subfolder)
+    return first_node.in_force()
+
+
+class _Readings:
+    """Works out the readings of each line of one list, and holds the lines to the limits that they share."""
+
+    def __init__(self, rule_folder: RuleFolder) -> None:
+        self._folder_spellings = [fold(spelling) for spelling in rule_folder.spellings]
+        self._is_on_windows = rule_folder.is_on_windows
+        self._room_for_text = _MOST_EXTRA_CHARACTERS
+        self._room_for_sets = MAX_COST_OF_SETS
+
+    def of(self, line: str, hides: bool) -> set[str]:
+        """All that a folded line may mean, as rules in gitignore syntax."""
+        readings = {line}
         if hides:
-            for spelled in _spellings_of(key, rule_folder):
-                readings.add(spelled)
-                if len(spelled) <= MAX_LENGTH and _OPTIONAL_SYNTAX.search(spelled):
-                    readings.update(_other_readings(spelled, spellings, _MOST_EXPANSIONS if room > 0 else 0))
-                    room -= sum(map(len, readings))
-        cost = sum(cost_of_sets(reading) for reading in readings if not reading.isascii())
-        room_for_sets -= cost
-        if cost and room_for_sets < 0:  # They would take seconds to compile, so they are read as hiding more.
-            readings = {_with_a_star_for(reading, "[", "]") for reading in readings if hides}
+            for variant in _variants_of(line, self._is_on_windows):
+                readings.add(variant)
+                if len(variant) <= MAX_LENGTH and _MAY_BE_A_PATTERN_OR_PATH.search(variant):
+                    most_expansions = _MOST_EXPANSIONS if self._room_for_text > 0 else 0
+                    readings.update(_as_pattern_or_path(variant, self._folder_spellings, most_expansions))
+                    self._room_for_text -= len("".join(readings))
+        cost = 0
         for reading in readings:
-            rule = Rule(False, level, False, position, text, line.file, line.number, hides, reading[-1] == "/")
-            ignore.add_line(start, reading, rule, folder)
-    return start.in_force()
+            if not reading.isascii():
+                cost += cost_of_sets(reading)
+        self._room_for_sets -= cost
+        if not cost or self._room_for_sets >= 0:
+            return readings
+        # So many `[...]` sets would take seconds to compile. To hide more, each becomes a star, and a `!` is dropped.
+        return {_with_a_star_for(reading, "[", "]") for reading in readings} if hides else set()
 
 
-def _spellings_of(line: str, rule_folder: RuleFolder) -> set[str]:
-    """A line as it stands, without the white space around it, and as a path of Windows."""
-    spellings = {line}
+def _variants_of(line: str, is_on_windows: bool) -> set[str]:
+    """A line as it stands and without the white space around it. On Windows, each is also read as a native path."""
+    variants = {line}
     stripped = line.strip()
     if stripped and stripped[0] != "#":
-        spellings.add("\\" + stripped if stripped[0] == "!" else stripped)
-    return spellings | set(map(_as_windows_path, spellings)) if rule_folder.is_on_windows else spellings
+        variants.add("\\" + stripped if stripped[0] == "!" else stripped)  # An indented `!` must not show anything.
+    if is_on_windows:
+        return variants | {_as_inner_path(variant) for variant in variants}
+    return variants
 
 
-def _as_windows_path(line: str) -> str:
-    path = line.replace("\\", "/")
+def _as_inner_path(windows_path: str) -> str:
+    r"""Turn `c:\a` into `/c:/a`, and `\\host\a` into `/unc/host/a`."""
+    path = windows_path.replace("\\", "/")
     if path.startswith("//"):
         return "/unc" + path[1:]
-    return "/" + path if path[1:3] == ":/" else path
+    has_drive = path[1:3] == ":/"
+    return "/" + path if has_drive else path
 
 
-def _other_readings(line: str, spellings: Sequence[str], most: int) -> Iterator[str]:
-    """What a line hides if it was meant as a query pattern or as a path."""
+def _as_pattern_or_path(line: str, folder_spellings: Sequence[str], most_expansions: int) -> Iterator[str]:
+    """The rules for what a line hides if it was meant as a query pattern or as a path."""
     texts = [line]
-    for spelling in spellings:
-        if line.startswith(spelling):
-            texts.append("/" + line[len(spelling) :])
+    for folder in folder_spellings:
+        if line.startswith(folder):
+            texts.append("/" + line[len(folder) :])
     for text in texts:
-        for glob in {text, *_without_braces(text, most)}:
-            for form in {glob, *_without_extglobs(glob, most), _with_brackets_spelled(glob)}:
-                yield from _tidied(form, spellings)
+        for glob in {text, *_without_braces(text, most_expansions)}:
+            for form in {glob, *_without_extglobs(glob, most_expansions), _with_brackets_escaped(glob)}:
+                yield from _rules_for_path(form, folder_spellings)
 
 
-def _without_braces(text: str, most: int) -> list[str]:
+def _without_braces(text: str, most_expansions: int) -> list[str]:
+    """The expansions of a text's braces, if it has any. Braces that are malformed or too many become a star."""
     if "{" not in text or "}" not in text:
         return []
     try:
-        expansions = list(islice(expand_braces(text, text), most + 1))
-        if len(expansions) <= most:
+        expansions = list(islice(expand_braces(text, text), most_expansions + 1))
+        if len(expansions) <= most_expansions:
             return expansions
     except PatternError:
         pass
@@ -130,65 +193,58 @@ def _without_braces(text: str, most: int) -> list[str]:
 
 
 def _with_a_star_for(text: str, opening: str, closing: str) -> str:
-    """A rule that hides at least as much, with a star for all from the first bracket of a kind to the last."""
+    """A rule that hides at least as much, with a star for all from the first opening bracket to the last closing one.
+
+    `a{b,c}.d` gives `a*.d`. A star can't match a slash, so `a{b/c,d}.e` gives `a*`.
+    """
     if opening not in text or closing not in text:
         return text
-    before, after = text[: text.index(opening)], text[text.rindex(closing) + 1 :]
-    spans_folders = "/" in text[len(before) : len(text) - len(after)]
-    return f"{before}*" if spans_folders else f"{before}*{after}"
+    start = text.index(opening)
+    end = text.rindex(closing) + 1
+    spans_folders = "/" in text[start:end]
+    return f"{text[:start]}*" if spans_folders else f"{text[:start]}*{text[end:]}"
 
 
-def _without_extglobs(text: str, most: int) -> list[str]:
-    """Rules have no extglobs, so each becomes its choices, or else a star."""
+def _without_extglobs(text: str, most_expansions: int) -> list[str]:
+    """The rules for a text with extglobs, which gitignore syntax lacks. Each becomes its choices, or a star."""
     if "(" not in text:
         return []
     forms = [""]
     for segment in text.split("/"):
-        groups = extglob.count_groups(segment)
-        choices = [segment]
-        if groups > MAX_GROUPS:
-            choices = ["*"]
-        elif groups:
-            parts = extglob.parse(segment)
-            starred = "".join(part if isinstance(part, str) else "*" for part in parts)
-            choices = extglob.plain_forms(parts, most // len(forms)) or [re.sub(r"(?<!\\)\*+", "*", starred)]
+        choices = _choices_for_segment(segment, most_expansions // len(forms))
         forms = [f"{form}{choice}/" for form in forms for choice in choices]
-    return [form[:-1] for form in forms]
+    return [form.removesuffix("/") for form in forms]
 
 
-def _with_brackets_spelled(text: str) -> str:
-    return _BRACKETS.sub(lambda token: "\\[" if token[0] == "[" else token[0], text)
+def _choices_for_segment(segment: str, most_choices: int) -> list[str]:
+    """`*.@(pem|key)` gives `*.pem` and `*.key`. Extglobs that can't be listed in `most_choices` become stars."""
+    groups = extglob.count_groups(segment)
+    if not groups:
+        return [segment]
+    if groups > MAX_GROUPS:
+        return ["*"]
+    parts = extglob.parse(segment)
+    choices = extglob.plain_forms(parts, most_choices)
+    if choices:
+        return choices
+    starred = "".join(part if isinstance(part, str) else "*" for part in parts)
+    return [re.sub(r"(?<!\\)\*+", "*", starred)]  # Two stars in a row could be taken for a globstar.
 
 
-def _tidied(text: str, spellings: Sequence[str]) -> Iterator[str]:
-    """The rule for a path that may be absolute, or hold `.`, `..` or doubled slashes."""
+def _with_brackets_escaped(text: str) -> str:
+    """The rule for a name that really has brackets, such as the folder `[id]`."""
+    return _ESCAPE_OR_BRACKET.sub(lambda token: "\\[" if token[0] == "[" else token[0], text)
+
+
+def _rules_for_path(text: str, folder_spellings: Sequence[str]) -> Iterator[str]:
+    """The rules for a path that may be absolute, or hold `.`, `..` or doubled slashes."""
     ending = "/" if text.endswith("/") else ""
     path = posixpath.normpath(re.sub("/+", "/", text))
     if path not in (".", "/"):
-        is_anchored = "/" in text.rstrip("/") and path[0] != "/"
-        yield ("/" if is_anchored else "") + ("\\" if path[0] == "!" else "") + path + ending
-    for spelling in spellings:
-        if path.startswith(spelling) and path != spelling:
-            yield "/" + path[len(spelling) :] + ending
-
-
-def denying_rule(denials: Iterable[Denial], name: str, is_folder: bool) -> Rule | None:
-    """The rule that denies an entry, if one does."""
-    for layer in denials:
-        rule = ignore.enter(layer.rules, name).rule if is_folder else ignore.rule_for_file(layer.rules, name)
-        if rule and rule.hides:
-            return rule
-    return None
-
-
-def denials_inside(denials: Iterable[Denial], name: str) -> tuple[Denial, ...]:
-    """The layers in force inside a subfolder."""
-    inside = (Denial(layer.file_name, ignore.enter(layer.rules, name).rules) for layer in denials)
-    return tuple(layer for layer in inside if layer.rules)
-
-
-def with_deny_file(denials: tuple[Denial, ...], file_name: str, rules: Rules) -> tuple[Denial, ...]:
-    """Add a deny file's rules to the layer of the files with the same name further up."""
-    if all(layer.file_name != file_name for layer in denials):
-        return (*denials, Denial(file_name, rules)) if rules else denials
-    return tuple(Denial(name, held + rules if name == file_name else held) for name, held in denials)
+        # A slash anchors a rule, and `./secrets` has just lost its only one.
+        anchor = "/" if "/" in text.rstrip("/") and path[0] != "/" else ""
+        backslash = "\\" if path[0] == "!" else ""
+        yield anchor + backslash + path + ending
+    for folder in folder_spellings:
+        if path.startswith(folder) and path != folder:
+            yield "/" + path[len(folder) :] + ending

@@ -1,20 +1,21 @@
 """Naming: what a query gets to see by spelling a name out, in a pattern, in `path` or as the root.
 
-Every such decision is made in this file, and the walk only consults it. These are all the cases:
+This is the third layer of `precedence.py`. Every decision about naming is made in this file, and the walk only
+consults it. These are all the cases:
 
-| The entry is                   | For wildcards                  | Once it is named                                  |
-|--------------------------------|--------------------------------|---------------------------------------------------|
-| an ignored file                | it is visible only if tracked  | it is visible                                     |
-| an ignored folder              | only tracked files are visible | that kind of rule is off below it                 |
-| a skipped folder               | the same                       | it is entered, and so are those of its name below |
-| an environment                 | the same                       | it is entered, and the rules go on                |
-| a folder under a blanket rule  | nothing in it can be named     | the rule is lifted for its wildcards              |
+| The entry is                  | For wildcards                  | Once it is named                                   |
+|-------------------------------|--------------------------------|----------------------------------------------------|
+| an ignored file               | it is visible only if tracked  | it is visible                                      |
+| an ignored folder             | only tracked files are visible | the kind of rule that hid it is off below it       |
+| a skipped folder              | the same                       | it is entered, as are folders of its name below it |
+| an environment                | the same                       | it is entered, and the rules still apply           |
+| a folder under a blanket rule | nothing in it can be named     | the rule is lifted for wildcards that search it    |
 
 A *blanket rule* hides all that a folder holds, but not the folder itself: `data/*`, `data/**`, or `*` in the
 folder's own `.gitignore`. Nothing can be named inside a hidden folder that wildcards entered for its tracked files.
 
 Each pattern names for itself. With `["out/*.js", "**/*.md"]` and `out/` ignored, the first pattern sees all of
-`out`, and the second only its tracked files. So the walk may have several *ways* into one folder, and each
+`out`, and the second only its tracked files. So the walk may have several *ways* into one folder, and each way
 finds just what its patterns would find alone.
 
 Where naming a folder other than the root shows more than wildcards see, the scope records that in `revealed_at`.
@@ -23,6 +24,7 @@ Where naming a folder other than the root shows more than wildcards see, the sco
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from aioglob._ignore.precedence import judge_subfolder
 from aioglob._ignore.rules import Rule, Rules
 from aioglob._ignore.scope import Naming, Revealed, Scope, skip_rule
 from aioglob._match.automaton import By, Hit, State, Transition
@@ -36,7 +38,7 @@ class Scopes(NamedTuple):
     unnamed: Scope
     """The scope for wildcards."""
     named: Scope
-    """The scope for a pattern or `path` that names it."""
+    """The scope for a pattern or `path` that names the folder."""
 
 
 class Way(NamedTuple):
@@ -47,7 +49,7 @@ class Way(NamedTuple):
 
 
 class Access(NamedTuple):
-    """What a query's patterns make of one folder."""
+    """How a query's patterns enter one folder, and whether the folder itself is a match."""
 
     ways: list[Way]
     is_match: bool
@@ -58,13 +60,20 @@ class Access(NamedTuple):
 # What can be named
 
 
+def is_named(scope: Scope) -> bool:
+    """Whether the query names the very folder that has this scope."""
+    return scope.naming is not Naming.NONE
+
+
 def allows_naming(scope: Scope) -> bool:
     """Whether a pattern can name an entry of the folder that has this scope."""
-    return not scope.ignored_by and (is_named(scope) or not _is_under_a_blanket_rule(scope))
+    if scope.ignored_by:
+        return False
+    return is_named(scope) or not _is_under_a_blanket_rule(scope)
 
 
 def transition_for(state: State, name: str, holder: Scope) -> Transition:
-    """What the name of a subfolder or link leads to, given the scope of the folder that holds it."""
+    """What the name of a subfolder or link leads to. `holder` is the scope of the folder that holds the entry."""
     return state.transition(name, may_name=allows_naming(holder))
 
 
@@ -75,6 +84,9 @@ def naming_patterns(transition: Transition) -> Transition:
 
 def _other_patterns(transition: Transition) -> Transition:
     return transition.only(_is_not_by_name)
+
+
+# `Transition.only` remembers its answer by the function that it is given, so these two must not be lambdas.
 
 
 def _is_by_name(hit: Hit) -> bool:
@@ -88,38 +100,28 @@ def _is_not_by_name(hit: Hit) -> bool:
 # Ignored files
 
 
-def named_files(state: State, names: Rows, scopes: Sequence[Scope]) -> Rows:
-    """Those of some files that a pattern names. `scopes` has the scope of each row."""
+def named_files(state: State, files: Rows, scopes: Sequence[Scope]) -> Rows:
+    """The files that a pattern names, among some files of a page. `scopes` has the scope of each row."""
     if not state.named_files:
         return {}
-    return state.named_files.select(only(names, [row for row in names if allows_naming(scopes[row])]))
+    rows_that_allow_naming = [row for row in files if allows_naming(scopes[row])]
+    return state.named_files.select(only(files, rows_that_allow_naming))
 
 
 # Ignored and skipped folders
 
 
 def as_root(scope: Scope, root: str) -> Scope:
-    """The scope in a root, which every query names."""
-    return _with_skip_lifted(scope, root.split("/")[-2])._replace(naming=Naming.NAMED, is_root=True)
-
-
-def _with_skip_lifted(scope: Scope, name: str) -> Scope:
-    """pnpm keeps every package in a nested `node_modules`, so whoever names the outer one wants those too."""
-    return scope._replace(lifted_skips=scope.lifted_skips | {name}) if name in scope.layers.skips.anywhere else scope
-
-
-def _revealed(named: Scope, folder: str, unnamed: Scope) -> Scope:
-    """Record that naming a folder shows more than wildcards see, unless that holds further up already."""
-    if named.is_root or named.revealed_at:
-        return named
-    return named._replace(revealed_at=Revealed(folder, unnamed._replace(naming=Naming.NONE)))
+    """The scope in a root. Every query names its roots."""
+    name = root.split("/")[-2]
+    return _with_skip_lifted(scope, name)._replace(naming=Naming.NAMED, is_root=True)
 
 
 def scopes_in_subfolder(holder: Scope, folder: str, name: str) -> Scopes:
     """The scopes in a subfolder of the real `folder`, whose own scope is `holder`."""
-    subfolder = holder.below(folder, name)
+    subfolder = judge_subfolder(holder, folder, name)
     unnamed = subfolder.scope.ignored(subfolder.hidden_by) if subfolder.hidden_by else subfolder.scope
-    if holder.ignored_by:
+    if holder.ignored_by:  # Nothing can be named inside a hidden folder.
         return Scopes(unnamed, named=unnamed)
     named = subfolder.scope._replace(naming=Naming.NAMED)
     if subfolder.is_hidden_by_git:
@@ -127,33 +129,49 @@ def scopes_in_subfolder(holder: Scope, folder: str, name: str) -> Scopes:
     if subfolder.is_hidden_by_a_search_rule:
         named = named._replace(search_rules=None)
     if subfolder.hidden_by:
-        named = _revealed(_with_skip_lifted(named, name), f"{folder}{name}/", unnamed)
+        named = _with_skip_lifted(named, name)
+        named = _as_revealed(named, f"{folder}{name}/", unnamed)
     return Scopes(unnamed, named)
 
 
-def is_named(scope: Scope) -> bool:
-    """Whether the query names the very folder that has this scope."""
-    return scope.naming is not Naming.NONE
-
-
 def scopes_in_environment(inherited: Scope, folder: str, mark: str) -> Scopes:
-    """The scopes in a folder that has turned out to be an environment, by an entry named `mark`."""
+    """The scopes in a folder that has turned out to be an environment, because it has an entry named `mark`."""
     unnamed = inherited.ignored(skip_rule(mark))
     named = inherited if is_named(inherited) else inherited._replace(naming=Naming.NAMED)
-    return Scopes(unnamed, _revealed(named, folder, unnamed))
+    return Scopes(unnamed, _as_revealed(named, folder, unnamed))
+
+
+def _with_skip_lifted(scope: Scope, name: str) -> Scope:
+    """The scope in a named folder, below which folders of the same name are not skipped.
+
+    pnpm keeps every package in a nested `node_modules`, so whoever names the outer folder wants the nested ones too.
+    """
+    if name not in scope.layers.skips.anywhere:
+        return scope
+    return scope._replace(lifted_skips=scope.lifted_skips | {name})
+
+
+def _as_revealed(named: Scope, folder: str, unnamed: Scope) -> Scope:
+    """Record that naming a folder shows more than wildcards see. Only the first such folder below a root is kept."""
+    if named.is_root or named.revealed_at:
+        return named
+    for_wildcards = unnamed._replace(naming=Naming.NONE)
+    return named._replace(revealed_at=Revealed(folder, for_wildcards))
 
 
 def access_to(scopes: Scopes, transition: Transition, is_tracked: Callable[[], bool]) -> Access:
-    """How the patterns get into a folder. `is_tracked` takes git's index, and so is asked only if it matters."""
-    if not scopes.unnamed.ignored_by:
-        return Access([Way(scopes.unnamed, transition)], transition.matches)
-    named, others = naming_patterns(transition), _other_patterns(transition)
-    by_name = Way(scopes.named, named)
-    if not others.state and named.matches == transition.matches:
-        return Access([by_name], named.matches)
+    """How the patterns get into a folder. `is_tracked` reads git's index, so it is called only if it matters."""
+    hidden_by = scopes.unnamed.ignored_by
+    if not hidden_by:
+        return Access([Way(scopes.unnamed, transition)], is_match=transition.matches)
+    named = naming_patterns(transition)
+    others = _other_patterns(transition)
+    way_by_name = Way(scopes.named, named)
+    if not others.state and named.matches == transition.matches:  # The other patterns would add nothing.
+        return Access([way_by_name], is_match=named.matches)
     if is_tracked():
-        return Access([by_name, Way(scopes.unnamed, others)], transition.matches)
-    return Access([by_name], named.matches, kept_out_by=scopes.unnamed.ignored_by)
+        return Access([way_by_name, Way(scopes.unnamed, others)], is_match=transition.matches)
+    return Access([way_by_name], is_match=named.matches, kept_out_by=hidden_by)
 
 
 # Blanket rules
@@ -165,34 +183,39 @@ def as_searched(scope: Scope) -> Scope:
 
 
 def ways_under_a_blanket_rule(folder: str, inherited: Scope, own: Scope, transition: Transition) -> list[Way]:
-    """The ways that replace a visit, if its folder has turned out to be under a blanket rule and is named.
+    """The ways that replace a visit to a named folder under a blanket rule. For any other folder there are none.
 
-    The rule may stand in the folder's own ignore file, so it shows only in the `own` scope, once that has been read.
+    The rule may stand in the folder's own ignore file. So it shows only in the `own` scope, once the folder is read.
     """
-    named = naming_patterns(transition).state
-    if not (named and _is_under_a_blanket_rule(own)):
+    named_state = naming_patterns(transition).state
+    if not (named_state and _is_under_a_blanket_rule(own)):
         return []
-    with_wildcards, without = named.parted_by_wildcards()
-    revealed = _revealed(inherited, folder, inherited)
+    with_wildcards, without_wildcards = named_state.parted_by_wildcards()
+    revealed = _as_revealed(inherited, folder, unnamed=inherited)
     return [
-        Way(as_searched(revealed), Transition.into(with_wildcards)),
-        Way(revealed._replace(naming=Naming.NAMED), Transition.into(without)),
-        Way(inherited, _other_patterns(transition)),
+        Way(as_searched(revealed), Transition.into(with_wildcards)),  # As for `data/*.csv`.
+        Way(revealed._replace(naming=Naming.NAMED), Transition.into(without_wildcards)),  # As for `data/jan.csv`.
+        Way(inherited, _other_patterns(transition)),  # As for `**/*.csv`.
     ]
 
 
 def with_blanket_rules_lifted(scope: Scope, folder: str) -> Scope:
     """Lift the blanket rules that are about a searched folder itself. This never applies at a repository's top."""
-    is_a_top = scope.repository and folder == scope.repository.top
-    if scope.naming is not Naming.SEARCHED or is_a_top or not _is_under_a_blanket_rule(scope):
+    if scope.naming is not Naming.SEARCHED:
         return scope
-    name = fold(folder.split("/")[-2])
+    is_a_top = scope.repository and folder == scope.repository.top
+    if is_a_top or not _is_under_a_blanket_rule(scope):
+        return scope
+    folder_key = fold(folder.split("/")[-2])
 
     def is_about_this_folder(rule: Rule) -> bool:
+        """Whether the rule spells the folder's name, as `data/*` does, or is only stars in the folder's own file."""
         segments = rule.text.split("/")
         while segments and not segments[-1].strip("*"):
             segments.pop()
-        return fold(spelling(segments[-1])) == name if segments else rule.level == len(folder)
+        if segments:
+            return fold(spelling(segments[-1])) == folder_key
+        return rule.level == len(folder)
 
     def lifted(rules: Rules | None) -> Rules | None:
         return rules and tuple(node.without(is_about_this_folder) for node in rules)
@@ -201,6 +224,13 @@ def with_blanket_rules_lifted(scope: Scope, folder: str) -> Scope:
 
 
 def _is_under_a_blanket_rule(scope: Scope) -> bool:
-    """A lone `*` that applies from a repository's top is none. It starts a list of what is to be shown."""
-    top_level = len(scope.repository.top) if scope.repository else 0
-    return any(rule.level > top_level or rule.text.strip("/*") for node in scope.rules for rule in node.star_rules())
+    """Whether a blanket rule hides every entry of the folder that has this scope.
+
+    A lone `*` that applies from a repository's top does not count, since it starts a list of what is to be shown.
+    """
+    level_of_the_top = len(scope.repository.top) if scope.repository else 0
+    for node in scope.rules:
+        for rule in node.star_rules():
+            if rule.level > level_of_the_top or rule.text.strip("/*"):
+                return True
+    return False

@@ -1,6 +1,6 @@
 """The context: what a query learns about its roots as it starts up, and keeps to its end.
 
-A watch keeps one context for many walks, and gives each of them a new `Tree`. So nothing here may describe one walk.
+A watch keeps one context for many walks, and gives each walk a new `Tree`. So nothing here may describe one walk.
 """
 
 from collections.abc import Sequence
@@ -24,15 +24,15 @@ class Tenancy(NamedTuple):
 
     denials: tuple[Denial, ...]
     way_in: frozenset[str]
-    """The real folders that were read to reach it."""
+    """The real folders that were read to reach the tenant's root."""
     stopped_by: StopReason | None = None
-    """Why it could not be reached, if that is a problem and no error."""
+    """Why the tenant's root could not be reached. This is always a reason that the query reports as a problem."""
 
 
 class QueryContext(NamedTuple):
     """The roots, the rules, and the files that have been read outside any page.
 
-    It is right only while the roots and those files have not changed.
+    A context is right only while the roots and those files have not changed.
     """
 
     source: Source
@@ -46,11 +46,11 @@ class QueryContext(NamedTuple):
     tracking: Tracking
     repositories: Repositories
     tenancy: Tenancy | None = None
-    """Only a scanner from `within(folder)` has one. It must not even hint at what lies outside its root."""
+    """It is set only for a scanner from `within(folder)`, whose answers must not even hint at what lies outside."""
 
 
 def outermost_context(query: Query, source: Source, mounts: Mounts, given: Sequence[Root]) -> QueryContext:
-    """The context for the outermost roots. From here on, every change that has finished shows."""
+    """Begin a query, and give the context for its outermost roots. The query sees every change finished by now."""
     roots = Roots(given, source.reader)
     source.begin(roots.all, mounts, marked_names(query.policy.ignore_files))
     files = source.new_files(mounts)

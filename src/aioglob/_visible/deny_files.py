@@ -1,6 +1,7 @@
 """Reads deny files, with their links and includes.
 
-They fail closed: where the tool that a file was written for would hide more, so does this.
+Deny files fail closed. A file may have been written for another tool, such as Cline or Gemini. Wherever that tool
+would hide more than gitignore syntax says, this code hides more too.
 """
 
 import codecs
@@ -20,11 +21,15 @@ _MOST_INCLUDES = 100
 
 
 def rule_folder_at(folder: str, *all_roots: Roots, below: str = "") -> RuleFolder:
-    """The ways in which a deny rule could spell the absolute path of a real folder."""
-    spellings = {folder, *(root.shown_path(folder) for roots in all_roots for root in roots.holding(folder))}
-    user = as_folder(home())
-    spellings |= {"~/" + spelling[len(user) :] for spelling in spellings if spelling.startswith(user)}
-    return RuleFolder(tuple(sorted(spellings - {"/"})), below, HAS_DRIVES)
+    """Each way in which a deny rule could spell a real folder's path: as it is, by way of a root, or from `~`."""
+    spellings = {folder}
+    for roots in all_roots:
+        for root in roots.holding(folder):
+            spellings.add(root.shown_path(folder))
+    home_folder = as_folder(home())
+    spellings |= {"~/" + spelling[len(home_folder) :] for spelling in spellings if spelling.startswith(home_folder)}
+    spellings.discard("/")
+    return RuleFolder(tuple(sorted(spellings)), below, is_on_windows=HAS_DRIVES)
 
 
 class DenyFile(NamedTuple):
@@ -35,47 +40,54 @@ class DenyFile(NamedTuple):
 
 
 class _Text(NamedTuple):
-    """A deny file as it was read."""
+    """A deny file as it was read, with the files that it includes."""
 
     contents: dict[str, bytes]
-    """Its own content and that of each file which it includes, by path."""
+    """The content of the deny file and of each included file, by path."""
     includes: dict[int, str]
-    """The paths of the latter, by the number of the line that names each."""
+    """The path of each included file, by the number of its `!include` line."""
 
     def lines(self, path: str) -> list[Line]:
-        """Its lines, with the included ones in their places. `path` is its own."""
+        """The lines of the deny file at `path`, with each `!include` replaced by the lines that it stands for."""
         lines = _lines_of(path, self.contents[path])
         if path.endswith("/.aiexclude") and not any(line.text.strip() for line in lines):
-            return [Line("**", path, 0)]  # To Gemini, an empty one hides all that its folder holds.
-        for number, included in reversed(self.includes.items()):
+            return [Line("**", path, number=0)]  # To Gemini, a blank `.aiexclude` hides all that its folder holds.
+        for number, included in reversed(self.includes.items()):  # Going backwards keeps the numbers right.
             lines[number - 1 : number] = _lines_of(included, self.contents[included])
         return lines
 
 
 class DenyFiles:
-    """Reads deny files whose links and includes may lead anywhere in `bounds`.
+    """Reads deny files whose links and includes may lead anywhere inside `bounds`.
 
-    For the files above a root, they may also lead anywhere below the top of its `repository`. A rule may spell an
-    absolute path by way of any of `outermost_roots`.
+    For the deny files above a root, links and includes may also lead anywhere below `repository_top`. A rule may spell
+    an absolute path by way of any of `outermost_roots`.
     """
 
-    def __init__(self, files: Files, bounds: Roots, outermost_roots: Roots, repository: str | None = None) -> None:
+    def __init__(self, files: Files, bounds: Roots, outermost_roots: Roots, repository_top: str | None = None) -> None:
         self._files = files
         self._bounds = bounds
         self._outermost_roots = outermost_roots
-        self._repository = repository
+        self._repository_top = repository_top
 
-    def read(self, folder: str, name: str, file: FileRead) -> DenyFile:
-        """Read a deny file whose start is in a page. It raises `OSError` if its rules cannot be known."""
+    def read(self, folder: str, name: str, start: FileRead) -> DenyFile:
+        """Read a deny file whose `start` has been read without following a link.
+
+        It raises `OSError` if the file's rules cannot be known.
+        """
         path = folder + name
-        contents = {path: self._deny_text(path, None if file.error == errno.ELOOP else file)}
-        includes = self._read_includes(folder, contents[path], contents) if name == ".clineignore" else {}
-        text, rule_folder = _Text(contents, includes), rule_folder_at(folder, self._outermost_roots)
-        parse = partial(self._parse, path, len(folder), rule_folder)
-        rules = self._files.rules_in_force(path, text, parse, includes.values())
-        return DenyFile(rules, bool(includes))
+        is_link = start.error == errno.ELOOP
+        content = self._content_behind_links(path) if is_link else self._content(path, start)
+        text = _Text(contents={path: content}, includes={})
+        if name == ".clineignore" and b"!include" in content:
+            self._add_includes(text, folder, content)
+        level = len(folder)
+        parse = partial(self._parse, path, level, rule_folder_at(folder, self._outermost_roots))
+        rules = self._files.rules_in_force(path, text, parse, text.includes.values())
+        return DenyFile(rules, has_includes=bool(text.includes))
 
     def _parse(self, path: str, level: int, rule_folder: RuleFolder, text: _Text) -> Rules:
+        """The rules of a text. The cache keeps them for as long as the text is the same."""
         version = b"\0".join(text.contents.values())
         return self._files.memo(
             (path, rule_folder),
@@ -84,31 +96,37 @@ class DenyFiles:
             lambda _: text_weight(version),
         )
 
-    def _read_includes(self, folder: str, content: bytes, contents: dict[str, bytes]) -> dict[int, str]:
-        """Add the files that `!include` lines name to `contents`, and give their paths by the line's number."""
-        includes, size = {}, len(content)
-        for line in _lines_of(folder, content) if b"!include" in content else ():
-            directive, *name = line.text.split(None, 1) or [""]
-            if directive == "!include" and name:
-                path = includes[line.number] = posixpath.normpath(posixpath.join(folder, inner(name[0].strip())))
-                where = f"(the !include in line {line.number})"
-                try:
-                    contents[path] = self._deny_text(path, None)
-                except OSError:
-                    # The file may be denied, so the error tells neither its name nor whether it exists.
-                    raise UnusableFile(f"Not a UTF-8 file of up to 10 MiB inside the roots {where}") from None
-                size += len(contents[path])
-                if size > MAX_FILE_BYTES or len(includes) > _MOST_INCLUDES:
-                    raise UnusableFile(f"Past the limit of {_MOST_INCLUDES} files or 10 MiB in all {where}")
-        return includes
+    def _add_includes(self, text: _Text, folder: str, content: bytes) -> None:
+        """Read the files that the `!include` lines in `content` name, and add them to `text`."""
+        total_bytes = len(content)
+        for line in _lines_of(folder, content):
+            words = line.text.split(maxsplit=1)
+            if len(words) < 2 or words[0] != "!include":
+                continue
+            typed_path = inner(words[1].strip())
+            path = posixpath.normpath(posixpath.join(folder, typed_path))
+            where = f"(the !include in line {line.number})"
+            try:
+                included = self._content_behind_links(path)
+            except OSError:
+                # The file may be denied, so the error tells neither its name nor whether it exists.
+                raise UnusableFile(f"Not a UTF-8 file of up to 10 MiB inside the roots {where}") from None
+            text.includes[line.number] = path
+            text.contents[path] = included
+            total_bytes += len(included)
+            if total_bytes > MAX_FILE_BYTES or len(text.includes) > _MOST_INCLUDES:
+                raise UnusableFile(f"Past the limit of {_MOST_INCLUDES} files or 10 MiB in all {where}")
 
-    def _deny_text(self, path: str, start: FileRead | None) -> bytes:
-        """All of a file of deny rules. Without its `start`, the path may lead anywhere inside the bounds."""
-        if start is None:
-            path = self._files.real_path(path) or ""
-            if not (self._bounds.around(path) or (self._repository and path.startswith(self._repository))):
-                raise UnusableFile("A link that leads outside the roots")
-            start = self._files.get(path, follows_links=False)
+    def _content_behind_links(self, path: str) -> bytes:
+        """All of the file that a path leads to. It raises `OSError`, also if the path leads out of bounds."""
+        real = self._files.real_path(path) or ""
+        is_in_the_repository = self._repository_top and real.startswith(self._repository_top)
+        if not (self._bounds.around(real) or is_in_the_repository):
+            raise UnusableFile("A link that leads outside the roots")
+        return self._content(real, self._files.get(real, follows_links=False))
+
+    def _content(self, path: str, start: FileRead) -> bytes:
+        """All of a file of deny rules, given its `start`. It raises `OSError`."""
         content = self._files.whole(path, start, MAX_FILE_BYTES, follows_links=False)
         if b"\0" in content:
             raise UnusableFile("Not UTF-8 text (is it UTF-16?)")
@@ -116,6 +134,5 @@ class DenyFiles:
 
 
 def _lines_of(path: str, content: bytes) -> list[Line]:
-    return numbered(
-        (line.removeprefix(codecs.BOM_UTF8).decode(errors="replace") for line in content.splitlines()), path
-    )
+    texts = [line.removeprefix(codecs.BOM_UTF8).decode(errors="replace") for line in content.splitlines()]
+    return numbered(texts, path)

@@ -6,13 +6,16 @@ from aioglob._model.results import Problem, ProblemKind
 
 
 class Problems:
-    """What one query could not read, by path. Workers add to it, and the caller may look at any time."""
+    """What one query could not read, by path. Workers add problems, and the caller may look at any time."""
 
     def __init__(self) -> None:
         self._by_path: dict[str, Problem] = {}
 
     def report(self, path: str, cause: str, kind: ProblemKind, errno: int | None = None) -> None:
-        """Add a problem. `path` must be as results report it, and must not tell of anything denied."""
+        """Add a problem, unless its path has one already.
+
+        `path` must be as results report it, and must not tell of anything denied.
+        """
         if path not in self._by_path:
             logger.debug("%s: %s", path, cause)
             self._by_path[path] = Problem(path, cause, kind, errno)
@@ -22,5 +25,5 @@ class Problems:
         raise error
 
     def in_order_found(self) -> list[Problem]:
-        """All problems so far."""
+        """All problems so far, in the order in which they were reported."""
         return list(self._by_path.values())

@@ -1,11 +1,11 @@
-"""Takes views of pages. For that it works out each folder's own scope from its marked entries."""
+"""Takes views of pages. To do so, it works out each folder's own scope from the folder's marked entries."""
 
 from collections.abc import Sequence
 from itertools import compress
 
 from aioglob._cache.source import HeldPage, Source
 from aioglob._fs.files import Files
-from aioglob._fs.page import FileRead, Page
+from aioglob._fs.page import FileRead, Marks, Page
 from aioglob._fs.reader import SMALL_FILE_BYTES
 from aioglob._git.repositories import (
     GIT_IGNORE_FILE,
@@ -26,13 +26,8 @@ _IGNORE_FILES = (GIT_IGNORE_FILE, SEARCH_IGNORE_FILE)
 
 
 def marked_names(deny_files: Sequence[str]) -> tuple[str, ...]:
-    """The names that the reader must look out for."""
+    """The names that the reader must look out for, because such an entry bears on its folder's rules."""
     return (*_IGNORE_FILES, *WORKSPACE_MARKS, *ENVIRONMENT_MARKS, *deny_files)
-
-
-def _is_in_the_page(file: FileRead) -> bool:
-    """Whether the page holds all of a file, so that the cache's check of the page covers it."""
-    return not file.error and len(file.content) < SMALL_FILE_BYTES
 
 
 class Viewer:
@@ -41,68 +36,80 @@ class Viewer:
     def __init__(
         self, files: Files, repositories: Repositories, deny_files: DenyFiles, source: Source, target_of: LinkTarget
     ) -> None:
-        self._target_of = target_of
-        self._source = source
-        self._memos_dropped = source.memos_dropped
         self._files = files
         self._repositories = repositories
         self._deny_files = deny_files
+        self._source = source
+        self._target_of = target_of
+        self._memos_dropped_before = source.memos_dropped
 
     def view(self, held: HeldPage, scopes: list[Scope]) -> View:
-        """The view of a page. The one that is attached to the page is reused if it is still right."""
+        """The view of a page whose rows inherit `scopes`. The page's kept view is reused if it is still right."""
         page = held.page
         kept: View | None = held.view
         if kept and kept.inherited == scopes and (not kept.volatile or self._is_still_right(kept)):
             return kept
         view = View(page, scopes, self.own_scopes(page, scopes))
-        # A view holds on to its rules, so it is not kept if the cache may have stopped counting some of them.
-        held.view = view if self._source.memos_dropped == self._memos_dropped else None
+        # A view keeps its rules in memory. If the cache has dropped a parsed file meanwhile, the cache's weight may
+        # leave out some of those rules, and so the view is not kept.
+        held.view = view if self._source.memos_dropped == self._memos_dropped_before else None
         return view
 
     def own_scopes(self, page: Page, scopes: list[Scope]) -> dict[int, OwnScope]:
-        """The own scope of each row in which that may differ from the inherited one."""
-        rows = list(compress(range(len(scopes)), page.marks))
-        self._prefetch(page, rows)
+        """The own scope of each row in which it may differ from the inherited scope."""
+        rows = list(compress(range(len(scopes)), page.marks))  # The rows with marks. `compress` keeps the loop in C.
+        self._prefetch_repositories(page, rows)
         if scopes[0].top_skips or naming.is_named(scopes[0]):
-            rows = [0]  # A root or a named folder always comes in a page of its own.
+            # The scope of a root or a named folder may change without any mark. Such a folder has a page to itself.
+            rows = [0]
         return {row: self._own_scope(page, row, scopes[row]) for row in rows}
 
     def _is_still_right(self, view: View) -> bool:
-        self._prefetch(view.page, list(view.volatile))
+        """Whether each volatile own scope of a view comes out the same when it is worked out again."""
+        self._prefetch_repositories(view.page, list(view.volatile))
         return all(self._own_scope(view.page, row, view.inherited[row]) == own for row, own in view.volatile.items())
 
-    def _prefetch(self, page: Page, rows: list[int]) -> None:
+    def _prefetch_repositories(self, page: Page, rows: list[int]) -> None:
+        """Read git's files in one batch, for all of these rows that have a `.git`."""
         tops = [page.folders[row] for row in rows if ".git" in (page.marks[row] or ())]
         if tops:
             self._repositories.prefetch(tops)
 
     def _own_scope(self, page: Page, row: int, scope: Scope) -> OwnScope:
-        folder, marks = page.folders[row], page.marks[row] or {}
+        """Apply a folder's marked entries to the scope that the folder inherits."""
+        folder = page.folders[row]
+        marks = page.marks[row] or {}
         is_volatile = False
-        for name in filter(marks.__contains__, scope.layers.deny_files):
+
+        for name in scope.layers.deny_files:
+            if name not in marks:
+                continue
             try:
-                rules, has_includes = self._deny_files.read(folder, name, marks[name])
+                deny_file = self._deny_files.read(folder, name, marks[name])
             except OSError as error:  # Anything in the folder might be denied.
                 self._files.report(folder + name, f"{error.strerror}, so its folder is not listed", error.errno)
                 return OwnScope(scope, is_listed=False, is_volatile=True)
-            scope = scope._replace(denials=with_deny_file(scope.denials, name, rules))
-            is_volatile |= has_includes or not _is_in_the_page(marks[name])
-        if mark := _environment_mark(page, row, scope):
+            scope = scope._replace(denials=with_deny_file(scope.denials, name, deny_file.rules))
+            if deny_file.has_includes or not _is_in_the_page(marks[name]):
+                is_volatile = True
+
+        environment_mark = _environment_mark(page, row, marks, scope)
+        if environment_mark:
             if not naming.is_named(scope):
-                return OwnScope(scope, is_listed=False, environment_mark=mark, is_volatile=is_volatile)
-            scope = naming.scopes_in_environment(scope, folder, mark).named
+                return OwnScope(scope, is_listed=False, environment_mark=environment_mark, is_volatile=is_volatile)
+            scope = naming.scopes_in_environment(scope, folder, environment_mark).named
+
         if scope.top_skips and not has_manifest(page.files[row] + page.links[row]):
             scope = scope._replace(top_skips=frozenset())
+
         if not marks.keys().isdisjoint(WORKSPACE_MARKS):
-            scope = self._repositories.with_repository(folder, scope, list(filter(marks.__contains__, WORKSPACE_MARKS)))
-            is_volatile = True
+            workspace_marks = [name for name in WORKSPACE_MARKS if name in marks]
+            scope = self._repositories.with_repository(folder, scope, workspace_marks)
+            is_volatile = True  # A repository's files lie outside the page.
+
         scope = self._repositories.with_ignore_files(folder, scope, marks, self._target_of)
-        for name in _IGNORE_FILES:
-            if name in marks and (not _is_in_the_page(marks[name]) or misreading(marks[name].content)):
-                is_volatile = True
-        if SEARCH_IGNORE_FILE in marks and b"{" in marks[SEARCH_IGNORE_FILE].content:
-            is_volatile = True  # Its braces may be past their limit, which each query has to report.
-        return OwnScope(naming.with_blanket_rules_lifted(scope, folder), is_volatile=is_volatile)
+        scope = naming.with_blanket_rules_lifted(scope, folder)
+        return OwnScope(scope, is_volatile=is_volatile or _has_a_volatile_ignore_file(marks))
 
     def report_absent_rules(self, view: View) -> None:
         """Report the ignore files of a page's folders that a sparse checkout left out."""
@@ -111,10 +118,31 @@ class Viewer:
                 self._repositories.report_absent_rules(folder, scope)
 
 
-def _environment_mark(page: Page, row: int, scope: Scope) -> str | None:
-    """The entry for which wildcards skip a folder as an environment. One that is also a project's top is none."""
-    marks = page.marks[row] or {}
-    is_conda = CONDA_MARK in marks and has_name(page.subfolders[row], CONDA_MARK)
-    mark = VENV_MARK if VENV_MARK in marks else CONDA_MARK if is_conda else None
-    is_skipped = mark and scope.layers.skips.environments and not (scope.ignored_by or has_manifest(page.files[row]))
-    return mark if is_skipped else None
+def _is_in_the_page(file: FileRead) -> bool:
+    """Whether the page holds all of a file, so that the cache's check of the page covers the file too."""
+    return not file.error and len(file.content) < SMALL_FILE_BYTES
+
+
+def _has_a_volatile_ignore_file(marks: Marks) -> bool:
+    """Whether a folder has an ignore file that the page does not hold whole, or that may have a problem to report."""
+    for name in _IGNORE_FILES:
+        if name in marks and (not _is_in_the_page(marks[name]) or misreading(marks[name].content)):
+            return True
+    # The braces of a `.ignore` may be past their limit, which each query has to report.
+    return SEARCH_IGNORE_FILE in marks and b"{" in marks[SEARCH_IGNORE_FILE].content
+
+
+def _environment_mark(page: Page, row: int, marks: Marks, scope: Scope) -> str | None:
+    """The entry for which wildcards skip a folder as an environment, if they do.
+
+    A folder that holds a manifest is the top of a project, and is not skipped.
+    """
+    if VENV_MARK in marks:
+        mark = VENV_MARK
+    elif CONDA_MARK in marks and has_name(page.subfolders[row], CONDA_MARK):
+        mark = CONDA_MARK
+    else:
+        return None
+    if not scope.layers.skips.environments or scope.ignored_by or has_manifest(page.files[row]):
+        return None
+    return mark
