@@ -14,9 +14,9 @@ import aioglob
 from aioglob._ignore import rules as rules_module
 from aioglob._match import strings
 from aioglob._match.matcher import Matcher
-from aioglob._match.matchers import Matchers, PatternList
 from aioglob._match.names import ANY_CASE, ascii_lower, names_in, rows_of, section_of
 from aioglob._match.segments import compile_segment
+from aioglob._match.union import Matchers, PatternList
 
 TREE = [
     "a.py", "B.PY", ".dot.py", "notes.md", "src/a.py", "src/b.rs", "src/deep/c.py", "src/.cache/d.py", "docs/a.md",

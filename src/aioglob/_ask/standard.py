@@ -19,9 +19,9 @@ from aioglob._fs.page import PAGE_FOLDERS, Page
 from aioglob._fs.paths import IGNORES_CASE, as_folder, inner
 from aioglob._fs.reader import Reader, WatchRequest
 from aioglob._fs.status import is_folder
-from aioglob._match.matchers import Matchers, PatternList
 from aioglob._match.names import EMPTY, Comparison, Rows, names_in, rows_of
 from aioglob._match.selector import NOT_EXCLUDED, Exclusion, Selector
+from aioglob._match.union import Matchers, PatternList
 from aioglob._match.wildcard import Wildcard
 from aioglob._visible.route import Route
 from aioglob._walk.work.found import Found

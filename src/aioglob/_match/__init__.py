@@ -12,7 +12,7 @@ the pattern `src/**/test_?.{c,h}`. It is compiled in these steps:
 The names in a folder are then matched in these steps:
 
 5. `selector.py` keeps the names that the state's patterns match and its excludes don't.
-6. `matchers.py` joins the lists of segments that apply, and hands the names to a `Matcher` (`matcher.py`).
+6. `union.py` joins the lists of segments that apply, and hands the names to a `Matcher` (`matcher.py`).
 7. `strategy.py` chooses how that matcher works. Here a sieve (`strings.py`) first keeps the names that start `test_`.
 8. `parallel.py` matches all the names that are left at once, on the bitmaps of `bitmaps.py`.
 

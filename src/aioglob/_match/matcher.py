@@ -7,7 +7,7 @@ It answers two questions:
   tested only against the wildcards whose needle it holds, so the cost hardly grows with the number of patterns.
 - `select` tells which of many names match any pattern. `strategy.py` chooses the fastest way to find that out.
 
-`matchers.py` builds on this file, to treat several lists as one.
+`union.py` builds on this file, to treat several lists as one.
 
 What it guarantees: `select` keeps exactly the names for which `lookup` finds a value. Threads may share a
 matcher, since a race only repeats work.

@@ -16,8 +16,8 @@ just the exceptions if the default excludes, and otherwise all names but the exc
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from aioglob._match.matchers import Matchers
 from aioglob._match.names import Rows, names_in, rows_of, section_of, without_names
+from aioglob._match.union import Matchers
 
 
 class Exclusion(NamedTuple):

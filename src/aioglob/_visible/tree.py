@@ -24,7 +24,7 @@ from aioglob._ignore.rules import Rule
 from aioglob._ignore.scope import Scope
 from aioglob._visible.above import DenialsAbove, denials_from_above, scope_from_above
 from aioglob._visible.context import QueryContext
-from aioglob._visible.folders import Folders
+from aioglob._visible.folder_reader import Folders
 from aioglob._visible.listing import Key, StopReason
 from aioglob._visible.problems import Problems
 from aioglob._visible.route import Place, Route
