@@ -11,12 +11,12 @@ from support.helpers import found, git, make, repo, seeds
 from wcmatch import glob
 
 import aioglob
-from aioglob._ignore import rules as rules_module
+from aioglob._ignore import file_rules
 from aioglob._match import strings
 from aioglob._match.matcher import Matcher
 from aioglob._match.names import ANY_CASE, ascii_lower, names_in, rows_of, section_of
 from aioglob._match.segments import compile_segment
-from aioglob._match.union import Matchers, PatternList
+from aioglob._match.union import MatcherUnion, PatternList
 
 TREE = [
     "a.py", "B.PY", ".dot.py", "notes.md", "src/a.py", "src/b.rs", "src/deep/c.py", "src/.cache/d.py", "docs/a.md",
@@ -302,7 +302,7 @@ def test_the_searches_that_rule_out_names_never_change_an_answer(root, scanner, 
         selected = {row: [name for name in names_in(section) if self.lookup(name)] for row, section in rows.items()}
         return rows_of((row, section_of(names)) for row, names in selected.items())
 
-    monkeypatch.setattr(rules_module._IgnoreFile, "may_match", lambda self, rows: True)
+    monkeypatch.setattr(file_rules._IgnoreFile, "may_match", lambda self, rows: True)
     monkeypatch.setattr(Matcher, "select", select_one_by_one)
     assert with_shortcuts == (answers(scanner(root, cache=False)),) * 2
 
@@ -391,7 +391,7 @@ def test_the_fast_path_for_a_lone_star_changes_no_answer(globs, matches_dot):
         segment = compile_segment(text, matches_dot, case_sensitive=False)
         patterns.add([*segment.spelled, *segment.wildcards], number)
     for name in ["a", "ab", ".a", "*", "é\n"]:
-        assert sorted(Matchers([patterns]).lookup(name)) == sorted(patterns.matcher().lookup(name))
+        assert sorted(MatcherUnion([patterns]).lookup(name)) == sorted(patterns.matcher().lookup(name))
 
 
 @pytest.mark.parametrize("count", [1, 500])

@@ -8,7 +8,7 @@ from anyio.to_thread import run_sync
 from support.helpers import in_time, make, make_wide, repo, settled
 
 import aioglob
-from aioglob._match.nearness import Wanted
+from aioglob._match.nearness import Scorer
 
 pytestmark = pytest.mark.anyio
 
@@ -175,7 +175,7 @@ def test_bad_arguments(base, scanner):
 def test_only_names_that_pass_the_rough_test_are_scored(base, scanner, monkeypatch):
     """The walk has more than one way to match files, and each must sift them. A warm query takes another."""
     shared = scanner(make(make_wide(base, 40, 5), "d0007/main.c"))
-    score, scored = Wanted.score, []
-    monkeypatch.setattr(Wanted, "score", lambda self, folder, name: scored.append(name) or score(self, folder, name))
+    score, scored = Scorer.score, []
+    monkeypatch.setattr(Scorer, "score", lambda self, folder, name: scored.append(name) or score(self, folder, name))
     assert [relatives(shared.nearest_sync("mian.c")) for _ in range(4)] == [["d0007/main.c"]] * 4
     assert scored == ["main.c"] * 4

@@ -260,13 +260,13 @@ def test_scoring_names_keeps_the_gil():
     """If Python exits while a worker is in rapidfuzz's C++ without the GIL, the process aborts."""
     script = """
         import sys, threading
-        from aioglob._match.nearness import Wanted
+        from aioglob._match.nearness import Scorer
         go, others_ran = threading.Event(), []
         sys.setswitchinterval(1000)
         threading.Thread(target=lambda: others_ran.append(go.wait())).start()
         go.set()
         for _ in range(200):
-            wanted = Wanted("kernel/shced kores")
+            wanted = Scorer("kernel/shced kores")
             names = wanted.worth_scoring(["/cores.c/" + "other.c/" * 1000 + "sched_cores.c/"])
             alike = [each.name for each in names if wanted.score("kernel", each.name)]
         print(*alike, len(others_ran))

@@ -5,8 +5,9 @@ import os
 from aioglob._cache.source import Source
 from aioglob._fs.paths import expand_home, inner, starts_at_home
 from aioglob._fs.roots import Location, outside, to_native
+from aioglob._ignore import precedence
+from aioglob._ignore.precedence import skip_rule
 from aioglob._ignore.rules import Rule
-from aioglob._ignore.scope import Scope, is_skip, skip_rule
 from aioglob._match.names import compose
 from aioglob._model.results import Explanation, Reason
 from aioglob._visible.listing import StopReason
@@ -68,7 +69,7 @@ def _explain_location(tree: Tree, location: Location) -> Explanation:
     path = to_native(location.shown)
     # No folder on the way counts as named, since the question is what wildcards see.
     end = tree.follow(location, Links.ALL_BUT_THE_LAST, compose, named_up_to="")
-    if tree.is_for_a_tenant and end.stopped_by is StopReason.FILE and len(end.rest) == 1:
+    if tree.is_for_a_tenant and end.is_file:
         end = _as_a_tenant_sees(tree, end)
     folder, scope, route = end.place
     entry = folder + end.rest[0] if end.rest else folder
@@ -82,14 +83,14 @@ def _explain_location(tree: Tree, location: Location) -> Explanation:
         return Explanation(path, "missing", at, cause=_why_missing(tree, location, end))
     if end.stopped_by is StopReason.SPECIAL:
         return Explanation(path, "special", at)
-    if end.rest == (".git",) and scope.hides_dot_git():
+    if end.rest == (".git",) and precedence.hides_dot_git(scope):
         return _with_rule(tree, path, "skipped", at, skip_rule(".git"))
 
     # The path is a file or folder that exists, so the ignore rules decide.
-    rule = scope.rule_hiding_file(end.rest[0]) if end.stopped_by else _rule_hiding_folder(tree, location, end)
+    rule = precedence.rule_hiding_file(scope, end.rest[0]) if end.is_file else _rule_hiding_folder(tree, location, end)
     if rule is None:
         return Explanation(path, "visible", at)
-    reason = _reason_under(rule, tree, entry, scope)
+    reason = precedence.verdict_under(rule, is_tracked=tree.is_shown_as_tracked(entry, scope.ignored(rule)))
     if rule == scope.ignored_by:
         at = _first_folder_hidden_by(rule, end) or at
     return _with_rule(tree, path, reason, at, rule)
@@ -123,13 +124,6 @@ def _rule_hiding_folder(tree: Tree, location: Location, end: PathEnd) -> Rule | 
     if inherited_rule or is_root:
         return inherited_rule
     return tree.open(end.place).scope.ignored_by  # Only a look inside shows that a folder is an environment.
-
-
-def _reason_under(rule: Rule, tree: Tree, real: str, scope: Scope) -> Reason:
-    """The reason for a real path that an ignore rule or a skip applies to."""
-    if tree.is_shown_as_tracked(real, scope.ignored(rule)):
-        return "tracked"
-    return "skipped" if is_skip(rule) else "ignored"
 
 
 def _first_folder_hidden_by(rule: Rule, end: PathEnd) -> str | None:

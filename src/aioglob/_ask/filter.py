@@ -210,9 +210,6 @@ def _go_to_lane_of(tree: Tree, path: str) -> Routine[None]:
 class _JudgingWalk(Walker):
     """The rest of a walk that has started up. The judge runs the visits, and drops those that lead to no candidate."""
 
-    # The probe of a remote root may still hang, and must not hold back the error for an unreadable folder elsewhere.
-    begins_at_once = True
-
     def __init__(self, walk: Walk, judge: Judge, first_visits: Outcome) -> None:
         super().__init__(Task(lambda: first_visits, NO_LANE))
         self.problems = walk.problems

@@ -21,7 +21,7 @@ from aioglob._fs.reader import Reader, WatchRequest
 from aioglob._fs.status import is_folder
 from aioglob._match.names import EMPTY, Comparison, Rows, names_in, rows_of
 from aioglob._match.selector import NOT_EXCLUDED, Exclusion, Selector
-from aioglob._match.union import Matchers, PatternList
+from aioglob._match.union import MatcherUnion, PatternList
 from aioglob._match.wildcard import Wildcard
 from aioglob._visible.route import Route
 from aioglob._walk.work.found import Found
@@ -63,8 +63,8 @@ def _selector_for(segment: str, include_hidden: bool) -> Selector:
     exclusion = Exclusion(rank=0, excludes=True)
 
     return Selector(
-        wanted=Matchers([wanted_names.add([wanted], None)]),
-        exclusions=Matchers([hidden_names.add(hidden, exclusion)]),
+        wanted=MatcherUnion([wanted_names.add([wanted], None)]),
+        exclusions=MatcherUnion([hidden_names.add(hidden, exclusion)]),
         weakest=[exclusion],
         default=NOT_EXCLUDED,
     )

@@ -55,7 +55,7 @@ class Files:
         """What is wrong with rule files and git's files. The paths are real, and have yet to be checked for denial."""
         self._mounts = mounts
         self._read: dict[tuple[str, bool], FileRead] = {}
-        """The start of each file, by its path and by whether links were followed. `WatchedFiles` reads this too."""
+        """The start of each file, by its path and by whether links were followed."""
         self._real_paths: dict[str, str | None] = {}
 
     def report(self, path: str, cause: str, error_code: int | None = None) -> None:

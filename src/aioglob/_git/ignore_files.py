@@ -15,7 +15,8 @@ from aioglob._fs.page import FileRead
 from aioglob._fs.roots import Root
 from aioglob._git.tenants import TenantBounds
 from aioglob._ignore.braces import TooManyChoices
-from aioglob._ignore.rules import Rules, git_comparison, ignore_rules
+from aioglob._ignore.file_rules import ignore_rules
+from aioglob._ignore.rules import Rules, git_comparison
 from aioglob._ignore.scope import Repository
 
 GLOBAL_LEVEL = -2

@@ -24,9 +24,9 @@ Where naming a folder other than the root shows more than wildcards see, the sco
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from aioglob._ignore.precedence import judge_subfolder
+from aioglob._ignore.precedence import judge_subfolder, skip_rule
 from aioglob._ignore.rules import Rule, Rules
-from aioglob._ignore.scope import Naming, Revealed, Scope, skip_rule
+from aioglob._ignore.scope import Naming, Revealed, Scope
 from aioglob._match.automaton import By, Hit, State, Transition
 from aioglob._match.names import Rows, fold, only
 from aioglob._match.segments import spelling

@@ -18,34 +18,25 @@ There are two exceptions to the order. A *search rule*, which is a line of a `.i
 And wildcards leave out git's own folder whatever an ignore rule or the index says.
 """
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
 
 from aioglob._ignore.deny import denials_inside, denying_rule
 from aioglob._ignore.rules import Rule, bare_rule, enter, rule_for_file
-
-if TYPE_CHECKING:
-    from aioglob._ignore.scope import Scope
-
-Verdict = Literal["visible", "tracked", "ignored", "skipped"]
+from aioglob._ignore.scope import Scope
 
 
-def verdict_for_wildcards(hidden_by: Rule | None, is_tracked: Callable[[], bool]) -> Verdict:
-    """The layer that decides whether wildcards, which name nothing, find an entry that is not denied.
-
-    `hidden_by` is the rule that ignores or skips the entry. `is_tracked` reads git's index, so it is called last.
-    """
-    if hidden_by is None:
-        return "visible"
-    if is_tracked():
+def verdict_under(hidden_by: Rule, is_tracked: bool) -> Literal["tracked", "ignored", "skipped"]:
+    """The layer that decides for wildcards, which name nothing, about an entry that a rule ignores or skips."""
+    if is_tracked:
         return "tracked"
-    return "ignored" if hidden_by.file else "skipped"
+    return "skipped" if is_skip(hidden_by) else "ignored"
 
 
 # 1. Denied
 
 
-def denied_among(scope: "Scope", names: Iterable[str], are_folders: bool) -> set[str]:
+def denied_among(scope: Scope, names: Iterable[str], are_folders: bool) -> set[str]:
     """The names that a deny rule hides, among some entries of a folder. No other layer can bring them back."""
     return {name for name in names if denying_rule(scope.denials, name, are_folders)}
 
@@ -53,14 +44,14 @@ def denied_among(scope: "Scope", names: Iterable[str], are_folders: bool) -> set
 # 2. Tracked
 
 
-def shows_tracked_file(scope: "Scope", name: str) -> bool:
+def shows_tracked_file(scope: Scope, name: str) -> bool:
     """Whether a file that is ignored or skipped in a folder is visible if git tracks it."""
     # Without search rules in force, only a rule that hides the whole folder can be a search rule.
     rule = rule_hiding_file(scope, name) if scope.search_rules else scope.ignored_by
     return not (rule and rule.is_search_rule)
 
 
-def shows_tracked(scope: "Scope", path: str) -> bool:
+def shows_tracked(scope: Scope, path: str) -> bool:
     """Whether an entry that `scope.ignored_by` hides is visible if git tracks the entry, or anything inside it."""
     rule = scope.ignored_by
     return not (path.endswith("/.git/") or (rule and rule.is_search_rule))
@@ -74,7 +65,7 @@ def shows_tracked(scope: "Scope", path: str) -> bool:
 # 4. Ignored, and 5. Skipped
 
 
-def rule_hiding_file(scope: "Scope", name: str) -> Rule | None:
+def rule_hiding_file(scope: Scope, name: str) -> Rule | None:
     """The rule that hides a file in a folder, unless the file is tracked or named."""
     matching = rule_for_file(scope.rules, name)  # By the rank of a `Rule`, a search rule outranks git's rules.
     ignoring = matching if matching and matching.hides else None
@@ -84,7 +75,7 @@ def rule_hiding_file(scope: "Scope", name: str) -> Rule | None:
 class Subfolder(NamedTuple):
     """What the ignore rules and the skips say about a subfolder."""
 
-    scope: "Scope"
+    scope: Scope
     """The scope inside the subfolder, as if nothing hid it."""
     hidden_by: Rule | None
     """The rule that ignores or skips the subfolder, or a folder above it."""
@@ -93,7 +84,7 @@ class Subfolder(NamedTuple):
     is_hidden_by_a_search_rule: bool
 
 
-def judge_subfolder(scope: "Scope", folder: str, name: str) -> Subfolder:
+def judge_subfolder(scope: Scope, folder: str, name: str) -> Subfolder:
     """Apply the ignore rules and the skips to a subfolder of the real `folder`, whose own scope is `scope`."""
     by_git = enter(scope.git_rules or (), name)
     by_search = enter(scope.search_rules or (), name)
@@ -128,21 +119,31 @@ def _deciding_rule(own: Rule | None, inherited: Rule | None) -> Rule | None:
     return inherited or own
 
 
-def hides_dot_git(scope: "Scope") -> bool:
+def skip_rule(name: str) -> Rule:
+    """The rule that stands for skipping a folder."""
+    return bare_rule(name)
+
+
+def is_skip(rule: Rule) -> bool:
+    """Whether a rule that hides a folder stands for a skip, and not for a line of an ignore file."""
+    return rule.file is None
+
+
+def hides_dot_git(scope: Scope) -> bool:
     """Whether wildcards leave out an entry named `.git`, be it a folder, a file or a link."""
     return ".git" in scope.layers.skips.anywhere or (scope.layers.git and scope.repository is not None)
 
 
-def _skip_as_git_folder(scope: "Scope", folder: str, name: str) -> Rule | None:
+def _skip_as_git_folder(scope: Scope, folder: str, name: str) -> Rule | None:
     """The skip for a subfolder in which git keeps its own files, if wildcards leave those out."""
     is_git_folder = name == ".git" or (scope.repository and f"{folder}{name}/" in scope.repository.own_folders)
-    return bare_rule(name) if is_git_folder and hides_dot_git(scope) else None
+    return skip_rule(name) if is_git_folder and hides_dot_git(scope) else None
 
 
-def _skip_by_name(scope: "Scope", name: str) -> Rule | None:
+def _skip_by_name(scope: Scope, name: str) -> Rule | None:
     """The skip for a subfolder with a name such as `node_modules`.
 
     An environment is skipped too, but only a look inside shows one. `Viewer` does that.
     """
     is_skipped = name in scope.top_skips or (name in scope.layers.skips.anywhere and name not in scope.lifted_skips)
-    return bare_rule(name) if is_skipped else None
+    return skip_rule(name) if is_skipped else None

@@ -12,9 +12,8 @@ from enum import Enum, auto
 from itertools import groupby
 from typing import NamedTuple
 
-from aioglob._ignore import precedence
 from aioglob._ignore.deny import Denial
-from aioglob._ignore.rules import Rule, Rules, bare_rule, lasting
+from aioglob._ignore.rules import Rule, Rules, lasting
 from aioglob._match.names import has_name
 
 VENV_MARK = "pyvenv.cfg"
@@ -58,16 +57,6 @@ def has_manifest(section: str) -> bool:
     if any(has_name(section, name) for name in _MANIFESTS.split()):
         return True
     return any(ending in section for ending in _MANIFEST_ENDINGS)
-
-
-def skip_rule(name: str) -> Rule:
-    """The rule that stands for skipping a folder."""
-    return bare_rule(name)
-
-
-def is_skip(rule: Rule) -> bool:
-    """Whether a rule that hides a folder stands for a skip, and not for a line of an ignore file."""
-    return rule.file is None
 
 
 class Repository(NamedTuple):
@@ -138,14 +127,6 @@ class Scope(NamedTuple):
     def deny_rules(self) -> Rules:
         """The rules of all denials together."""
         return tuple([node for denial in self.denials for node in denial.rules])
-
-    def rule_hiding_file(self, name: str) -> Rule | None:
-        """See `precedence.rule_hiding_file`."""
-        return precedence.rule_hiding_file(self, name)
-
-    def hides_dot_git(self) -> bool:
-        """See `precedence.hides_dot_git`."""
-        return precedence.hides_dot_git(self)
 
     def usual_below(self) -> "Scope":
         """The scope inside a subfolder whose name no rule or skip mentions."""

@@ -106,7 +106,7 @@ class PromisingName(NamedTuple):
     """The index of the name among the names of all the sections."""
 
 
-class Wanted:
+class Scorer:
     """The text that someone is looking for, prepared for comparing names with it. Threads may share it."""
 
     def __init__(self, text: str) -> None:

@@ -17,7 +17,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from aioglob._match.names import Rows, names_in, rows_of, section_of, without_names
-from aioglob._match.union import Matchers
+from aioglob._match.union import MatcherUnion
 
 
 class Exclusion(NamedTuple):
@@ -43,11 +43,11 @@ class Selector:
 
     def __init__(
         self,
-        wanted: Matchers[Any],
-        exclusions: Matchers[Exclusion],
+        wanted: MatcherUnion[Any],
+        exclusions: MatcherUnion[Exclusion],
         weakest: Iterable[Exclusion],
         default: Exclusion,
-        extensions: Matchers[None] | None = None,
+        extensions: MatcherUnion[None] | None = None,
     ) -> None:
         self._wanted = wanted
         self._extensions = extensions

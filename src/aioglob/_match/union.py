@@ -1,4 +1,4 @@
-"""`Matchers` is the union of several lists of patterns. A `Matcher`, in `matcher.py`, does the work for one list.
+"""`MatcherUnion` is the union of several lists of patterns. A `Matcher`, in `matcher.py`, does the work for one list.
 
 Each node of the globs' trie has a `PatternList`, and each state of the automaton needs the union of its nodes' lists.
 Many states share a node, and building a `Matcher` for a long list is slow. So a long list keeps its own matcher, which
@@ -47,7 +47,7 @@ def _values_if_only_stars(entries: list[tuple[NamePattern, T]]) -> list[T] | Non
     return values
 
 
-class Matchers(Generic[T]):
+class MatcherUnion(Generic[T]):
     """The union of several `PatternList`s. It is used like one `Matcher`, and asks each of the matchers it holds."""
 
     __slots__ = ("_matchers", "_values_for_any_name")

@@ -47,9 +47,9 @@ class Collector(Sink):
 
     def add(self, outcome: Outcome) -> Iterator[None]:
         """Tally and rank a slice's matches."""
-        if self._tally is not None and outcome.seen:
+        if self._tally is not None and outcome.tallied:
             with self._lock:
-                self._tally.update(_counts_by_folder(outcome.seen))
+                self._tally.update(_counts_by_folder(outcome.tallied))
         if self._ranking and outcome.found:
             with self._lock:
                 for found in outcome.found:

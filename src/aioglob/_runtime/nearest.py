@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from aioglob._match.nearness import Wanted
+from aioglob._match.nearness import Scorer
 from aioglob._model.match import Match
 from aioglob._model.options import Options
 from aioglob._model.sequence import Matches
@@ -55,7 +55,7 @@ class Nearest(Collector):
         """How many visible files are at all like the text."""
         self._ignored_count = 0
         """How many ignored files are at all like the text."""
-        self._wanted: Wanted | None = None
+        self._scorer: Scorer | None = None
         """The text, prepared for scoring. A worker prepares it, since a long text would hold up the event loop."""
 
     def add(self, outcome: Outcome) -> Iterator[None]:
@@ -74,11 +74,11 @@ class Nearest(Collector):
 
     def _score(self, found: Found, alike: list[_Scored]) -> Iterator[None]:
         """Append to `alike` each file in `found` that is at all like the text. Yield wherever the worker may pause."""
-        self._wanted = self._wanted or Wanted(self._text)
-        for row, name, number in self._wanted.worth_scoring(found.sections):
-            if self._wanted.may_be_alike(name):
+        self._scorer = self._scorer or Scorer(self._text)
+        for row, name, number in self._scorer.worth_scoring(found.sections):
+            if self._scorer.may_be_alike(name):
                 folder = found.route.relative_path(found.folders[row])
-                score = self._wanted.score(folder, name)
+                score = self._scorer.score(folder, name)
                 if score:
                     match = found.match(row, name, number)
                     alike.append(_Scored(-score, folder.count("/"), match.path, match))

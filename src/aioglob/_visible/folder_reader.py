@@ -1,6 +1,6 @@
 """Reads folders for one walk: in pages for the walk itself, and one at a time on the way down a path.
 
-Workers share one `Folders` without a lock. It only remembers things, so a race repeats work and no more.
+Workers share one `FolderReader` without a lock. It only remembers things, so a race repeats work and no more.
 """
 
 import os
@@ -25,7 +25,7 @@ from aioglob._visible.view import View
 from aioglob._visible.viewer import Viewer, marked_names
 
 
-class Folders:
+class FolderReader:
     """The part of a `Tree` that reads folders and knows nothing of paths.
 
     `target_of` says where a `.ignore` that is a link leads, if that file may be read.

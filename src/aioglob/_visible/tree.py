@@ -24,7 +24,7 @@ from aioglob._ignore.rules import Rule
 from aioglob._ignore.scope import Scope
 from aioglob._visible.above import DenialsAbove, denials_from_above, scope_from_above
 from aioglob._visible.context import QueryContext
-from aioglob._visible.folder_reader import Folders
+from aioglob._visible.folder_reader import FolderReader
 from aioglob._visible.listing import Key, StopReason
 from aioglob._visible.problems import Problems
 from aioglob._visible.route import Place, Route
@@ -66,7 +66,7 @@ class PathEnd(NamedTuple):
         return self.stopped_by is StopReason.FILE and len(self.rest) == 1
 
 
-class Tree(Folders):
+class Tree(FolderReader):
     """What one walk has read of single folders and paths. A later walk gets a new tree, and so reads them anew."""
 
     def __init__(self, context: QueryContext, mounts: Mounts, problems: Problems) -> None:

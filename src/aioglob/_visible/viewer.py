@@ -7,14 +7,8 @@ from aioglob._cache.source import HeldPage, Source
 from aioglob._fs.files import Files
 from aioglob._fs.page import FileRead, Marks, Page
 from aioglob._fs.reader import SMALL_FILE_BYTES
-from aioglob._git.repositories import (
-    GIT_IGNORE_FILE,
-    SEARCH_IGNORE_FILE,
-    WORKSPACE_MARKS,
-    LinkTarget,
-    Repositories,
-    misreading,
-)
+from aioglob._git.ignore_files import misreading
+from aioglob._git.repositories import GIT_IGNORE_FILE, SEARCH_IGNORE_FILE, WORKSPACE_MARKS, LinkTarget, Repositories
 from aioglob._ignore import naming
 from aioglob._ignore.deny import with_deny_file
 from aioglob._ignore.scope import CONDA_MARK, ENVIRONMENT_MARKS, VENV_MARK, Scope, has_manifest

@@ -258,7 +258,7 @@ class Walk(Walker):
             matches = self._with_stats(matches, outcome.counts)
 
         # Count the matches, as far as the limit has room.
-        outcome.seen = matches
+        outcome.tallied = matches
         outcome.counts.matches = self._match_quota.claim(count_of(matches))
 
         # Hand them over, or leave that to the task that reads their sizes and times.

@@ -16,9 +16,9 @@ from aioglob._cache.source import HeldPage
 from aioglob._fs.mounts import Lane
 from aioglob._fs.paths import name_of, parent_of
 from aioglob._fs.reader import StatColumns
-from aioglob._ignore import naming
+from aioglob._ignore import naming, precedence
 from aioglob._ignore.naming import Access, Scopes, Way
-from aioglob._ignore.scope import ENVIRONMENT_MARKS, Scope, is_skip
+from aioglob._ignore.scope import ENVIRONMENT_MARKS, Scope
 from aioglob._match.automaton import State, Transition
 from aioglob._match.names import EMPTY, Rows, names_in, only, rows_of, section_of, without_names
 from aioglob._model import logger
@@ -162,13 +162,13 @@ class Step:
         for row, section in hidden.items():
             folder = group.folders[row]
             scope = group.scopes[row]
-            if scope.hides_dot_git():  # A file named `.git` does not count as an ignored match.
+            if precedence.hides_dot_git(scope):  # A file named `.git` does not count as an ignored match.
                 section = section.replace("/.git/", "/")
             if section == EMPTY:
                 continue
             if scope.repository and scope.repository.is_sparse:
                 self._tree.tracking.report_if_unsure(scope.repository, folder, names_in(section))
-            if scope.ignored_by and is_skip(scope.ignored_by):
+            if scope.ignored_by and precedence.is_skip(scope.ignored_by):
                 self.outcome.ignored_dirs.append(route.reported(folder))
             else:
                 logger.debug("ignore rules hide matches in %s: %.200s", folder, section)

@@ -77,7 +77,8 @@ class RoutineWalker(Walker):
             return outcome
         self._inner = yielded
         self._rounds.append(task_of(self._until_the_next_walker(routine)))
-        return Outcome(yielded.next_round() if yielded.begins_at_once else ())
+        # The walker begins at once. Waiting for the next round would mean waiting for the probe of a root that hangs.
+        return Outcome(yielded.next_round())
 
     def next_round(self) -> list[Task]:
         """The inner walker's next round. When the inner walker has no round left, the routine goes on."""

@@ -94,7 +94,7 @@ class Outcome:
     def __init__(self, work: Sequence[Work] = ()) -> None:
         self.found: list[Found] = []
         """The matches for the sink. They are within the limit, and have the sizes and times that the query needs."""
-        self.seen: list[Found] = []
+        self.tallied: list[Found] = []
         """All new matches, for the tally. Unlike `found`, this has the matches past the limit or awaiting a stat."""
         self.ignored: list[Found] = []
         """The matches that ignore rules hid."""
@@ -114,8 +114,6 @@ class Walker:
 
     halt_at: int | None = None
     """The number of matches at which the rest of the work is dropped."""
-    begins_at_once = False
-    """Whether the first round is queued as soon as a routine yields this walker, even if other work is under way."""
 
     def __init__(self, first: Task) -> None:
         self.problems = Problems()

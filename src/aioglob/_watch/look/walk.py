@@ -10,7 +10,6 @@ from aioglob._fs.page import Page
 from aioglob._fs.roots import Root
 from aioglob._model.options import Options
 from aioglob._model.results import Problem
-from aioglob._visible.listing import StopReason
 from aioglob._visible.policy import Query
 from aioglob._visible.problems import Problems
 from aioglob._visible.tree import Tree
@@ -31,7 +30,7 @@ class LostStart(NamedTuple):
     """What `find` would have raised. It is None where `find` would have gone on with a problem."""
 
 
-class LinkTarget(NamedTuple):
+class LinkedFile(NamedTuple):
     """A file that a link leads to, inside the roots and not denied."""
 
     real: str
@@ -148,14 +147,14 @@ class WatchWalk:
         """A page that holds one folder."""
         return self._walk.tree.read([[real]], lane).pages[0].page
 
-    def link_target(self, real: str) -> LinkTarget | None:
+    def link_target(self, real: str) -> LinkedFile | None:
         """The file at a real path, unless the path is denied, lies outside the roots, or is that of no file."""
         tree = self._walk.tree
         end = tree.follow_real(real)
-        if not (end and end.stopped_by is StopReason.FILE and len(end.rest) == 1):
+        if not (end and end.is_file):
             return None
         path = f"{real}/"
-        return LinkTarget(path, tree.roots.shown(path), tree.lane(path).has_stable_inodes)
+        return LinkedFile(path, tree.roots.shown(path), tree.lane(path).has_stable_inodes)
 
     # What the walk has met
 
