@@ -8,7 +8,8 @@ from aioglob._model.errors import PatternError
 from aioglob._model.options import Paths, Strings
 from aioglob._model.text import printable, shortened
 from aioglob._scanner import Closing, Scanner
-from aioglob._tool.repair.searcher import Searcher
+from aioglob._tool.handler import ToolSearch
+from aioglob._tool.repair.queries import Searcher
 from aioglob._tool.reply.answer import ToolAnswer, failure, success
 from aioglob._tool.request import arguments as reading
 from aioglob._tool.request import schema
@@ -16,7 +17,6 @@ from aioglob._tool.request.arguments import BadArguments
 from aioglob._tool.request.call import Call, Json, Refusal
 from aioglob._tool.request.schema import Vendor
 from aioglob._tool.request.workspace import Workspace
-from aioglob._tool.search import ToolSearch
 
 PathStyle: TypeAlias = Literal["absolute", "relative"]
 

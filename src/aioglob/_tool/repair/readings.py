@@ -13,7 +13,7 @@ from typing import NamedTuple
 from aioglob._model.errors import OutsideRootError
 from aioglob._one_shot import escape
 from aioglob._tool.repair import spelling
-from aioglob._tool.repair.searcher import Searcher
+from aioglob._tool.repair.queries import Searcher
 from aioglob._tool.repair.spelling import Rewrite, Spelled
 from aioglob._tool.request import globs
 from aioglob._tool.request.arguments import MOST_PATHS, NOTHING

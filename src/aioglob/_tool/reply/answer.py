@@ -13,8 +13,8 @@ from aioglob._model.results import Problem, Result
 from aioglob._model.text import printable, shortened
 from aioglob._tool.repair.spelling import Spelled, spelled_exclude, tidied
 from aioglob._tool.request.call import RECENT_SECONDS, Call, Json, Refusal, ToolOrder
-from aioglob._tool.request.wording import NOTHING_VISIBLE, quoted, quoted_all, some_of
 from aioglob._tool.request.workspace import Workspace
+from aioglob._tool.wording import NOTHING_VISIBLE, quoted, quoted_all, some_of
 
 ListOrder = ToolOrder | Literal["partial"]
 """The order that a list has. It is `partial` if time ran out before every match had been ranked."""

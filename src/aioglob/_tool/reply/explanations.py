@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 from aioglob._model.match import Match
 from aioglob._one_shot import escape
+from aioglob._tool.repair.queries import Attempts, Searcher
 from aioglob._tool.repair.readings import OF_A_DEPENDENCY, endings, is_there
-from aioglob._tool.repair.searcher import Attempts, Searcher
-from aioglob._tool.reply import hidden, hints
+from aioglob._tool.reply import advice as hints
+from aioglob._tool.reply import hidden
 from aioglob._tool.request import globs
 from aioglob._tool.request.call import Call, Explained
-from aioglob._tool.request.wording import NOTHING_VISIBLE, quoted, sentences
 from aioglob._tool.request.workspace import is_absolute
+from aioglob._tool.wording import NOTHING_VISIBLE, quoted, sentences
 
 _SHARE_FOR_NEAR_NAMES = 0.5
 _MOST_OFFERED = 5

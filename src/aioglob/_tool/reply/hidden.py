@@ -7,12 +7,12 @@ from itertools import islice
 from aioglob._model.match import Match
 from aioglob._model.results import Explanation, Result
 from aioglob._one_shot import escape
-from aioglob._tool.repair.searcher import Attempts, Searcher
-from aioglob._tool.reply import hints
+from aioglob._tool.repair.queries import Attempts, Searcher
+from aioglob._tool.reply import advice as hints
 from aioglob._tool.request import globs
 from aioglob._tool.request.call import Call
-from aioglob._tool.request.wording import NOTHING_VISIBLE, quoted, sentences, some_of
 from aioglob._tool.request.workspace import Workspace, at_home
+from aioglob._tool.wording import NOTHING_VISIBLE, quoted, sentences, some_of
 
 _MOST_PROBED = 4
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, cast, get_args
 
 from aioglob._tool.request.call import NAMES, Call, ToolOrder
-from aioglob._tool.request.wording import quoted, quoted_all
+from aioglob._tool.wording import quoted, quoted_all
 
 EXAMPLE = '{"pattern": "**/*.py", "path": "src"}'
 NOTHING = ("", "null", "undefined", "None")

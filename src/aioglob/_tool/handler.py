@@ -11,14 +11,15 @@ from aioglob._model.match import Match
 from aioglob._model.results import Result
 from aioglob._one_shot import escape
 from aioglob._tool.repair import readings
+from aioglob._tool.repair.queries import MISSING, Attempts, OutOfTime, Searcher
 from aioglob._tool.repair.readings import Proposal
-from aioglob._tool.repair.searcher import MISSING, Attempts, OutOfTime, Searcher
-from aioglob._tool.reply import hidden, hints
+from aioglob._tool.reply import advice as hints
+from aioglob._tool.reply import hidden
 from aioglob._tool.reply.answer import Findings
 from aioglob._tool.reply.explanations import Case, why_empty
 from aioglob._tool.request import globs
 from aioglob._tool.request.call import Call, Explained, Refusal
-from aioglob._tool.request.wording import quoted, quoted_all
+from aioglob._tool.wording import quoted, quoted_all
 
 _PATHS_PER_QUERY = 100
 

@@ -9,11 +9,11 @@ from itertools import accumulate
 from aioglob._model.match import Match
 from aioglob._model.results import Result
 from aioglob._tool.repair import spelling
-from aioglob._tool.repair.searcher import Searcher
+from aioglob._tool.repair.queries import Searcher
 from aioglob._tool.request import globs
 from aioglob._tool.request.call import Call
-from aioglob._tool.request.wording import sentences, some_of
 from aioglob._tool.request.workspace import Workspace
+from aioglob._tool.wording import sentences, some_of
 
 _MOST_FOLDERS_SEEN = 100
 _MOST_PLACES = 4
