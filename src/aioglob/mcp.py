@@ -1,4 +1,4 @@
-"""Serves a `GlobTool` over MCP. Needs the extra `aioglob[mcp]`."""
+"""Serves a `GlobTool` over MCP. This module needs the extra `aioglob[mcp]`."""
 
 import hmac
 import re
@@ -34,17 +34,19 @@ _WARM_UP_SECONDS = 60
 
 def _warm_up(scanner: Scanner) -> None:
     """Fill the cache, and load what a search for near names needs, so that the first call pays for neither."""
-    with suppress(GlobError, OSError):  # The first call will report it.
-        # A second look at the roots shows whether the cache keeps anything there. On NFS, for one, it does not.
-        looks = [scanner.find_sync("*", order="path", limit=0, timeout=_WARM_UP_SECONDS) for _ in range(2)]
-        if looks[-1].stats.cached_directories:
+    with suppress(GlobError, OSError):  # The first call will report the error.
+        # The roots are listed twice, to see whether the cache keeps anything there. On NFS, for example, it does not.
+        scanner.find_sync("*", order="path", limit=0, timeout=_WARM_UP_SECONDS)
+        second_look = scanner.find_sync("*", order="path", limit=0, timeout=_WARM_UP_SECONDS)
+        if second_look.stats.cached_directories:
             scanner.nearest_sync("warm up", limit=0, timeout=_WARM_UP_SECONDS)
 
 
 def create_server(tool: GlobTool, *, text_only: bool = False) -> Server[Any]:
-    """An SDK server with this one tool, for any transport. It starts filling the cache in the background.
+    """Make a server of the MCP SDK that offers this one tool on any transport, and start filling the cache.
 
-    With `text_only` it gives no structured output, which some clients would show the model in place of the text.
+    The cache is filled in the background. With `text_only`, answers have no structured output, which some clients
+    would show to the model in place of the text.
     """
 
     async def list_tools(_context: object, _params: object) -> types.ListToolsResult:
@@ -53,16 +55,14 @@ def create_server(tool: GlobTool, *, text_only: bool = False) -> Server[Any]:
             del definition["outputSchema"]
         return types.ListToolsResult(tools=[types.Tool.model_validate(definition)])
 
-    # The low-level server passes arguments on as they came. The high-level one would drop unknown ones.
+    # The SDK's low-level server passes arguments on as they came. Its high-level server would drop unknown arguments.
     async def call_tool(_context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
         if params.name != tool.name:
-            raise MCPError(
-                types.INVALID_PARAMS, f"No tool is named {printable(shortened(params.name))}; use {tool.name}"
-            )
+            unknown_name = printable(shortened(params.name))
+            raise MCPError(types.INVALID_PARAMS, f"No tool is named {unknown_name}; use {tool.name}")
         answer = await tool.call(params.arguments or {})
-        result = types.CallToolResult(
-            content=[types.TextContent(type="text", text=answer.llm_content)], is_error=answer.is_error
-        )
+        text = types.TextContent(type="text", text=answer.llm_content)
+        result = types.CallToolResult(content=[text], is_error=answer.is_error)
         if not text_only:
             result.structured_content = answer.data
         return result
@@ -81,44 +81,48 @@ def create_app(
     host_authenticates: bool = False,
     text_only: bool = False,
 ) -> ASGIApp:
-    """A streamable HTTP app that keeps no state per client and needs no lifespan, so it mounts anywhere.
+    """Make an app for streamable HTTP. It keeps no state per client and needs no lifespan, so it mounts anywhere.
 
-    Give a bearer `token`, or say with `host_authenticates=True` that the application around it checks who
-    is calling. An allowed host without a port is accepted on any port. Web pages from `allowed_origins` may call it.
-    `text_only` is as for `create_server`.
+    Give a bearer `token`, or say with `host_authenticates=True` that the surrounding application checks who is
+    calling. An allowed host without a port is accepted on any port. Web pages from `allowed_origins` may call the
+    app. `text_only` is as for `create_server`.
     """
     if not token and not host_authenticates:
         raise ValueError("give a token, or host_authenticates=True if the application around this one authenticates")
     hosts = strings("allowed_hosts", allowed_hosts)
     if not hosts:
         raise ValueError("allowed_hosts must name at least one host")
-    accepted_hosts = [*hosts, *(f"{host}:*" for host in hosts if not re.search(r":[\d*]+$", host))]
-    origin_regex = "(?i)" + "|".join(map(_origin_regex, strings("allowed_origins", allowed_origins)))
+    on_any_port = [f"{host}:*" for host in hosts if not re.search(r":[\d*]+$", host)]
+    accepted_hosts = [*hosts, *on_any_port]
+    origins = strings("allowed_origins", allowed_origins)
+    origin_regex = "(?i)" + "|".join(_origin_regex(origin) for origin in origins)
     server = create_server(tool, text_only=text_only)
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
-        if token and not _carries(token, headers):
-            refusal = PlainTextResponse("A valid bearer token is needed", 401, {"WWW-Authenticate": "Bearer"})
+        if token and not _has_token(headers, token):
+            refusal = PlainTextResponse("A valid bearer token is needed", 401, headers={"WWW-Authenticate": "Bearer"})
             await refusal(scope, receive, send)
             return
-        # The SDK's versions read wildcards differently. So it gets our verdict, and can't disagree with CORS.
+        # Versions of the SDK read wildcards in origins differently. So the origin is judged here, and the SDK is told
+        # only the verdict, which then can't disagree with the verdict of CORS.
         origin = headers.get("origin", "")
         security = TransportSecuritySettings(
             allowed_hosts=accepted_hosts,
             allowed_origins=[origin] if re.fullmatch(origin_regex, origin) else [],
         )
-        # Each request has its own manager, so whatever it started is cancelled when its connection closes.
+        # Each request has its own manager, so whatever a request started is cancelled when its connection closes.
         manager = StreamableHTTPSessionManager(server, stateless=True, security_settings=security)
         async with manager.run():
             await manager.handle_request(scope, receive, send)
 
-    without_routes = Router()  # It answers lifespan events, and turns WebSockets away.
+    without_routes = Router()  # An empty router answers lifespan events, and turns WebSockets away.
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        await (serve if scope["type"] == "http" else without_routes)(scope, receive, send)
+        handle = serve if scope["type"] == "http" else without_routes
+        await handle(scope, receive, send)
 
-    # A browser asks whether it may call before it sends any token, so this must come before the token's check.
+    # A browser asks whether it may call before it sends any token, so CORS must come before the token's check.
     return CORSMiddleware(
         app,
         allow_origin_regex=origin_regex,
@@ -128,15 +132,15 @@ def create_app(
 
 
 def _origin_regex(entry: str) -> str:
-    """The origins that an entry allows. A last `*` stands for any port, or for any extension of a browser."""
+    """The regex for an entry of `allowed_origins`. A last `*` stands for any port, or for any browser extension."""
     origin = entry.lower().removesuffix("/")
     if origin.endswith(":*"):
-        return re.escape(origin[:-1]) + r"\d+"
+        return re.escape(origin.removesuffix("*")) + r"\d+"
     if origin.endswith("://*") and not origin.startswith("http"):
-        return re.escape(origin[:-1]) + ".+"
+        return re.escape(origin.removesuffix("*")) + ".+"
     return re.escape(origin)
 
 
-def _carries(token: str, headers: Headers) -> bool:
+def _has_token(headers: Headers, token: str) -> bool:
     scheme, _, given = headers.get("authorization", "").partition(" ")
     return scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode("latin-1"), token.encode())

@@ -1,20 +1,20 @@
 """`GlobTool`: the scanner as a tool for a language model."""
 
-from typing import Literal, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 from aioglob._model import logger
 from aioglob._model.checks import choice, count, flag, plain_names, seconds
 from aioglob._model.errors import PatternError
 from aioglob._model.options import Paths, Strings
 from aioglob._model.text import printable, shortened
-from aioglob._scanner import Closing, Scanner
-from aioglob._tool.handler import ToolSearch
-from aioglob._tool.repair.queries import Searcher
+from aioglob._scanner import Scanner
+from aioglob._tool.handler import CallHandler
+from aioglob._tool.repair.queries import Queries
 from aioglob._tool.reply.answer import ToolAnswer, failure, success
-from aioglob._tool.request import arguments as reading
+from aioglob._tool.reply.findings import Refusal
 from aioglob._tool.request import schema
-from aioglob._tool.request.arguments import BadArguments
-from aioglob._tool.request.call import Call, Json, Refusal
+from aioglob._tool.request.arguments import NO_VALUE, BadArguments, read_call
+from aioglob._tool.request.call import Call, Json
 from aioglob._tool.request.schema import Vendor
 from aioglob._tool.request.workspace import Workspace
 
@@ -32,16 +32,19 @@ AGENT_IGNORE_FILES = (
 )
 """The files in which a project's owner hides things from coding agents."""
 
+_positive_number = count(1)
+_path_style = choice(PathStyle)
 
-class GlobTool(Closing):
-    """A tool with which a language model finds files. Tasks, threads and event loops may share one.
 
-    Given roots rather than a `Scanner`, it makes one of its own, which `close` releases.
+class GlobTool:
+    """A tool with which a language model finds files. Tasks, threads and event loops may share one tool.
+
+    Given roots rather than a `Scanner`, the tool makes a scanner of its own, which `close` or a `with` block releases.
 
     `timeout` is the seconds for a whole call. A call lists `default_results` matches, and may ask for up to
-    `max_results`. `paths` says how they are shown. `case_sensitive` and `respect_git_ignore` are the defaults of
-    a call's arguments. `ignore_files` names the files whose rules hide things from the model.
-    `.mcpignore` always does.
+    `max_results`. `paths` says whether answers show absolute or relative paths. `case_sensitive` and
+    `respect_git_ignore` are the defaults of a call's arguments. `ignore_files` names the files whose rules hide
+    things from the model. The rules in `.mcpignore` always apply.
     """
 
     display_name: str = schema.DISPLAY_NAME
@@ -61,19 +64,22 @@ class GlobTool(Closing):
     ) -> None:
         self.name: str = schema.checked_name(name)
         self._timeout = seconds("timeout", timeout)
-        self._cap = count(1)("max_results", max_results)
+        self._cap = _positive_number("max_results", max_results)
         self._defaults = Call(
             case_sensitive=flag("case_sensitive", case_sensitive),
             respect_git_ignore=flag("respect_git_ignore", respect_git_ignore),
-            max_results=min(count(1)("default_results", default_results), self._cap),
+            max_results=min(_positive_number("default_results", default_results), self._cap),
         )
-        names = (".mcpignore", *plain_names("ignore_files", ignore_files))
-        self._own_scanner = None
-        if not isinstance(scanner_or_root, Scanner):
-            scanner_or_root = self._own_scanner = Scanner(scanner_or_root)
-        self.scanner: Scanner = scanner_or_root.within(ignore_files=names, missing_ok=True)
+        ignore_file_names = (".mcpignore", *plain_names("ignore_files", ignore_files))
+        self._own_scanner: Scanner | None = None
+        if isinstance(scanner_or_root, Scanner):
+            scanner = scanner_or_root
+        else:
+            scanner = Scanner(scanner_or_root)
+            self._own_scanner = scanner
+        self.scanner: Scanner = scanner.within(ignore_files=ignore_file_names, missing_ok=True)
         """The scanner that answers the calls. It sees just what the model does."""
-        self._workspace = Workspace(self.scanner.roots, choice(PathStyle)("paths", paths) == "relative")
+        self._workspace = Workspace(self.scanner.roots, is_relative=_path_style("paths", paths) == "relative")
         self.description: str = schema.description(self._workspace.name())
 
     @property
@@ -82,42 +88,45 @@ class GlobTool(Closing):
         return schema.input_schema(self._defaults, self._cap)
 
     def definition(self, vendor: Vendor, strict: bool = False) -> Json:
-        """The tool as that vendor's API takes it. With `strict`, it passes the vendor's strict mode."""
-        return schema.definition(vendor, self.name, self.description, self.input_schema, flag("strict", strict))
+        """Define the tool for a vendor's API. With `strict`, the definition fits the vendor's strict mode."""
+        return schema.definition(vendor, self.name, self.description, self.input_schema, strict=flag("strict", strict))
 
     def describe(self, arguments: object) -> str:
-        """One line for a user interface, whatever the arguments are."""
+        """Describe a call in one line, for a user interface. Even invalid arguments get a line."""
         try:
-            call = self._read(arguments, [])
+            call = self._read(arguments, notes=[])
         except BadArguments:
             return "invalid arguments"
         patterns = ", ".join(f"'{pattern}'" for pattern in call.pattern)
-        paths = ", ".join(path for path in call.path if path not in reading.NOTHING)
+        paths = ", ".join(path for path in call.path if path not in NO_VALUE)
         within = f" within {shortened(paths)}" if paths else ""
         return self._workspace.scrubbed(printable(shortened(patterns) + within))
 
     async def call(self, arguments: object) -> ToolAnswer:
-        """Answer a call, given as a mapping or as JSON text. Only cancellation escapes."""
+        """Answer a call, given as a mapping or as JSON text. An error is an answer too, so only cancellation raises."""
         return await self._answer(arguments, blocks=False)
 
     def call_sync(self, arguments: object) -> ToolAnswer:
-        """`call` for code that cannot await. It blocks its thread, whether or not that runs an event loop."""
+        """`call` for code that cannot await. It blocks the calling thread, even if that thread runs an event loop."""
+        # With blocking queries the coroutine never suspends, so one `send` runs it to its end without any event loop.
         try:
-            self._answer(arguments, blocks=True).send(None)  # It never suspends, so it needs no loop and disturbs none.
+            self._answer(arguments, blocks=True).send(None)
         except StopIteration as end:
             answer: ToolAnswer = end.value
             return answer
         raise RuntimeError("a blocking tool call tried to wait for an event loop")
 
     def _read(self, arguments: object, notes: list[str]) -> Call:
-        return self._workspace.as_shown(reading.read(arguments, self._defaults, self._cap, notes))
+        call = read_call(arguments, self._defaults, self._cap, notes)
+        return self._workspace.as_shown(call)
 
-    async def _answer(self, arguments: object, blocks: bool) -> ToolAnswer:
+    async def _answer(self, arguments: object, *, blocks: bool) -> ToolAnswer:
         notes: list[str] = []
-        searcher = Searcher(self.scanner, self._workspace, self._defaults, self._timeout, blocks)
+        queries = Queries(self.scanner, self._workspace, self._defaults, self._timeout, blocks=blocks)
         try:
-            search = ToolSearch(searcher, self._read(arguments, notes))
-            return success(self._workspace, await search.run(), notes)
+            call = self._read(arguments, notes)
+            findings = await CallHandler(queries, call).run()
+            return success(self._workspace, findings, notes)
         except Refusal as error:
             refusal = error
         except BadArguments as error:
@@ -126,13 +135,13 @@ class GlobTool(Closing):
             refusal = Refusal("invalid_pattern", f'Invalid pattern: {error}. Send a glob such as "**/*.py".')
         except Exception as error:
             logger.exception("a glob call failed")
-            # The message could name a path outside the roots, so only the log has it.
+            # The error's message could name a path outside the roots, so only the log gets the message.
             cause = error.strerror if isinstance(error, OSError) else type(error).__name__
             refusal = Refusal("internal", f"The search failed ({cause}). This says nothing about the files.")
         return failure(self._workspace, refusal, notes)
 
     def close(self) -> None:
-        """Release the tool's own scanner. One that it was given stays open."""
+        """Release the tool's own scanner. A scanner that the tool was given stays open."""
         if self._own_scanner:
             self._own_scanner.close()
 
@@ -140,3 +149,15 @@ class GlobTool(Closing):
         """`close`, without blocking the event loop."""
         if self._own_scanner:
             await self._own_scanner.aclose()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()

@@ -11,21 +11,24 @@ _MOST_NAMED = 3
 
 
 def quoted(text: str) -> str:
-    """A text in quotes, made safe and short enough for one line."""
+    """Put a text in quotes, and make it safe and short enough for one line."""
     return f'"{printable(shortened(text))}"'
 
 
 def quoted_all(texts: Sequence[str]) -> str:
-    """The first few of several texts, each in quotes."""
-    return ", ".join(map(quoted, texts[:_MOST_QUOTED])) + (", ..." if len(texts) > _MOST_QUOTED else "")
+    """List the first few texts, each in quotes. Three dots stand for the rest."""
+    listed = ", ".join(quoted(text) for text in texts[:_MOST_QUOTED])
+    return f"{listed}, ..." if len(texts) > _MOST_QUOTED else listed
 
 
 def sentences(*parts: str | None) -> str:
-    """Join the parts that are not empty."""
-    return " ".join(filter(None, parts))
+    """Join the parts with spaces, leaving out any that is None or empty."""
+    return " ".join(part for part in parts if part)
 
 
-def some_of(names: Sequence[str], in_all: int | None = None) -> str:
-    """The first few of some names, and how many more there are."""
-    more = (in_all or len(names)) - len(names[:_MOST_NAMED])
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more else "")
+def some_of(names: Sequence[str], total: int | None = None) -> str:
+    """List the first few names, as in "a, b, c and 4 more". Give `total` if `names` does not hold all of them."""
+    first_names = names[:_MOST_NAMED]
+    listed = ", ".join(first_names)
+    more = (total or len(names)) - len(first_names)
+    return f"{listed} and {more} more" if more else listed

@@ -9,215 +9,142 @@ coroutines never suspend.
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Unpack
+from typing import Literal, TypeVar, Unpack
 
 from aioglob._model.errors import OutsideRootError, PatternError
 from aioglob._model.match import Match
 from aioglob._model.options import FilterOptions, FindOptions
 from aioglob._model.results import Explanation, Result
-from aioglob._one_shot import escape
 from aioglob._scanner import Scanner
-from aioglob._tool.repair.spelling import spelled_exclude
+from aioglob._tool.repair.outcomes import Empty, Found, Outcome, Refused
+from aioglob._tool.repair.spelling import extra_excludes
 from aioglob._tool.request import globs
 from aioglob._tool.request.call import RECENT_SECONDS, Call
 from aioglob._tool.request.workspace import Workspace, with_forward_slashes
 
-MISSING = (FileNotFoundError, NotADirectoryError)
-_REFUSALS = (PatternError, OutsideRootError, OSError)
-"""What a query raises because of what it was asked."""
+T = TypeVar("T")
 
-Attempts = dict[Call, Result | None]
-"""The calls that were run and found nothing. None stands for a refusal."""
+_NO_SUCH_FOLDER = (FileNotFoundError, NotADirectoryError)
+_REFUSALS = (PatternError, OutsideRootError, OSError)
+"""The errors that a query raises because of what it was asked."""
 
 _RESERVED_SHARE = 0.03
 """This share of a call's time is kept back for writing the answer."""
-_NOTHING = "."
-"""A pattern that matches nothing. A query for it still looks at the roots and at `path`."""
+_MATCHES_NOTHING = "."
+"""A query for this pattern finds nothing, but still looks at the roots and at `path`."""
 
 
 class OutOfTime(Exception):
-    """There is no answer in time to a query that only serves a reading, a hint or an explanation."""
+    """Time ran out in a query that the model did not ask for. `Queries.in_time` turns this into a default."""
 
 
-class Searcher:
-    """Runs calls as queries, and keeps what one tool call has learned about its `path`."""
+class Queries:
+    """Makes the queries of one tool call, and remembers what each entry of its `path` turned out to be."""
 
-    def __init__(self, scanner: Scanner, workspace: Workspace, defaults: Call, timeout: float, blocks: bool) -> None:
+    def __init__(self, scanner: Scanner, workspace: Workspace, defaults: Call, timeout: float, *, blocks: bool) -> None:
         self.scanner = scanner
         self.workspace = workspace
-        self._defaults = defaults
+        self.defaults = defaults
         self._timeout = timeout
         self._deadline = time.monotonic() + timeout * (1 - _RESERVED_SHARE)
         self._blocks = blocks
+        self._folders: set[str] = set()
+        """The entries of `path` that name a folder."""
         self.files: dict[str, list[Match]] = {}
         """The entries of `path` that name a file, each with that file in every root."""
         self.missing: dict[str, OSError] = {}
-        """Those that name nothing that can be searched."""
-        self._folders: set[str] = set()
+        """The entries of `path` that name nothing that can be searched, each with the scanner's error."""
 
     def _time_left(self) -> float:
         return max(0.0, self._deadline - time.monotonic())
 
-    @contextmanager
-    def hurried(self, share: float = 0.25) -> Iterator[None]:
-        """Give the queries inside at most a share of the call's time. If that runs out, skip the rest of them."""
-        usual = self._deadline
-        self._deadline = min(usual, time.monotonic() + share * self._timeout)
+    async def in_time(self, work: Awaitable[T], *, default: T, share: float = 0.25) -> T:
+        """Give some work at most a share of the call's time. Return its result, or `default` if that time runs out."""
+        usual_deadline = self._deadline
+        self._deadline = min(usual_deadline, time.monotonic() + share * self._timeout)
         try:
-            with suppress(OutOfTime):
-                yield
+            return await work
+        except OutOfTime:
+            return default
         finally:
-            self._deadline = usual
+            self._deadline = usual_deadline
 
     @contextmanager
-    def in_hidden_folders(self) -> Iterator[None]:
-        """Hurry the queries inside, and keep them from the cache. Packages outnumber a project's own files by far."""
-        usual, self.scanner = self.scanner, self.scanner.within(cache=False)
+    def without_cache(self) -> Iterator[None]:
+        """Make the queries inside the `with` block leave the cache alone."""
+        usual_scanner = self.scanner
+        self.scanner = usual_scanner.within(cache=False)
         try:
-            with self.hurried():
-                yield
+            yield
         finally:
-            self.scanner = usual
+            self.scanner = usual_scanner
 
-    def _is_foreign(self, exclude: str) -> bool:
-        return self.workspace.is_from_elsewhere(with_forward_slashes(exclude.removeprefix("!")))
+    async def run_as_typed(self, call: Call) -> Outcome:
+        """Run the model's own call. Only a place that is missing or outside the roots is `Refused`.
 
-    def _selection(self, call: Call, drops_foreign_excludes: bool = True) -> FilterOptions:
-        exclude = []
-        for typed in call.exclude:
-            exclude += [] if drops_foreign_excludes and self._is_foreign(typed) else [typed]
-            exclude += spelled_exclude(self.workspace, call, typed).texts
-        if call.max_depth and globs.is_an_overview(call):
-            exclude = globs.without_shallow_folders(exclude, call.max_depth)
-        return {
-            "path": call.path or None,
-            "exclude": exclude,
-            "max_depth": call.max_depth,
-            "follow_symlinks": call.follow_symlinks,
-            "case_sensitive": call.case_sensitive,
-            "respect_git_ignore": call.respect_git_ignore,
-            "respect_search_rules": True,
-            "timeout": self._time_left(),
-        }
-
-    async def _find(self, call: Call, overrides: FindOptions, is_a_retry: bool = False) -> Result:
-        page: FindOptions = {"order": call.order, "limit": call.offset + call.max_results}
-        options: FindOptions = {**self._selection(call, is_a_retry), **page, **overrides}
-        options |= {"recent_within": RECENT_SECONDS, "burst_above": self._defaults.max_results}
-        patterns = (*call.pattern, *globs.folder_patterns(call))
-        try:
-            if self._blocks:
-                return self.scanner.find_sync(patterns, **options)
-            return await self.scanner.find(patterns, **options)
-        except OutsideRootError:
-            # An exclude such as `/build` is refused as typed. Only a query can tell it from an alias of a root.
-            if is_a_retry or not any(map(self._is_foreign, call.exclude)):
-                raise
-            return await self._find(call, overrides, is_a_retry=True)
-
-    async def run(self, call: Call, **overrides: Unpack[FindOptions]) -> Result:
-        """Run a call. Without `overrides`, that gives all its matches up to the end of its page.
-
-        Entries of `path` that are missing are left out. If all are, it raises the error of the first.
+        Other errors, such as `PatternError`, are raised. If time runs out, the result is partial.
         """
-        if not call.path:
-            return await self._find(call, overrides)
-        if not any(path in self.files or path in self.missing for path in call.path):
-            with suppress(*MISSING):
-                return await self._find(call, overrides)
-        present = [path for path in call.path if await self.has(call, path)]
-        if not present:
-            raise self.missing[call.path[0]]
-        return await self._find(await self._with_files_as_patterns(call._replace(path=tuple(present))), overrides)
+        try:
+            result = await self._run(call, {"tally": True})
+        except (OutsideRootError, *_NO_SUCH_FOLDER) as error:
+            return Refused(error)
+        return Found(result) if result else Empty(result)
 
-    async def has(self, call: Call, path: str) -> bool:
-        """Whether an entry of `path` is a folder or a file. It raises `OutsideRootError`."""
-        if not (path in self._folders or path in self.files or path in self.missing):
-            try:
-                await self._find(call.looking_for(_NOTHING)._replace(path=(path,)), {})
-                self._folders.add(path)
-            except MISSING as error:
-                folder, name = os.path.split(path.rstrip("/"))
-                by_name = call.looking_for(f"./{escape(name)}")._replace(path=(folder,) if folder else ())
-                files = None
-                with suppress(*_REFUSALS):
-                    files = await self._find(by_name, {}) if isinstance(error, NotADirectoryError) else None
-                if files:
-                    self.files[path] = list(files)
-                else:
-                    self.missing[path] = error
-        return path not in self.missing
-
-    async def _with_files_as_patterns(self, call: Call) -> Call:
-        """A query's `path` takes only folders. A file that `path` names is asked for by name, if it matches."""
-        files = [file for typed in call.path for file in self.files.get(typed, ())]
-        named = [globs.escaped_path(file.path) for file in files if await self._matches(call, file)]
-        folders = tuple(typed for typed in call.path if typed not in self.files)
-        if not folders:
-            return call._replace(pattern=tuple(named) or (_NOTHING,), path=(), exclude=(), max_depth=None)
-        if named and call.max_depth is not None:
-            # `max_depth` would count a named file's depth from its root, so an exclude bounds the folders instead.
-            too_deep = "." + "/*" * (min(call.max_depth, globs.MOST_DEPTH) + 1)
-            call = call._replace(exclude=(*call.exclude, too_deep, *(f"!{each}" for each in named)), max_depth=None)
-        return call._replace(pattern=(*call.pattern, *named), path=folders)
-
-    async def _matches(self, call: Call, file: Match) -> bool:
-        """Whether the call would list a file, if it searched the file's folder."""
-        only_this = ("./*", f"!./{escape(file.name)}", *(each for each in call.exclude if each[0] != "!"))
-        in_its_folder = call._replace(path=(os.path.dirname(file.path),), exclude=only_this, max_depth=1)
-        result = await self._find(in_its_folder, {"order": "none", "limit": 10, "respect_git_ignore": False})
-        return file.path in result.paths
-
-    async def probe(self, call: Call, **overrides: Unpack[FindOptions]) -> Result | None:
-        """Run a call that the model did not make. None means that it was refused. It may raise `OutOfTime`."""
+    async def probe(self, call: Call, **overrides: Unpack[FindOptions]) -> Outcome:
+        """Run a call that the model did not make. It raises `OutOfTime` if time runs out before anything is known."""
         if not self._time_left():
             raise OutOfTime
         try:
-            result = await self.run(call, **overrides)
-        except _REFUSALS:
-            return None
-        if result.timed_out and result.total is None and not result:
+            result = await self._run(call, overrides)
+        except _REFUSALS as error:
+            return Refused(error)
+        if result:
+            return Found(result)
+        if result.timed_out and result.total is None:
             raise OutOfTime
-        return result
+        return Empty(result)
 
-    async def works(self, call: Call) -> bool:
-        """Whether a call finds anything."""
-        return bool(await self.probe(call, order="none", limit=1))
+    async def finds_something(self, call: Call) -> bool:
+        """Whether a call has any match. It may raise `OutOfTime`."""
+        return isinstance(await self.probe(call, order="none", limit=1), Found)
 
-    async def entries_matching(self, call: Call, pattern: str, most: int) -> tuple[str, ...]:
-        """The folders and files of the workspace that match a pattern, as entries of `path`. Past `most`, none."""
+    async def can_search(self, call: Call, path: str) -> bool:
+        """Whether an entry of `path` is a folder or a file inside the roots."""
+        try:
+            return await self._exists(call, path)
+        except OutsideRootError:
+            return False
+
+    async def entries_matching(self, call: Call, pattern: str, *, most: int) -> tuple[str, ...]:
+        """Find folders and files anywhere in the workspace, and spell them as entries of `path`.
+
+        If more than `most` match, the result is empty. It may raise `OutOfTime`.
+        """
         everywhere = call.looking_for(pattern, f"{pattern}/")._replace(path=())
-        result = await self.probe(everywhere, order="path", limit=most)
-        if result is not None and result.total is None:
+        outcome = await self.probe(everywhere, order="path", limit=most)
+        if isinstance(outcome, Refused):
+            return ()
+        if outcome.result.total is None:
             raise OutOfTime
-        return tuple(map(self.workspace.addressable, result.paths)) if result and not result.truncated else ()
+        if outcome.result.truncated:
+            return ()
+        return tuple(self.workspace.addressable(path) for path in outcome.result.paths)
 
-    def suggestion(self, call: Call) -> str | None:
-        """A sentence that suggests a call whose matches have been seen, unless it would name the host's path."""
-        text = self.workspace.without_root(call)._replace(offset=0).as_json(self._defaults)
-        return f"Try {text}" if self.workspace.scrubbed(text) == text else None
-
-    async def first_that_works(self, *calls: Call) -> str | None:
-        """The suggestion for the first of some calls that finds something."""
-        for call in calls:
-            if await self.works(call):
-                return self.suggestion(call)
-        return None
-
-    async def nearest(self, call: Call, text: str, limit: int, folders: bool = False) -> list[Match]:
-        """The files, or folders, that the call could find and whose names are most like a text."""
+    async def nearest(self, call: Call, text: str, *, limit: int, kind: Literal["file", "dir"]) -> list[Match]:
+        """Find the files or folders whose names are most like a text, wherever the call could find matches."""
         options = self._selection(call)
-        options["kind"] = "dir" if folders else "file"
-        with suppress(*_REFUSALS):
+        options["kind"] = kind
+        try:
             if self._blocks:
                 return list(self.scanner.nearest_sync(text, limit, **options))
             return list(await self.scanner.nearest(text, limit, **options))
-        return []
+        except _REFUSALS:
+            return []
 
-    async def kept(self, call: Call, paths: Sequence[str], **overrides: Unpack[FilterOptions]) -> list[str]:
-        """Those of some paths that a call's patterns match. It raises `OutOfTime` if that cannot be told."""
+    async def filter(self, call: Call, paths: Sequence[str], **overrides: Unpack[FilterOptions]) -> list[str]:
+        """Keep the paths that a call's patterns match. It raises `OutOfTime` if that cannot be told, for any reason."""
         if not (paths and call.pattern):
             return []
         options: FilterOptions = {**self._selection(call), "kind": "any", **overrides}
@@ -225,11 +152,11 @@ class Searcher:
             if self._blocks:
                 return self.scanner.filter_sync(paths, call.pattern, **options)
             return await self.scanner.filter(paths, call.pattern, **options)
-        except _REFUSALS:  # A timeout is among these.
+        except _REFUSALS:  # This includes `TimeoutError`, which is an `OSError`.
             raise OutOfTime from None
 
     async def explain(self, path: str) -> Explanation | None:
-        """Explain an absolute path. None means that it was refused. It may raise `OutOfTime`."""
+        """Explain an absolute path, or return None if the scanner refuses the path. It may raise `OutOfTime`."""
         try:
             if self._blocks:
                 return self.scanner.explain_sync(path, respect_search_rules=True, timeout=self._time_left())
@@ -238,3 +165,117 @@ class Searcher:
             raise OutOfTime from None
         except (*_REFUSALS, ValueError):
             return None
+
+    def named_files(self, call: Call) -> list[Match]:
+        """The files that the entries of a call's `path` have turned out to name."""
+        return [file for path in call.path for file in self.files.get(path, ())]
+
+    async def _run(self, call: Call, overrides: FindOptions) -> Result:
+        """Run a call whose `path` may hold files and missing entries, which the scanner does not accept.
+
+        Missing entries are left out. If every entry is missing, the error of the first entry is raised.
+        """
+        if not call.path:
+            return await self._find(call, overrides)
+        may_be_all_folders = not any(path in self.files or path in self.missing for path in call.path)
+        if may_be_all_folders:
+            with suppress(*_NO_SUCH_FOLDER):  # If an entry is no folder after all, go on to look at each entry.
+                return await self._find(call, overrides)
+        present = [path for path in call.path if await self._exists(call, path)]
+        if not present:
+            raise self.missing[call.path[0]]
+        with_only_folders = await self._with_files_as_patterns(call._replace(path=tuple(present)))
+        return await self._find(with_only_folders, overrides)
+
+    async def _exists(self, call: Call, path: str) -> bool:
+        """Whether an entry of `path` is a folder or a file. It may raise `OutsideRootError`."""
+        if path in self._folders or path in self.files or path in self.missing:
+            return path not in self.missing
+        try:
+            await self._find(call.looking_for(_MATCHES_NOTHING)._replace(path=(path,)), {})
+            self._folders.add(path)
+        except _NO_SUCH_FOLDER as error:
+            files = await self._files_at(call, path) if isinstance(error, NotADirectoryError) else []
+            if files:
+                self.files[path] = files
+            else:
+                self.missing[path] = error
+        return path not in self.missing
+
+    async def _files_at(self, call: Call, path: str) -> list[Match]:
+        """The file that an entry of `path` names, in each root that has it."""
+        folder, name = os.path.split(path.rstrip("/"))
+        by_name = call.looking_for(f"./{globs.escape(name)}")._replace(path=(folder,) if folder else ())
+        try:
+            return list(await self._find(by_name, {}))
+        except _REFUSALS:
+            return []
+
+    async def _with_files_as_patterns(self, call: Call) -> Call:
+        """Take the files out of a call's `path`, and add a pattern for each such file that the call matches."""
+        matching_files = [file for file in self.named_files(call) if await self._would_list(call, file)]
+        file_patterns = tuple(globs.escaped_path(file.path) for file in matching_files)
+        folders = tuple(path for path in call.path if path not in self.files)
+        if not folders:
+            return call._replace(pattern=file_patterns or (_MATCHES_NOTHING,), path=(), exclude=(), max_depth=None)
+        if file_patterns and call.max_depth is not None:
+            # `max_depth` would count a named file's depth from its root, so an exclude bounds the folders instead.
+            too_deep = "." + "/*" * (min(call.max_depth, globs.MOST_LEVELS) + 1)
+            brought_back = [f"!{pattern}" for pattern in file_patterns]
+            call = call._replace(exclude=(*call.exclude, too_deep, *brought_back), max_depth=None)
+        return call._replace(pattern=call.pattern + file_patterns, path=folders)
+
+    async def _would_list(self, call: Call, file: Match) -> bool:
+        """Whether the call would list a file, if it searched the file's folder."""
+        all_but_the_file = ("./*", f"!./{globs.escape(file.name)}")
+        own_excludes = tuple(exclude for exclude in call.exclude if not exclude.startswith("!"))
+        folder = os.path.dirname(file.path)
+        in_its_folder = call._replace(path=(folder,), exclude=all_but_the_file + own_excludes, max_depth=1)
+        result = await self._find(in_its_folder, {"order": "none", "limit": 10, "respect_git_ignore": False})
+        return file.path in result.paths
+
+    async def _find(self, call: Call, overrides: FindOptions, *, drops_foreign_excludes: bool = False) -> Result:
+        """Give a call to the scanner. Without `overrides`, the result has every match up to the end of the page."""
+        options: FindOptions = {
+            **self._selection(call, drops_foreign_excludes=drops_foreign_excludes),
+            "order": call.order,
+            "limit": call.offset + call.max_results,
+            "recent_within": RECENT_SECONDS,
+            "burst_above": self.defaults.max_results,
+            **overrides,
+        }
+        patterns = (*call.pattern, *globs.implied_folder_patterns(call))
+        try:
+            if self._blocks:
+                return self.scanner.find_sync(patterns, **options)
+            return await self.scanner.find(patterns, **options)
+        except OutsideRootError:
+            # The scanner refuses an exclude such as `/build`, so the query is repeated with only the repaired form.
+            # The typed form is tried first because it may lead into a root by way of a link, which only a query shows.
+            if drops_foreign_excludes or not any(self._is_foreign(exclude) for exclude in call.exclude):
+                raise
+            return await self._find(call, overrides, drops_foreign_excludes=True)
+
+    def _selection(self, call: Call, *, drops_foreign_excludes: bool = True) -> FilterOptions:
+        """The options that choose a call's files, with the time that is left."""
+        excludes = []
+        for typed in call.exclude:
+            if not (drops_foreign_excludes and self._is_foreign(typed)):
+                excludes.append(typed)
+            excludes += extra_excludes(self.workspace, call, typed).texts
+        if call.max_depth and globs.is_an_overview(call):
+            excludes = globs.without_shallow_folders(excludes, call.max_depth)
+        return {
+            "path": call.path or None,
+            "exclude": excludes,
+            "max_depth": call.max_depth,
+            "follow_symlinks": call.follow_symlinks,
+            "case_sensitive": call.case_sensitive,
+            "respect_git_ignore": call.respect_git_ignore,
+            "respect_search_rules": True,
+            "timeout": self._time_left(),
+        }
+
+    def _is_foreign(self, exclude: str) -> bool:
+        """Whether an exclude is absolute, and is not spelled as inside a root."""
+        return self.workspace.is_from_elsewhere(with_forward_slashes(exclude.removeprefix("!")))

@@ -1,6 +1,7 @@
-"""The slips of spelling that models make in a pattern, `path` or exclude, each with the rewrite that undoes it.
+"""The slips that models make in spelling a pattern, `path` or exclude, each with the rewrite that undoes the slip.
 
-A rewrite takes text and gives text, and has one meaning. Whether it was needed is for a query to say.
+A *slip* is a mistake with only one possible meaning, such as `src\\lib` for `src/lib`. A rewrite looks only at text,
+so it cannot know whether a name really is that odd. Only a query can tell whether a rewrite was needed.
 """
 
 import re
@@ -8,7 +9,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from aioglob._one_shot import escape
 from aioglob._tool.repair import regexes
 from aioglob._tool.request import globs
 from aioglob._tool.request.call import Call
@@ -23,8 +23,9 @@ class Rewrite(NamedTuple):
     """One way to change a text."""
 
     change: str
-    """How an answer announces it."""
+    """The words in which an answer announces the change."""
     apply: Callable[[str], list[str]]
+    """Gives the new text, or several texts if the old text was a list."""
 
 
 class Spelled(NamedTuple):
@@ -34,10 +35,10 @@ class Spelled(NamedTuple):
     changes: tuple[str, ...] = ()
 
     def after(self, *rewrites: Rewrite) -> "Spelled":
-        """The texts after more rewrites. One that changes nothing is not announced."""
+        """Apply more rewrites. A rewrite that changes nothing is not announced, and none may leave a text empty."""
         spelled = self
         for rewrite in rewrites:
-            texts = tuple(new or text for text in spelled.texts for new in rewrite.apply(text))
+            texts = tuple(new_text or text for text in spelled.texts for new_text in rewrite.apply(text))
             if texts != spelled.texts:
                 spelled = Spelled(texts, (*spelled.changes, rewrite.change))
         return spelled
@@ -50,56 +51,73 @@ def _substitution(change: str, regex: str, replacement: str | Callable[[re.Match
 def path_of_url(text: str) -> str:
     """The path in a `file:` URL of this machine. Any other text comes back as it is."""
     url = re.fullmatch(r"file:(?://(?:localhost)?)?(/(?!/).*)", text, re.DOTALL | re.IGNORECASE)
-    path = unquote(url[1], errors="surrogateescape") if url else text
-    if not url or "\0" in path:
+    if not url:
         return text
-    return path[1:] if re.match(r"/[A-Za-z]:/", path) else path
+    path = unquote(url[1], errors="surrogateescape")
+    if "\0" in path:
+        return text
+    has_a_drive = re.match(r"/[A-Za-z]:/", path)
+    return path.removeprefix("/") if has_a_drive else path
 
 
 def _comma_items(text: str) -> list[str]:
     """Split at the commas outside braces, brackets and parentheses."""
-    items, depth = [""], 0
+    items = [""]
+    depth = 0
     for char in text:
-        depth = max(0, depth + (char in "{[(") - (char in "}])"))
+        if char in "{[(":
+            depth += 1
+        elif char in "}])" and depth:
+            depth -= 1
         if char == "," and not depth:
             items.append("")
         else:
             items[-1] += char
-    return [text] if len(items) == 1 else [item.strip() for item in items if item.strip()] or [text]
+    if len(items) == 1:
+        return [text]
+    return [item.strip() for item in items if item.strip()] or [text]
 
 
 def _with_slashes(text: str) -> list[str]:
-    """No name starts with a closing bracket, so a backslash before one shows that they all escape."""
-    return [text if re.search(r"\\[\])}]", text) else re.sub(r"\\+", "/", text)]
+    """Read backslashes as separators, unless they are escapes."""
+    # No name starts with a closing bracket, so `\]` shows that the backslashes of this text are escapes.
+    has_escapes = re.search(r"\\[\])}]", text)
+    return [text if has_escapes else re.sub(r"\\+", "/", text)]
 
 
 def _contents(pattern: str) -> list[str]:
+    """Read `src` as `src/**`."""
     is_name = not re.search(r"[*?]", globs.last_segment(pattern)) and not globs.is_negated(pattern)
     return [pattern.rstrip("/") + "/**" if is_name else pattern]
 
 
 COMMAS = Rewrite("split the comma list", _comma_items)
 QUOTES = Rewrite("removed stray quotes or spaces", lambda text: [text.strip().strip("\"'`“”‘’").strip()])
-POSITION = _substitution(
-    "dropped the position in the file",
-    r"(?<=[^:/])(?:(?::[0-9]++(?:-[0-9]++)?){1,2}(?::.*)?|#L[0-9]++(?:-L?[0-9]++)?|\([0-9]++, ?[0-9]++\):?|::\w.*"
-    r"""|["']?, line [0-9]++(?:, in .*)?)$""",
-    "",
+_POSITIONS = (
+    r"(?::[0-9]++(?:-[0-9]++)?){1,2}(?::.*)?",  # job.ts:41:7
+    r"#L[0-9]++(?:-L?[0-9]++)?",  # job.ts#L41
+    r"\([0-9]++, ?[0-9]++\):?",  # job.ts(41,7)
+    r"::\w.*",  # job.py::test_run
+    r"""["']?, line [0-9]++(?:, in .*)?""",  # job.py", line 41, in run
 )
+POSITION = _substitution("dropped the position in the file", f"(?<=[^:/])(?:{'|'.join(_POSITIONS)})$", "")
 FRAME = _substitution("took the file from a stack trace", r'^\s*+(?:File (".*)|at (?:[^(]*+\()?(.*:\d++)\)?)$', r"\1\2")
+"""Undoes Python's `File "job.py", line 41` and JavaScript's `at run (job.ts:41:7)`, but leaves the position."""
 GLUED_STARS = _substitution("read **x as **/*x", r"(?<![^/])\*\*+(?=[^/*])", "**/*")
-BRACKETS = _substitution("took brackets literally", r"(?<!\\)[\[\]]", lambda bracket: escape(bracket[0]))
+BRACKETS = _substitution("took brackets literally", r"(?<!\\)[\[\]]", lambda bracket: globs.escape(bracket[0]))
 ANY_SPACE = _substitution("let a space match a no-break space", f"[{_SPACES}]", f"[{_SPACES}]")
 NO_SPACE = _substitution("let a space stand for none", f"(?<=[{_CJK}]) | (?=[{_CJK}])", "?( )")
 SPACES = (NO_SPACE, ANY_SPACE)
 CONTENTS = Rewrite("listed the folder's contents", _contents)
+
+# The rewrites for these two changes depend on the call, so they are made where they are used.
 LEADING_SLASH = "read the leading / as the workspace"
 REPEATS_PATH = "dropped the start that repeats path"
 
 WRAPPING = (FRAME, QUOTES, POSITION)
-"""What may stand around a pattern or path that is right in itself."""
+"""The rewrites that only remove what stands around a pattern or path, and leave the inside alone."""
 
-OF_PATHS = (
+FOR_PATHS = (
     *WRAPPING,
     Rewrite("read the file URL as a path", lambda text: [path_of_url(text)]),
     _substitution(
@@ -107,11 +125,15 @@ OF_PATHS = (
     ),
     Rewrite("read backslashes as /", _with_slashes),
 )
-"""The slips in a `path`, in the order in which they are undone."""
+"""The rewrites for an entry of `path`, in the order in which they are applied."""
 
-# A list is split twice, since quotes may stand around each item or around the whole.
-_OF_GLOBS = (
-    *(FRAME, POSITION, COMMAS, QUOTES, COMMAS, *OF_PATHS),
+_FOR_GLOBS = (
+    FRAME,
+    POSITION,
+    COMMAS,
+    QUOTES,
+    COMMAS,  # A list is split twice, since quotes may stand around each item or around the whole list.
+    *FOR_PATHS,
     _substitution("removed spaces inside braces", r"\{[^{}]*+\}", lambda group: re.sub(r"\s*+,\s*+", ",", group[0])),
     _substitution("removed the braces around a single item", r"(?<![{$])\{([^{},]++)\}", r"\1"),
     _substitution(
@@ -123,33 +145,44 @@ _OF_GLOBS = (
 )
 
 
-def tidied(patterns: tuple[str, ...], may_be_a_regex: bool = True) -> Spelled:
-    """Globs without any slip of spelling. A regex is only translated, since its backslashes are no slips."""
+def tidied(patterns: tuple[str, ...], *, may_be_a_regex: bool = True) -> Spelled:
+    """Undo every slip in some patterns. A regex is only translated, since its backslashes are no slips."""
     unquoted = Spelled(patterns).after(QUOTES)
-    if may_be_a_regex and any(map(regexes.is_regex, unquoted.texts)):
+    if may_be_a_regex and any(regexes.is_regex(text) for text in unquoted.texts):
         return unquoted.after(Rewrite("read the regex as a glob", regexes.as_globs))
-    return Spelled(patterns).after(*_OF_GLOBS)
+    return Spelled(patterns).after(*_FOR_GLOBS)
 
 
-def spelled_exclude(workspace: Workspace, call: Call, typed: str) -> Spelled:
-    """What an exclude leaves out besides what it does as typed. It is never a guess, which would hide files unseen."""
+def extra_excludes(workspace: Workspace, call: Call, typed: str) -> Spelled:
+    """The repaired forms of an exclude, which apply in addition to the exclude as typed.
+
+    Only slips are undone. A guess could hide files, and the model would never learn of them.
+    """
     sign = "!" if globs.is_negated(typed) else ""
     text = typed.removeprefix(sign)
     if not (text and globs.is_short(call.exclude)):
         return Spelled(())
-    # `.*/` is a good glob for dot folders, so only clearer signs make an exclude a regex.
-    is_clearly_a_regex = bool(re.search(r"\\\.|^(\*\*/)?\^|\$$", QUOTES.apply(text)[0]))
+    # `.*/` is a good glob for dot folders, so only an escaped dot or an anchor makes an exclude a regex.
+    (unquoted,) = QUOTES.apply(text)
+    is_clearly_a_regex = bool(re.search(r"\\\.|^(\*\*/)?\^|\$$", unquoted))
 
     def from_the_roots(glob: str) -> list[str]:
+        """Read `/build` as `ROOT/build`, for each root."""
         if not (workspace.is_from_elsewhere(glob) and glob.startswith("/") and glob.strip("/")):
             return [glob]
         return [f"{globs.escaped_path(root).rstrip('/')}/{glob.lstrip('/')}" for root in workspace.roots]
 
-    def and_without_path(glob: str) -> list[str]:
-        rests = {folder: workspace.below(folder, glob) for folder in workspace.searched(call)}
-        return [glob, *(f"{globs.escaped_path(folder)}/{rest}" for folder, rest in rests.items() if rest)]
+    def also_without_path(glob: str) -> list[str]:
+        """With the `path` `src`, read `src/old` both as it is and as `ROOT/src/old`."""
+        forms = [glob]
+        for folder in workspace.searched(call):
+            rest = workspace.below(folder, glob)
+            if rest:
+                forms.append(f"{globs.escaped_path(folder)}/{rest}")
+        return forms
 
-    tidy = tidied((text,), is_clearly_a_regex)
-    spelled = tidy.after(Rewrite(REPEATS_PATH, and_without_path), *SPACES, Rewrite(LEADING_SLASH, from_the_roots))
-    inside = [each for each in spelled.texts if each != text and not workspace.is_from_elsewhere(globs.unescaped(each))]
-    return Spelled(tuple(sign + each for each in inside), spelled.changes)
+    tidy = tidied((text,), may_be_a_regex=is_clearly_a_regex)
+    spelled = tidy.after(Rewrite(REPEATS_PATH, also_without_path), *SPACES, Rewrite(LEADING_SLASH, from_the_roots))
+    changed = [glob for glob in spelled.texts if glob != text]
+    inside_the_roots = [glob for glob in changed if not workspace.is_from_elsewhere(globs.unescaped(glob))]
+    return Spelled(tuple(sign + glob for glob in inside_the_roots), spelled.changes)

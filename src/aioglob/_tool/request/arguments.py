@@ -1,17 +1,17 @@
-"""Reads a tool call's arguments as models write them."""
+"""Reads a call's arguments, and forgives the ways in which models commonly depart from the schema."""
 
 import json
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any, cast, get_args
 
-from aioglob._tool.request.call import NAMES, Call, ToolOrder
+from aioglob._tool.request.call import ARGUMENT_NAMES, Call, ToolOrder
 from aioglob._tool.wording import quoted, quoted_all
 
-EXAMPLE = '{"pattern": "**/*.py", "path": "src"}'
-NOTHING = ("", "null", "undefined", "None")
-"""What models send for "no value"."""
+NO_VALUE = ("", "null", "undefined", "None")
+"""What models send when they mean to leave an argument out."""
+MOST_PATHS = 100
+"""The most entries that `path` may have."""
 
 _OTHER_NAMES = {
     "glob": "pattern",
@@ -26,61 +26,67 @@ _OTHER_NAMES = {
     "limit": "max_results",
     "head_limit": "max_results",
 }
-"""What other tools call the same arguments."""
+"""The names that other tools give to arguments, each with this tool's name for the same argument."""
 _ADDED_BY_CLIENTS = ("wait_for_previous",)
 """Gemini CLI adds this to every tool, for its own use."""
+_KNOWN_NAMES = (*ARGUMENT_NAMES, *_OTHER_NAMES, *_ADDED_BY_CLIENTS)
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-MOST_PATHS = 100
 _LONGEST_PATH = 4096
+_EXAMPLE = '{"pattern": "**/*.py", "path": "src"}'
 
 
 class BadArguments(Exception):
-    """The arguments make no call. The message says what to send instead."""
+    """The arguments cannot be read as a call. The message says what to send instead."""
 
 
-def read(arguments: object, defaults: Call, cap: int, notes: list[str]) -> Call:
-    """Make a call of a mapping or of JSON text, or raise `BadArguments`. What it changes goes into `notes`."""
+def read_call(arguments: object, defaults: Call, cap: int, notes: list[str]) -> Call:
+    """Turn a mapping or JSON text into a `Call`, or raise `BadArguments`.
+
+    `cap` is the highest `max_results` allowed. If an argument is renamed, ignored or lowered, a note that says so is
+    appended to `notes`.
+    """
     arguments = _from_json(arguments)
     if not isinstance(arguments, Mapping):
-        raise _wrong("The arguments", f"an object such as {EXAMPLE}", arguments)
+        raise _wrong("The arguments", f"an object such as {_EXAMPLE}", arguments)
     given = _by_own_names(arguments, cap, notes)
     if "pattern" not in given:
-        raise BadArguments(f"pattern is required. Send, for example, {EXAMPLE}.")
+        raise BadArguments(f"pattern is required. Send, for example, {_EXAMPLE}.")
 
     given = defaults._asdict() | given
-    max_results = _number("max_results", given["max_results"], 1)
+    max_results = _number("max_results", given["max_results"], least=1)
     if max_results > cap:
         notes.append(f"max_results was lowered to the cap of {cap}.")
     return Call(
         pattern=_globs("pattern", given["pattern"], notes),
         path=_paths(given["path"], notes),
-        exclude=tuple(filter(None, _globs("exclude", given["exclude"], notes))),
+        exclude=tuple(glob for glob in _globs("exclude", given["exclude"], notes) if glob),
         order=_order(given["order"]),
-        max_depth=None if given["max_depth"] is None else _number("max_depth", given["max_depth"], 1),
+        max_depth=None if given["max_depth"] is None else _number("max_depth", given["max_depth"], least=1),
         follow_symlinks=_boolean("follow_symlinks", given["follow_symlinks"]),
         case_sensitive=_boolean("case_sensitive", given["case_sensitive"]),
         respect_git_ignore=_boolean("respect_git_ignore", given["respect_git_ignore"]),
         max_results=min(max_results, cap),
-        offset=_number("offset", given["offset"], 0),
+        offset=_number("offset", given["offset"], least=0),
     )
 
 
 def _by_own_names(arguments: Mapping[object, object], cap: int, notes: list[str]) -> dict[str, Any]:
     """The arguments that have a value, under the names that this tool gives them."""
-    unknown = [str(name) for name in arguments if name not in (*NAMES, *_OTHER_NAMES, *_ADDED_BY_CLIENTS)]
+    unknown = [str(name) for name in arguments if name not in _KNOWN_NAMES]
     if unknown:
-        notes.append(f"Ignored the unknown argument {quoted_all(unknown)}. The valid ones are: {', '.join(NAMES)}.")
+        valid = ", ".join(ARGUMENT_NAMES)
+        notes.append(f"Ignored the unknown argument {quoted_all(unknown)}. The valid ones are: {valid}.")
 
-    given: dict[str, Any] = {name: arguments[name] for name in NAMES if _has_value(name, arguments.get(name))}
+    given: dict[str, Any] = {name: arguments[name] for name in ARGUMENT_NAMES if _has_value(name, arguments.get(name))}
     for other_name, name in _OTHER_NAMES.items():
         value = arguments.get(other_name)
         if not _has_value(name, value) or value == given.get(name):
             continue
-        if name == "exclude":
+        if name == "exclude":  # Excludes add up, under whichever names they come.
             value = _globs(name, given.get(name, ()), notes) + _globs(other_name, value, notes)
-        elif name in given and given[name] not in NOTHING:
-            if name == "path" and value not in NOTHING:
+        elif name in given and given[name] not in NO_VALUE:
+            if name == "path" and value not in NO_VALUE:
                 raise BadArguments(f"Send either path or {other_name}, not both.")
             notes.append(f"Ignored {other_name}, since {name} is given.")
             continue
@@ -92,14 +98,16 @@ def _by_own_names(arguments: Mapping[object, object], cap: int, notes: list[str]
 
 
 def _has_value(name: str, value: object) -> bool:
-    # A file or folder may really be called "null", so only a look at the disk can tell for those two.
-    return value is not None and (name in ("pattern", "path") or value not in NOTHING)
+    # A file or folder may really be called "null", so for `pattern` and `path` only a query can tell what is meant.
+    return value is not None and (name in ("pattern", "path") or value not in NO_VALUE)
 
 
 def _described(value: object) -> str:
+    """How an error message refers to a wrong value, which may be of any size."""
     if isinstance(value, str):
         return quoted(value)
-    if value is None or isinstance(value, bool | float) or (isinstance(value, int) and abs(value) < 10**30):
+    is_a_short_integer = isinstance(value, int) and abs(value) < 10**30
+    if value is None or isinstance(value, bool | float) or is_a_short_integer:
         return json.dumps(value)
     return {list: "that list", int: "that number"}.get(type(value), "an object")
 
@@ -109,10 +117,11 @@ def _wrong(name: str, wanted: str, value: object) -> BadArguments:
 
 
 def _from_json(value: object) -> object:
-    if isinstance(value, str):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
-    return value
+    """Parse JSON text. Any other value comes back as it is."""
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return value
 
 
 def _is_list_of_strings(value: object) -> bool:
@@ -120,9 +129,9 @@ def _is_list_of_strings(value: object) -> bool:
 
 
 def _strings(name: str, wanted: str, value: object, notes: list[str]) -> tuple[str, ...]:
-    """Accept one string, a list of them, or such a list as JSON text."""
+    """Accept one string, a list of strings, or such a list as JSON text."""
     if isinstance(value, str):
-        # `[12]` is valid JSON too, but only a list of strings is taken for one.
+        # The glob `[12]` is valid JSON too, so a text counts as JSON only if it gives a list of strings.
         parsed = _from_json(value) if value.lstrip().startswith("[") else None
         if not _is_list_of_strings(parsed):
             return (value,)
@@ -142,7 +151,7 @@ def _paths(value: object, notes: list[str]) -> tuple[str, ...]:
     paths = _strings("path", wanted, value, notes)
     if len(paths) > MOST_PATHS or any("\0" in path or len(path) > _LONGEST_PATH for path in paths):
         raise _wrong("path", wanted, value)
-    return tuple(dict.fromkeys(filter(None, paths)))
+    return tuple(dict.fromkeys(path for path in paths if path))
 
 
 def _order(value: object) -> ToolOrder:
@@ -161,7 +170,8 @@ def _boolean(name: str, value: object) -> bool:
     return _BOOLEANS[word]
 
 
-def _number(name: str, value: object, least: int) -> int:
+def _number(name: str, value: object, *, least: int) -> int:
+    """Accept a whole number, also when it is written as `5.0`, `"5"` or `"5.0"`."""
     number = value
     if isinstance(value, str):
         digits = re.fullmatch(r"\+?([0-9]{1,30})(?:\.0*)?", value.strip())

@@ -1,19 +1,22 @@
-"""What a model is told about the tool, in each vendor's form. It reads this on every turn, so it is kept short."""
+"""What a model is told about the tool, in each vendor's form. A model reads it on every turn, so keep it short."""
 
 import re
 from typing import Literal, TypeAlias, get_args
 
-from aioglob._tool.request.call import Call, ErrorCode, Json, ToolOrder
+from aioglob._tool.request.call import Call, Json, ToolOrder
 
 DISPLAY_NAME = "Find files"
 
 Vendor: TypeAlias = Literal["anthropic", "bedrock", "openai", "openai-responses", "gemini", "mcp"]
+ErrorCode: TypeAlias = Literal[
+    "invalid_arguments", "invalid_pattern", "outside_root", "not_found", "not_a_directory", "internal"
+]
 
 
-def description(workspace: str) -> str:
-    """The tool's description. `workspace` is what the roots are called."""
+def description(workspace_name: str) -> str:
+    """The text that tells a model what the tool does."""
     return f"""\
-Find files by name with a glob pattern, within {workspace}. Fast on any size of tree; does not read contents.
+Find files by name with a glob pattern, within {workspace_name}. Fast on any size of tree; does not read contents.
 
 - {{"pattern": "**/*.py"}}: every Python file. "*.py" is the top level only.
 - {{"pattern": "**/*.{{ts,tsx}}", "path": "web", "exclude": ["*.test.*"]}}
@@ -27,8 +30,8 @@ The answer says what it left out."""
 def input_schema(defaults: Call, cap: int) -> Json:
     """The JSON Schema of a call. It allows further properties, because some clients add their own.
 
-    It has no union, for which Vertex AI is reported to refuse a whole request. So it says nothing of the lists
-    that `pattern` and `path` also take.
+    Vertex AI is reported to refuse a whole request if a schema has a union of types. So this schema does not say
+    that `pattern` and `path` may also be lists.
     """
 
     def boolean(name: str) -> Json:
@@ -39,8 +42,10 @@ def input_schema(defaults: Call, cap: int) -> Json:
         "properties": {
             "pattern": {"type": "string", "description": "A glob, relative to path: *, ?, [abc], {a,b}, **."},
             "path": {"type": "string", "description": "A folder or file to search. Default: the whole workspace."},
-            "exclude": _list_of({"type": "string"})
-            | {"description": "Globs to leave out. One without a slash applies at any depth."},
+            "exclude": {
+                **_list_of({"type": "string"}),
+                "description": "Globs to leave out. One without a slash applies at any depth.",
+            },
             "order": {
                 "type": "string",
                 "enum": list(get_args(ToolOrder)),
@@ -71,34 +76,41 @@ def _list_of(items: Json) -> Json:
 
 def output_schema() -> Json:
     """The JSON Schema of an answer's `data`."""
-    text, whole, boolean = {"type": "string"}, {"type": "integer"}, {"type": "boolean"}
-    whole_or_null, text_or_null = {"type": ["integer", "null"]}, {"type": ["string", "null"]}
-    flags = dict.fromkeys(("is_dir", "is_symlink", "is_ignored"), boolean)
-    result = _object({"path": text, "size": whole_or_null, "modified": text_or_null}, flags)
-    texts = [text, _list_of(text)]
-    read_as = _object({"pattern": {"anyOf": texts}, "path": {"anyOf": [*texts, {"type": "null"}]}, "exclude": texts[1]})
+    text = {"type": "string"}
+    integer = {"type": "integer"}
+    boolean = {"type": "boolean"}
+    null = {"type": "null"}
+    integer_or_null = {"type": ["integer", "null"]}
+    text_or_null = {"type": ["string", "null"]}
+    texts = _list_of(text)
+    result = _object(
+        required={"path": text, "size": integer_or_null, "modified": text_or_null},
+        optional={"is_dir": boolean, "is_symlink": boolean, "is_ignored": boolean},
+    )
+    read_as = _object({"pattern": {"anyOf": [text, texts]}, "path": {"anyOf": [text, texts, null]}, "exclude": texts})
+    error = _object({"code": {"type": "string", "enum": list(get_args(ErrorCode))}, "message": text})
     return _object(
-        {
+        required={
             "results": _list_of(result),
-            "matched_count": whole,
-            "total": whole_or_null,
+            "matched_count": integer,
+            "total": integer_or_null,
             "truncated": boolean,
             "timed_out": boolean,
-            "searched": _list_of(text),
-            "read_as": {"anyOf": [read_as, {"type": "null"}]},
+            "searched": texts,
+            "read_as": {"anyOf": [read_as, null]},
             "order": text_or_null,
-            "ignored_files": whole,
-            "ignored_dirs": _list_of(text),
+            "ignored_files": integer,
+            "ignored_dirs": texts,
             "problems": _list_of(_object({"path": text, "cause": text})),
-            "suggestions": _list_of(text),
-            "notes": _list_of(text),
+            "suggestions": texts,
+            "notes": texts,
         },
-        {"error": _object({"code": {"type": "string", "enum": list(get_args(ErrorCode))}, "message": text})},
+        optional={"error": error},
     )
 
 
 def checked_name(name: object) -> str:
-    """Accept a tool name that every vendor does. Otherwise it would fail only at the first request."""
+    """Accept only a tool name that every vendor accepts. A bad name would otherwise fail at the first request."""
     if not isinstance(name, str):
         raise TypeError(f"name must be a string, not {name!r}")
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", name):
@@ -107,13 +119,15 @@ def checked_name(name: object) -> str:
 
 
 def _strict(schema: Json, vendor: Vendor) -> Json:
-    """The schema as a vendor's strict mode takes it. None of those modes allows further properties or `minimum`."""
-    if vendor == "gemini":  # Its strict mode is set on the request, and its dialect has a word of its own for null.
+    """Fit a schema to a vendor's strict mode."""
+    if vendor == "gemini":  # Gemini's strict mode is set on the request, and its schemas have their own word for null.
         optional = {name: shape for name, shape in schema["properties"].items() if name not in schema["required"]}
         nullable = {name: shape | {"nullable": True} for name, shape in optional.items()}
         return schema | {"properties": schema["properties"] | nullable}
-    # OpenAI demands every argument, so there an optional one may be null. The others allow only 16 such unions.
-    demands_all, properties = vendor in ("openai", "openai-responses"), {}
+    # The other strict modes allow neither further properties nor `minimum`. OpenAI also demands every argument, so
+    # there an optional argument may be null instead. The remaining vendors allow only 16 such unions, and get none.
+    demands_all = vendor in ("openai", "openai-responses")
+    properties = {}
     for name, shape in schema["properties"].items():
         kind = {key: value for key, value in shape.items() if key not in ("description", "minimum")}
         if demands_all and name not in schema["required"]:
@@ -123,7 +137,7 @@ def _strict(schema: Json, vendor: Vendor) -> Json:
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
-def definition(vendor: Vendor, name: str, description: str, schema: Json, strict: bool) -> Json:
+def definition(vendor: Vendor, name: str, description: str, schema: Json, *, strict: bool) -> Json:
     """Wrap a tool's name, description and schema as a vendor's API takes them."""
     common = {"name": name, "description": description}
     mode = {"strict": True} if strict else {}
@@ -141,12 +155,12 @@ def definition(vendor: Vendor, name: str, description: str, schema: Json, strict
         case "gemini":
             return {**common, "parameters": schema}
         case "mcp":
-            hints = {"readOnlyHint": True, "destructiveHint": False, "idempotentHint": True, "openWorldHint": False}
+            effects = {"readOnlyHint": True, "destructiveHint": False, "idempotentHint": True, "openWorldHint": False}
             return {
                 **common,
                 "title": DISPLAY_NAME,
                 "inputSchema": schema,
                 "outputSchema": output_schema(),
-                "annotations": hints,
+                "annotations": effects,
             }
     raise ValueError(f"the vendor must be one of {', '.join(get_args(Vendor))}, not {vendor!r}")
