@@ -1,0 +1,107 @@
+"""The notes that say what a slightly different call would find, which can save the model a second try.
+
+A function that makes a note returns a list, which is empty if there is nothing to say.
+"""
+
+from aioglob._model.results import Result
+from aioglob._tool.repair import spelling
+from aioglob._tool.repair.outcomes import Found, Refused
+from aioglob._tool.repair.queries import Queries
+from aioglob._tool.request import globs
+from aioglob._tool.request.call import Call
+from aioglob._tool.wording import sentences, some_of
+
+_MOST_FOLDERS_SEEN = 100
+
+
+def suggest(queries: Queries, call: Call) -> str | None:
+    """Write "Try {...}" for a call that is known to have matches, unless that would give away the root's path."""
+    arguments = queries.workspace.without_root(call)._replace(offset=0).as_json(queries.defaults)
+    return f"Try {arguments}" if queries.workspace.scrubbed(arguments) == arguments else None
+
+
+async def suggest_if_it_works(queries: Queries, *calls: Call) -> str | None:
+    """Suggest the first of the calls that finds something, if any does."""
+    for call in calls:
+        if await queries.finds_something(call):
+            return suggest(queries, call)
+    return None
+
+
+async def beside_matches(queries: Queries, call: Call, result: Result) -> list[str]:
+    """Gather the advice for an answer that has matches. If time runs out, the notes made by then are kept."""
+    notes = ignored_matches(queries, call, result)
+
+    async def add_notes_that_take_a_query() -> None:
+        notes.extend(await _contents_of_a_folder(queries, call, result))
+        notes.extend(await matching_folders(queries, call))
+        notes.extend(await _deeper_matches(queries, call, result))
+
+    if not result.timed_out and not call.offset and globs.is_short(call.pattern):
+        await queries.in_time(add_notes_that_take_a_query(), default=None)
+    return notes
+
+
+def ignored_matches(queries: Queries, call: Call, result: Result) -> list[str]:
+    """Say how to list the ignored matches, if a pattern spells out the start of their names.
+
+    A model that asks for `.env*` wants the ignored files. A model whose `*.js` also matches build output does not.
+    """
+    first_characters = [globs.last_segment(pattern)[:1] for pattern in globs.alternatives(call.pattern)]
+    if not result.ignored_files or all(globs.looks_wild(character) for character in first_characters):
+        return []
+    suggestion = suggest(queries, call._replace(respect_git_ignore=False))
+    return [f"The ignored ones can be listed too. {suggestion}"] if suggestion else []
+
+
+async def matching_folders(queries: Queries, call: Call) -> list[str]:
+    """Name the folders that match a pattern for files, since the files in those folders may be what is wanted."""
+    folder_patterns = [
+        f"{pattern}/"
+        for pattern in globs.alternatives(call.pattern)
+        if globs.looks_wild(pattern) and globs.after_last_slash(pattern) not in ("", "*", "**", ".", "..")
+    ]
+    if not folder_patterns:
+        return []
+    for_folders = call._replace(pattern=(*folder_patterns, *globs.negations(call.pattern)))
+    outcome = await queries.probe(for_folders, order="path", limit=_MOST_FOLDERS_SEEN)
+    if not isinstance(outcome, Found):
+        return []
+    highest_first = sorted(outcome.result, key=lambda folder: folder.relative.count("/"))
+    names = [queries.workspace.brief(folder.path) + "/" for folder in highest_first]
+    return [f"Folders that match: {some_of(names, total=outcome.result.total)}."]
+
+
+async def _contents_of_a_folder(queries: Queries, call: Call, result: Result) -> list[str]:
+    """Suggest `src/*` for `src/`, since a model that names a folder usually wants what is in the folder."""
+    pattern = call.pattern[0]
+    if not pattern.endswith("/") or result.total != 1 or globs.looks_wild(pattern):
+        return []
+    suggestion = await suggest_if_it_works(queries, call._replace(pattern=(f"{pattern}*",)))
+    return [f"A trailing slash asks for the folder itself, not for what is in it. {suggestion}"] if suggestion else []
+
+
+async def _deeper_matches(queries: Queries, call: Call, result: Result) -> list[str]:
+    """Say how many more matches a pattern like `*.py` would find at any depth."""
+    deep = call._replace(pattern=tuple(_at_any_depth(pattern) for pattern in call.pattern))
+    lists_folders = globs.implied_folder_patterns(call) or globs.explicit_folder_patterns(call)
+    if deep == call or call.max_depth is not None or result.total is None or lists_folders:
+        return []
+    combined = await queries.probe(call._replace(pattern=call.pattern + deep.pattern), order="none", limit=None)
+    if isinstance(combined, Refused):
+        return []
+    more = len(combined.result) - result.total
+    if more <= 0:
+        return []
+    amount = f"At least {more}" if combined.result.total is None else str(more)
+    verb = "lies" if more == 1 else "lie"
+    return [sentences(f"{amount} more {verb} deeper.", suggest(queries, deep))]
+
+
+def _at_any_depth(pattern: str) -> str:
+    """Turn `src/*.py` into `src/**/*.py`. A listing such as `src/*`, or a path such as `src/a.py`, is meant as is."""
+    folder, slash, name = pattern.rpartition("/")
+    is_definite = name in ("", "*") or "{" in folder or (slash and not globs.looks_wild(name))
+    if "**" in pattern or is_definite or globs.is_negated(pattern):
+        return spelling.GLUED_STARS.apply(pattern)[0]  # Only `**.py` changes, into `**/*.py`.
+    return f"{folder}{slash}**/{name}"
