@@ -14,7 +14,7 @@ import pytest
 from support.helpers import IS_WINDOWS, eventually, linux_only, make, posix_only, seeds
 from support.watching import aged, opened
 
-from aioglob._cli.command import special_to_cmd
+from aioglob._cli.system import special_to_cmd
 
 HANDLER = """
 import os, sys, time

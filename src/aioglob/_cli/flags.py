@@ -1,17 +1,14 @@
-"""The flags of the `aioglob` command, and what they mean for the search."""
+"""The flags of the `aioglob` command. `request.py` works out what they ask for together."""
 
 import argparse
-import os
 import re
-import stat
-import sys
 import time
 from datetime import datetime
-from typing import Any, NamedTuple, get_args
+from typing import get_args
 
 from aioglob._cli.command import Command
 from aioglob._cli.terminal import Parser, new_parser
-from aioglob._model.options import FindOptions, Kind, Order
+from aioglob._model.options import Kind, Order
 
 _EXAMPLES = """\
 examples (quote patterns, or the shell expands them):
@@ -24,25 +21,24 @@ examples (quote patterns, or the shell expands them):
 
 exit status: 0 matches, 1 none, 2 error or timeout"""
 
-_BYTES = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
-_WATCH_OPTIONS = ("initial", "settle", "debounce", "patience", "poll_interval")
-_PIPES = (stat.S_IFIFO, stat.S_IFSOCK)
-_NOT_FOR_A_WATCH = ("limit", "timeout", "order", "recent_within")
+_BYTES_PER_UNIT = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
+_SECONDS_PER_UNIT = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
 def _size(text: str) -> int:
-    parts = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([kmgt])i?)?b?", text.lower())
-    if not parts:
+    """Read a size such as `500`, `10k` or `1.5 MiB` as a number of bytes."""
+    size = re.fullmatch(r"(?P<number>\d+(?:\.\d+)?) ?(?:(?P<unit>[kmgt])i?)?b?", text.lower())
+    if not size:
         raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 500, 10k or 1.5M")
-    return int(float(parts[1]) * _BYTES[parts[2] or ""])
+    return int(float(size["number"]) * _BYTES_PER_UNIT[size["unit"] or ""])
 
 
 def _moment(text: str) -> float:
-    age = re.fullmatch(r"(\d+(?:\.\d+)?)([smhdw])", text)
+    """Read an age such as `2h`, a timestamp, or an ISO date as seconds since 1970."""
+    age = re.fullmatch(r"(?P<number>\d+(?:\.\d+)?)(?P<unit>[smhdw])", text)
     if age:
-        return time.time() - float(age[1]) * _SECONDS[age[2]]
-    if re.fullmatch(r"\d{9,}(\.\d+)?", text):
+        return time.time() - float(age["number"]) * _SECONDS_PER_UNIT[age["unit"]]
+    if re.fullmatch(r"\d{9,}(\.\d+)?", text):  # Eight digits are a date, as in 20260131.
         return float(text)
     try:
         return datetime.fromisoformat(text).timestamp()
@@ -52,12 +48,23 @@ def _moment(text: str) -> float:
 
 
 def make_parser() -> Parser:
-    """The command's parser. An option that is not given is left out, so that the library's default holds."""
+    """Make the command's parser.
+
+    A flag that stands for an option of the library has that option's name as its `dest`. If such a flag is not given,
+    `argparse.SUPPRESS` leaves it out of the parsed flags, so that the library's default holds.
+    """
     parser = new_parser("aioglob", "Find files by glob pattern, as git sees them.", _EXAMPLES)
     add = parser.add_argument
     add("pattern", nargs="?", metavar="PATTERN", help="'*.py' is the top level only, '**/*.py' any depth")
     add("roots", nargs="*", default=[], metavar="ROOT", help="folders to search (default: the current one)")
+    _add_query_flags(parser)
+    _add_watch_flags(parser)
+    _add_scanner_flags(parser)
+    _add_output_flags(parser)
+    return parser
 
+
+def _add_query_flags(parser: Parser) -> None:
     add = parser.add_argument_group("query", argument_default=argparse.SUPPRESS).add_argument
     add("-e", "--extension", dest="extensions", action="append", metavar="EXT", help="only this extension (repeatable)")
     add("--path", action="append", metavar="DIR", help="search this folder of the roots (repeatable)")
@@ -81,6 +88,8 @@ def make_parser() -> Parser:
     add("--recent-within", type=float, metavar="SECONDS", help="what counts as recent (default: a day)")
     add("--stat", action="store_true", help="show each match's size and time")
 
+
+def _add_watch_flags(parser: Parser) -> None:
     add = parser.add_argument_group("watching", argument_default=argparse.SUPPRESS).add_argument
     add("--watch", action="store_true", default=False, help="print changes as they come, until interrupted")
     add("--no-initial", dest="initial", action="store_false", help="leave out the files that already exist")
@@ -98,6 +107,8 @@ def make_parser() -> Parser:
         help="for folders without events (default: 1, or more if slow)",
     )
 
+
+def _add_scanner_flags(parser: Parser) -> None:
     add = parser.add_argument_group("scanner").add_argument
     add("--deny", action="append", default=[], metavar="RULE", help="hide by a gitignore rule (repeatable)")
     add(
@@ -109,6 +120,8 @@ def make_parser() -> Parser:
     )
     add("--workers", type=int, metavar="N", help="most reader threads")
 
+
+def _add_output_flags(parser: Parser) -> None:
     output = parser.add_argument_group("output")
     formats = output.add_mutually_exclusive_group()
     formats.add_argument("-0", "--null", action="store_true", help="end each path with NUL, for xargs -0")
@@ -117,74 +130,3 @@ def make_parser() -> Parser:
     output.add_argument(
         "--why", nargs="+", action="extend", metavar="PATH", help="say why each PATH is visible or hidden"
     )
-    return parser
-
-
-class Request(NamedTuple):
-    """What the command is to do."""
-
-    pattern: str
-    roots: list[str]
-    """As they were typed, since matches are printed under them."""
-    options: dict[str, Any]
-    """The keyword arguments for the library."""
-    paths_to_explain: tuple[str, ...] = ()
-
-
-def read_request(parser: Parser, flags: argparse.Namespace) -> Request:
-    """Work out what was meant, or exit with a message."""
-    given = vars(flags)
-    if flags.why:
-        return _explanation_request(flags)
-    pattern, roots = flags.pattern, flags.roots
-    if "extensions" in given and (pattern is None or os.path.isdir(pattern)):
-        pattern, roots = "**", [*filter(None, [pattern]), *roots]
-    if pattern is None:
-        parser.error("a PATTERN is needed")
-    misplaced = _NOT_FOR_A_WATCH if flags.watch else (*_WATCH_OPTIONS, "since", "exec")
-    for name in [name for name in misplaced if given.get(name) is not None]:
-        flag = "--no-initial" if name == "initial" else "--" + name.replace("_", "-")
-        parser.error(f"{flag} {'does not work with' if flags.watch else 'needs'} --watch")
-    if flags.since and not flags.exec and stat.S_IFMT(os.fstat(sys.stdout.fileno()).st_mode) in _PIPES:
-        parser.error("--since cannot tell whether the reader of a pipe has handled a file, so use --exec COMMAND")
-
-    options = {name: given[name] for name in (*FindOptions.__annotations__, *_WATCH_OPTIONS) if name in given}
-    if flags.unrestricted:
-        options |= {"respect_git_ignore": False, "respect_skip_dirs": False}
-    if not roots and "path" not in options:
-        pattern, roots = _with_its_own_root(pattern, has_deny_rules=bool(flags.deny))
-    return Request(pattern, roots or ["."], options)
-
-
-def _is_inside(path: str, folder: str) -> bool:
-    return os.path.join(os.path.abspath(path), "").startswith(os.path.join(os.path.abspath(folder), ""))
-
-
-def _with_its_own_root(pattern: str, has_deny_rules: bool) -> tuple[str, list[str]]:
-    """A pattern that leaves the current folder gets its leading plain folders as its root."""
-    text = pattern.replace(os.sep, "/")
-    if text.startswith("~/") and not os.path.lexists("~"):
-        text = os.path.expanduser("~").replace(os.sep, "/") + text[1:]
-    plain = re.match(r"[^*?\[{(\\!]*/", text)
-    if not plain or _is_inside(plain[0], "."):
-        return pattern, []
-    root = plain[0]
-    if has_deny_rules:  # Rules apply from the root down, so the root must not lie inside what they deny.
-        root = re.match(r"(?:\.\.?/)+|[^/]*/", root)[0]  # type: ignore[index]
-    return text[len(root) :] or ".", [root]
-
-
-def _explanation_request(flags: argparse.Namespace) -> Request:
-    """Tell paths from roots. After a search that missed, people add `--why` to the same command, pattern and all."""
-    first, *others = flags.why
-    paths, roots = [first], []
-    for word in others:
-        holds_first = _is_inside(first, word) or os.path.lexists(os.path.join(word, first))
-        if os.path.isdir(word) and (holds_first or not _is_inside(word, ".")):
-            roots.append(word)
-        elif not set(word) & set("*?") or os.path.lexists(word):
-            paths.append(word)
-    if flags.pattern and not set(flags.pattern) & set("*?") and not os.path.isfile(flags.pattern):
-        roots.append(flags.pattern)
-    options = {"respect_search_rules": "respect_search_rules" in flags}
-    return Request("", [*roots, *flags.roots] or ["."], options, paths_to_explain=tuple(paths))

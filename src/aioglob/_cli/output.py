@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import errno
 import json
 import os
 import sys
@@ -10,12 +9,14 @@ from collections.abc import Awaitable, Callable, Iterable
 from datetime import datetime
 from itertools import islice
 
-from aioglob._cli.flags import Request
+from aioglob._cli import system
+from aioglob._cli.request import Request
 from aioglob._cli.terminal import ERASE_LINE
 from aioglob._model.match import Match
 from aioglob._model.text import printable
 
-_QUIET_SECONDS = 0.5
+_SECONDS_BEFORE_STATUS = 0.5
+_SECONDS_BETWEEN_STATUSES = 0.1
 _MATCHES_PER_WRITE = 4096
 
 
@@ -24,16 +25,21 @@ def warn(message: str) -> None:
     print(f"aioglob: {printable(message)}", file=sys.stderr)
 
 
-def _usable(root: str) -> str:
-    return os.path.normpath(root if os.path.lexists(root) else os.path.expanduser(root))
+def _prefix_for(typed_root: str) -> str:
+    """What to print before the relative paths of a root, so that they can be opened from the current folder."""
+    if not os.path.lexists(typed_root):
+        typed_root = os.path.expanduser(typed_root)
+    folder = os.path.normpath(typed_root)
+    return "" if folder == "." else os.path.join(folder, "")
 
 
 def _size_and_time(match: Match) -> str:
+    """The two columns of `--stat`, each with a tab after it."""
     if match.size is None or match.mtime is None:
         return "-\t-\t"
     try:
         return f"{match.size}\t{datetime.fromtimestamp(match.mtime).isoformat(timespec='seconds')}\t"
-    except (OverflowError, OSError, ValueError):  # No calendar holds this time.
+    except (OverflowError, OSError, ValueError):  # The time is out of the range of `datetime`.
         return f"{match.size}\t{match.mtime}\t"
 
 
@@ -43,81 +49,98 @@ def _json_lines(batch: list[Match], paths: list[str], change: str | None) -> lis
     for match, path in zip(batch, paths, strict=True):
         row = match.as_dict()
         row["path"] = path
-        rows.append({"change": change} | row if change else row)
-    # One call for all rows is three times as fast as one for each. JSON escapes every NUL in a name, so with NUL as
-    # the separator it is safe to tell the rows apart afterwards.
-    text = json.dumps(rows, separators=("\0", ": "))[1:-1]
-    return text.replace("}\0{", "}\n{").replace("\0", ", ").split("\n")
+        if change:
+            row = {"change": change} | row
+        rows.append(row)
+    # One call of `dumps` for all rows is three times as fast as one call for each row. NUL stands in for the comma,
+    # because JSON escapes every NUL in a name. So `}`, NUL, `{` occurs between two rows and nowhere else.
+    array = json.dumps(rows, separators=("\0", ": "))
+    without_brackets = array[1:-1]
+    one_row_a_line = without_brackets.replace("}\0{", "}\n{")
+    return one_row_a_line.replace("\0", ", ").split("\n")
 
 
 class Output:
-    """Writes matches, and shows a progress line while none come. `roots` are the request's, made absolute."""
+    """Writes matches to standard output, and shows a status line on standard error between the writes.
+
+    `write` takes bytes and returns how many it has written. `absolute_roots` are the request's roots, in their order.
+    """
 
     def __init__(
         self,
         write: Callable[[bytes], Awaitable[int]],
         flags: argparse.Namespace,
         request: Request,
-        roots: Iterable[str],
+        absolute_roots: Iterable[str],
     ) -> None:
         self._write = write
         self._flags = flags
-        typed = dict(zip(roots, map(_usable, request.roots), strict=True))
-        self._prefixes = {root: "" if text == "." else os.path.join(text, "") for root, text in typed.items()}
-        self._shows_stats = request.options.get("stat", False)
+        self._prefixes = {root: _prefix_for(typed) for root, typed in zip(absolute_roots, request.roots, strict=True)}
+        self._shows_size_and_time = request.options.get("stat", False)
         self._is_terminal = sys.stdout.isatty()
-        self._shows_progress = False
+        self._is_status_shown = False
         self._is_writing = False
         self.count = 0
-        self.escaped_a_name = False
+        """How many matches have been written."""
+        self.has_escaped_a_name = False
+        """Whether some path was written with escapes, and so cannot be opened as it is shown."""
 
     async def write(self, text: str) -> None:
         """Write to standard output, without blocking the loop on a full pipe."""
-        self.erase_progress()
+        self.erase_status()
         self._is_writing = True
-        rest = os.fsencode(text)
+        unwritten = os.fsencode(text)
         try:
-            while rest:
-                rest = rest[await self._write(rest) :]
+            while unwritten:
+                written = await self._write(unwritten)
+                unwritten = unwritten[written:]
         except OSError as error:
-            if sys.platform == "win32" and error.errno == errno.EINVAL:  # That is Windows' word for a closed pipe.
+            if system.is_closed_pipe_in_disguise(error):
                 raise BrokenPipeError from error
             raise
         self._is_writing = False
 
-    async def matches(self, matches: Iterable[Match], change: str | None = None) -> None:
-        """Write matches. A watch gives the kind of change too."""
+    async def write_matches(self, matches: Iterable[Match], change: str | None = None) -> None:
+        """Write a line for each match. A watch also passes the kind of `change`, such as "added"."""
+        line_end = "\0" if self._flags.null else "\n"
         remaining = iter(matches)
-        end = "\0" if self._flags.null else "\n"
-        for batch in iter(lambda: list(islice(remaining, _MATCHES_PER_WRITE)), []):
+        while batch := list(islice(remaining, _MATCHES_PER_WRITE)):
             self.count += len(batch)
-            await self.write(end.join([*self._lines(batch, change), ""]))
+            await self.write(line_end.join(self._lines(batch, change)) + line_end)
 
     def _lines(self, batch: list[Match], change: str | None) -> list[str]:
         paths = [self._prefixes[match.root] + match.relative.replace("/", os.sep) for match in batch]
+        # Another program would take a path that starts with a dash for an option.
         paths = [os.path.join(".", path) if path[0] == "-" else path for path in paths]
         if self._flags.json:
             return _json_lines(batch, paths, change)
-        if not self._flags.null and not "".join(paths).isprintable():
-            # A program gets each name byte for byte, unless it would pass for two lines.
-            shown = [printable(path) if self._is_terminal or "\n" in path or "\r" in path else path for path in paths]
-            self.escaped_a_name |= shown != paths
-            paths = shown
-        if self._shows_stats:
-            paths = [_size_and_time(match) + path for match, path in zip(batch, paths, strict=True)]
-        return [f"{change}\t{path}" for path in paths] if change else paths
+        lines = paths if self._flags.null else self._escaped(paths)
+        if self._shows_size_and_time:
+            lines = [_size_and_time(match) + line for match, line in zip(batch, lines, strict=True)]
+        if change:
+            lines = [f"{change}\t{line}" for line in lines]
+        return lines
 
-    async def show_progress(self, status: Callable[[], str]) -> None:
-        """On a terminal, keep a line of status up to date until this is cancelled."""
-        await asyncio.sleep(_QUIET_SECONDS)
+    def _escaped(self, paths: list[str]) -> list[str]:
+        """Escape what a terminal would act on. A program gets each path byte for byte, unless it has a line break."""
+        if "".join(paths).isprintable():
+            return paths
+        shown = [printable(path) if self._is_terminal or "\n" in path or "\r" in path else path for path in paths]
+        if shown != paths:
+            self.has_escaped_a_name = True
+        return shown
+
+    async def show_status(self, status: Callable[[], str]) -> None:
+        """If standard error is a terminal, keep the status line up to date until this coroutine is cancelled."""
+        await asyncio.sleep(_SECONDS_BEFORE_STATUS)
         while sys.stderr.isatty():
             if not self._is_writing:
                 print(f"{ERASE_LINE}searching... {status()}", end="", file=sys.stderr, flush=True)
-                self._shows_progress = True
-            await asyncio.sleep(0.1)
+                self._is_status_shown = True
+            await asyncio.sleep(_SECONDS_BETWEEN_STATUSES)
 
-    def erase_progress(self) -> None:
-        """Take the line of status away."""
-        if self._shows_progress:
+    def erase_status(self) -> None:
+        """Take the status line off the terminal."""
+        if self._is_status_shown:
             print(ERASE_LINE, end="", file=sys.stderr, flush=True)
-            self._shows_progress = False
+            self._is_status_shown = False

@@ -14,19 +14,23 @@ from aioglob._model.match import Match
 from aioglob._watch.report.changes import Changes
 
 SAVE_INTERVAL = 1.0
-"""The seconds between two saves within a batch."""
-_RESTS_PER_SAVE = 4
-"""A checkpoint of very many files is slow to write, so the interval is at least this many times as long."""
+"""The least number of seconds between two saves within a batch."""
+_INTERVAL_PER_SAVING_TIME = 4
+"""A checkpoint of very many files is slow to write. So the interval is also at least this multiple of the last save."""
 
 
 class Progress:
-    """The last batch, and the files that are yet to be handled. Without a `path`, nothing is saved."""
+    """The watch's last batch, and its *pending* files: the reported files that have yet to be handled.
+
+    Both are saved as a checkpoint in the file `path`. Without a `path`, nothing is saved.
+    """
 
     def __init__(self, path: str | None) -> None:
         self._path = path
         self._batch: Changes | None = None
         self._pending: dict[str, Match] = {}
         self._is_saved = True
+        self._has_tried_to_save = False
         self._is_failing = False
         self._next_save = 0.0
 
@@ -39,44 +43,54 @@ class Progress:
         return None
 
     def begin(self, batch: Changes, pending: Iterable[Match] = ()) -> None:
-        """Go on to a batch, and add its pending files to the earlier ones. A file that was removed is none."""
-        if batch or self._batch is None:
-            self._batch, self._is_saved = batch, False
-        for match in batch.removed if self._pending else ():
-            self._pending.pop(match.path, None)
-        self._pending.update((match.path, match) for match in pending)
+        """Go on to a batch. The files in `pending` become pending, and the files that the batch removes cease to be."""
+        if batch or self._batch is None:  # A later batch without changes is not worth a save.
+            self._batch = batch
+            self._is_saved = False
+        if self._pending:
+            for match in batch.removed:
+                self._pending.pop(match.path, None)
+        for match in pending:
+            self._pending[match.path] = match
 
     def mark_as_handled(self, match: Match) -> None:
-        """Note that a pending file need not come again."""
+        """Note that a pending file need not be reported again at the next start."""
         del self._pending[match.path]
         self._is_saved = False
 
     async def save_if_due(self) -> None:
-        """Save, unless that was done a moment ago."""
+        """Save, unless the last attempt to save was a moment ago."""
         if time.monotonic() >= self._next_save:
             await self.save()
 
     async def save(self) -> None:
-        """Write the checkpoint, if it has changed. Only the first attempt raises, since it shows a wrong path."""
+        """Write the checkpoint, if it has changed.
+
+        If the very first attempt fails, the path is probably wrong, and the `OSError` is raised. A later failure is
+        only a warning: the disk may be full for a while, or on Windows a backup may have the file open.
+        """
         if self._is_saved or self._batch is None or not self._path:
             return
         began = time.monotonic()
         try:
-            await _write(self._path, await self._batch.checkpoint(pending=self._pending.values()))
-        except OSError as error:  # The disk may be full for a while, or on Windows a backup may have the file open.
-            if not self._next_save:
+            checkpoint = await self._batch.checkpoint(pending=self._pending.values())
+            await _write_atomically(self._path, checkpoint)
+        except OSError as error:
+            if not self._has_tried_to_save:
                 raise
             if not self._is_failing:
                 warn(f"{self._path} could not be saved, and will be tried again: {error.strerror}")
             self._is_failing = True
         else:
-            self._is_saved, self._is_failing = True, False
-        now = time.monotonic()
-        self._next_save = now + max(SAVE_INTERVAL, _RESTS_PER_SAVE * (now - began))
+            self._is_saved = True
+            self._is_failing = False
+        self._has_tried_to_save = True
+        ended = time.monotonic()
+        self._next_save = ended + max(SAVE_INTERVAL, _INTERVAL_PER_SAVING_TIME * (ended - began))
 
 
-async def _write(path: str, checkpoint: bytes) -> None:
-    # Renaming it into place means that neither a kill nor a power cut can leave half a checkpoint.
+async def _write_atomically(path: str, checkpoint: bytes) -> None:
+    """Write a new file and rename it into place, so that neither a kill nor a power cut leaves half a checkpoint."""
     async with aiofiles.open(f"{path}.new", "wb") as new:
         await new.write(checkpoint)
         await new.flush()

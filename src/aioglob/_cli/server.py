@@ -1,4 +1,7 @@
-"""The `aioglob-mcp` command."""
+"""The `aioglob-mcp` command, which serves the agent tool over stdio or HTTP.
+
+`mcp` and `uvicorn` come with an optional extra. They are imported late, so that `main` can say how to install them.
+"""
 
 import argparse
 import ipaddress
@@ -8,7 +11,8 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from aioglob._cli.terminal import Parser, exit_at_once_on_interrupt, new_parser, run
+from aioglob._cli import system
+from aioglob._cli.terminal import Parser, exit_at_once_on_interrupt, new_parser
 from aioglob._model.errors import GlobError
 from aioglob._model.text import printable
 from aioglob._scanner import Scanner
@@ -16,7 +20,9 @@ from aioglob._tool.repair.spelling import path_of_url
 from aioglob._tool.tool import AGENT_IGNORE_FILES, GlobTool
 
 TOKEN_VARIABLE = "AIOGLOB_MCP_TOKEN"
+"""The environment variable that holds the bearer token for HTTP."""
 _TOOL_FLAGS = ("timeout", "default_results", "max_results", "paths", "case_sensitive", "respect_git_ignore")
+"""The flags that `GlobTool` takes under the same names. If a flag is not given, the tool's default holds."""
 _SECONDS_TO_CHECK_A_ROOT = 2
 _EXAMPLES = f"""\
 examples:
@@ -30,6 +36,13 @@ Any --host but loopback needs it."""
 
 def _parser() -> Parser:
     parser = new_parser("aioglob-mcp", "Serve the glob_search_files tool over MCP.", _EXAMPLES)
+    _add_general_flags(parser)
+    _add_tool_flags(parser)
+    _add_http_flags(parser)
+    return parser
+
+
+def _add_general_flags(parser: Parser) -> None:
     parser.add_argument(
         "roots", nargs="*", metavar="ROOT", help="folders or URLs to serve (default: the current folder)"
     )
@@ -56,6 +69,8 @@ def _parser() -> Parser:
     parser.add_argument("--workers", type=int, metavar="N", help="most reader threads")
     parser.add_argument("--no-cache", dest="cache", action="store_false", help="read the disk afresh for each call")
 
+
+def _add_tool_flags(parser: Parser) -> None:
     add = parser.add_argument_group("tool", argument_default=argparse.SUPPRESS).add_argument
     add("--timeout", type=float, metavar="SECONDS", help="deadline of a call (default: 0.8)")
     add("--default-results", type=int, metavar="N", help="results per call (default: 50)")
@@ -64,12 +79,13 @@ def _parser() -> Parser:
     add("--case-sensitive", action="store_true", help="tell upper from lower case, unless a call says otherwise")
     add("--no-git-ignore", dest="respect_git_ignore", action="store_false", help="list what git ignores, likewise")
 
+
+def _add_http_flags(parser: Parser) -> None:
     add = parser.add_argument_group("HTTP").add_argument
     add("--http", type=int, metavar="PORT", help="serve streamable HTTP instead of stdio")
     add("--host", default="127.0.0.1", help="address to listen on (default: %(default)s)")
     add("--allowed-host", action="append", default=[], metavar="NAME", help="another Host to accept (repeatable)")
     add("--allowed-origin", action="append", default=[], metavar="URL", help="let pages from there call (repeatable)")
-    return parser
 
 
 def _is_loopback(host: str) -> bool:
@@ -79,22 +95,38 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _present_roots(typed: list[str]) -> list[str]:
-    """The roots that are there. A missing one is a warning, unless all are missing."""
+def _is_at_or_above_home() -> bool:
+    """Whether the current folder is the user's home folder, or holds it."""
+    home = Path(os.path.expanduser("~")).resolve()
+    return home.is_relative_to(Path.cwd().resolve())
+
+
+def _present_roots(typed_roots: list[str]) -> list[str]:
+    """The roots that exist. Each missing root gives a warning, but if all are missing, the first error is raised."""
     present: list[str] = []
     errors: list[OSError] = []
-    for root in map(path_of_url, typed):
+    for typed in typed_roots:
+        root = path_of_url(typed)
         try:
             with Scanner(root, cache=False) as scanner:
-                scanner.find_sync(".", timeout=_SECONDS_TO_CHECK_A_ROOT)  # It matches nothing, but looks at the root.
+                # The pattern `.` matches nothing, but the query has to look at the root.
+                scanner.find_sync(".", timeout=_SECONDS_TO_CHECK_A_ROOT)
             present.append(root)
         except OSError as error:
             errors.append(error)
     if not present:
         raise errors[0]
-    for each in errors:
-        print(printable(f"aioglob-mcp: warning: left out {each.filename}: {each.strerror}"), file=sys.stderr)
+    for failure in errors:
+        print(printable(f"aioglob-mcp: warning: left out {failure.filename}: {failure.strerror}"), file=sys.stderr)
     return present
+
+
+def _make_tool(scanner: Scanner, flags: argparse.Namespace) -> GlobTool:
+    ignore_files = flags.ignore_file
+    if not flags.no_agent_ignore_files:
+        ignore_files = [*AGENT_IGNORE_FILES, *ignore_files]
+    settings = {name: value for name, value in vars(flags).items() if name in _TOOL_FLAGS}
+    return GlobTool(scanner, name="glob_search_files", ignore_files=ignore_files, **settings)
 
 
 async def _serve_stdio(tool: GlobTool, flags: argparse.Namespace) -> None:
@@ -113,20 +145,21 @@ async def _serve_http(tool: GlobTool, flags: argparse.Namespace, token: str | No
     from aioglob.mcp import create_app
 
     is_ipv6 = ":" in flags.host
-    own_names = ["127.0.0.1", "localhost", "[::1]", f"[{flags.host}]" if is_ipv6 else flags.host]
-    with socket.create_server(
-        (flags.host, flags.http), family=socket.AF_INET6 if is_ipv6 else socket.AF_INET
-    ) as listener:
+    family = socket.AF_INET6 if is_ipv6 else socket.AF_INET
+    host_in_url = f"[{flags.host}]" if is_ipv6 else flags.host
+    own_names = ["127.0.0.1", "localhost", "[::1]", host_in_url]
+    with socket.create_server((flags.host, flags.http), family=family) as listener:
         port = listener.getsockname()[1]
         app = create_app(
             tool,
             allowed_hosts=own_names + flags.allowed_host,
             allowed_origins=[f"http://{name}:{port}" for name in own_names] + flags.allowed_origin,
             token=token,
-            host_authenticates=token is None,  # This is so only on loopback, where the machine's users are trusted.
+            # `main` allows a server without a token only on loopback, where the machine's users are trusted.
+            host_authenticates=token is None,
             text_only=flags.text_only,
         )
-        os.write(2, f"aioglob-mcp: serving http://{own_names[-1]}:{port}/mcp\n".encode())
+        os.write(2, f"aioglob-mcp: serving http://{host_in_url}:{port}/mcp\n".encode())
         await uvicorn.Server(uvicorn.Config(app, log_level="warning")).serve([listener])
 
 
@@ -142,17 +175,13 @@ def main() -> None:
         parser.fail("the MCP server needs the extra: pip install 'aioglob[mcp]'")
     try:
         # Some clients start their servers in the home folder or in `/`, which nobody means to hand to a model.
-        if not flags.roots and Path(os.path.expanduser("~")).resolve().is_relative_to(Path.cwd().resolve()):
+        if not flags.roots and _is_at_or_above_home():
             parser.fail("the current folder is your home folder or above it, so give the ROOT to serve")
         roots = _present_roots(flags.roots or ["."])
-        with Scanner(
-            roots, deny=flags.deny, skip_dirs=flags.skip_dir, workers=flags.workers, cache=flags.cache
-        ) as scanner:
-            settings = {name: value for name, value in vars(flags).items() if name in _TOOL_FLAGS}
-            ignore_files = (
-                flags.ignore_file if flags.no_agent_ignore_files else [*AGENT_IGNORE_FILES, *flags.ignore_file]
-            )
-            tool = GlobTool(scanner, name="glob_search_files", ignore_files=ignore_files, **settings)
-            run(_serve_stdio(tool, flags) if flags.http is None else _serve_http(tool, flags, token))
+        scanner = Scanner(roots, deny=flags.deny, skip_dirs=flags.skip_dir, workers=flags.workers, cache=flags.cache)
+        with scanner:
+            tool = _make_tool(scanner, flags)
+            serving = _serve_stdio(tool, flags) if flags.http is None else _serve_http(tool, flags, token)
+            system.run_event_loop(serving)
     except (GlobError, OSError, OverflowError, ValueError) as error:
         parser.fail(error)

@@ -1,24 +1,21 @@
-"""What the two commands share: one-line errors, the event loop, and the handling of signals."""
+"""What the two commands share: errors that take one line, and the handling of signals."""
 
 import argparse
 import asyncio
 import os
 import signal
 import sys
-from collections.abc import Coroutine
-from typing import Any, NoReturn, TypeVar
+from typing import NoReturn
 
 import aioglob
+from aioglob._cli import system
 from aioglob._model.text import printable
 
-T = TypeVar("T")
-
 ERASE_LINE = "\r\x1b[K"
+"""Makes a terminal clear the line that the cursor is on."""
 
-if sys.platform == "win32":
-    _INTERRUPTS = (signal.SIGINT, signal.SIGBREAK)
-else:
-    _INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_STATUS_FOR_A_SIGNAL = 128
+"""A shell reports an end by a signal as this status plus the signal's number."""
 
 
 class Parser(argparse.ArgumentParser):
@@ -48,13 +45,16 @@ def exit_at_once_on_interrupt() -> None:
     def leave(*_: object) -> None:
         if sys.stderr.isatty():
             os.write(2, ERASE_LINE.encode())
-        os._exit(130)
+        os._exit(_STATUS_FOR_A_SIGNAL + signal.SIGINT)
 
     signal.signal(signal.SIGINT, leave)
 
 
 def catch_interrupts() -> asyncio.Future[int]:
-    """Keep Ctrl-C, SIGTERM and a closed terminal from ending the process. The future gets the first one's number."""
+    """Keep Ctrl-C, SIGTERM and a closed terminal from ending the process.
+
+    Returns a future whose result is the number of the first such signal.
+    """
     loop = asyncio.get_running_loop()
     interrupted: asyncio.Future[int] = loop.create_future()
 
@@ -66,24 +66,18 @@ def catch_interrupts() -> asyncio.Future[int]:
         if not loop.is_closed():
             loop.call_soon_threadsafe(set_number, number)
 
-    for number in _INTERRUPTS:
-        if signal.getsignal(number) is not signal.SIG_IGN:  # That is how `nohup` works.
+    for number in system.INTERRUPTS:
+        if signal.getsignal(number) is not signal.SIG_IGN:  # `nohup` has SIGHUP ignored, and it must stay so.
             signal.signal(number, on_signal)
     return interrupted
 
 
-def end_by(number: int) -> int:
-    """End the process by a signal that was caught, which systemd takes for a clean stop. Ctrl-C gives a status."""
+def end_by_signal(number: int) -> int:
+    """End the process by a signal that was caught earlier, because systemd takes such an end for a clean stop.
+
+    For Ctrl-C, and if the process survives the signal, this returns the exit status that stands for the signal.
+    """
     if number != signal.SIGINT:
         signal.signal(number, signal.SIG_DFL)
-        signal.raise_signal(number)  # This does nothing to the first process of a container.
-    return 128 + number
-
-
-def run(main: Coroutine[Any, Any, T]) -> T:
-    """Run a command's coroutine on uvloop. Windows and PyPy have no uvloop, and get asyncio's own loop."""
-    if sys.platform == "win32" or sys.implementation.name != "cpython":
-        return asyncio.run(main)
-    import uvloop
-
-    return uvloop.run(main)
+        signal.raise_signal(number)  # The first process of a container survives this.
+    return _STATUS_FOR_A_SIGNAL + number

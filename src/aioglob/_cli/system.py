@@ -1,0 +1,93 @@
+"""All that the commands do differently on Windows. No other file of `_cli/` asks which system it runs on.
+
+Each test spells out `sys.platform`, because that is the form in which a type checker understands it.
+"""
+
+import asyncio
+import errno
+import ntpath
+import os
+import re
+import signal
+import sys
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+if sys.platform == "win32":
+    INTERRUPTS = (signal.SIGINT, signal.SIGBREAK)
+else:
+    INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    """The signals that ask a process to end."""
+
+ESCAPE_CHARACTERS = "" if sys.platform == "win32" else "\\"
+"""What escapes the next character in the command of `--exec`. On Windows a backslash separates folders instead."""
+
+_SECONDS_TO_END = 5.0
+"""How long a process gets to end before it is killed. Docker gives the whole container ten seconds."""
+
+_SPECIAL_TO_CMD = re.compile(r'[&|<>^%!"\x00-\x1f]')
+_SPECIAL_TO_CMD_WITHOUT_QUOTES = re.compile(r"[(),;=\s]")
+
+
+def run_event_loop(main: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine on uvloop. Windows and PyPy have no uvloop, and get asyncio's own loop."""
+    if sys.platform == "win32" or sys.implementation.name != "cpython":
+        return asyncio.run(main)
+    import uvloop
+
+    return uvloop.run(main)
+
+
+def is_closed_pipe_in_disguise(error: OSError) -> bool:
+    """Whether an error of a write stands for `BrokenPipeError`. Windows reports a closed pipe as `EINVAL`."""
+    return sys.platform == "win32" and error.errno == errno.EINVAL
+
+
+def program_to_start(typed: str, found_at: str) -> str:
+    """The name by which to start a program, given the name that was typed and the path at which it was found.
+
+    Windows gets the absolute path. Only the whole name shows whether the program is a batch file, and cmd.exe would
+    take a slash in the typed name for an option.
+    """
+    return os.path.abspath(found_at) if sys.platform == "win32" else typed
+
+
+def refuse_unsafe_argument(program: str, path: str) -> None:
+    """Raise `ValueError` if a shell would act on a character of `path`. Only Windows starts a shell unasked."""
+    if sys.platform == "win32":
+        character = special_to_cmd(program, path)
+        if character:
+            raise ValueError(f"cmd.exe would interpret the {character!r} in the path; use a program, not a batch file")
+
+
+def special_to_cmd(program: str, path: str) -> str | None:
+    """A character of `path` that cmd.exe would act on. There is none unless `program` is cmd.exe or a batch file.
+
+    Python puts an argument in quotes only if it has a space, and no quoting keeps cmd.exe from expanding `%`.
+    """
+    name = ntpath.basename(program).lower()
+    if name != "cmd.exe" and not name.endswith((".bat", ".cmd")):
+        return None
+    special = _SPECIAL_TO_CMD.search(path)
+    if not special and " " not in path:
+        special = _SPECIAL_TO_CMD_WITHOUT_QUOTES.search(path)
+    return special[0] if special else None
+
+
+async def end_process(process: asyncio.subprocess.Process) -> None:
+    """End a process and wait for it. Except on Windows its whole group is ended, since a script often has children."""
+    if sys.platform == "win32":
+        with suppress(ProcessLookupError):
+            process.kill()
+    else:
+        # macOS raises `PermissionError` for a signal to a group whose processes have all ended.
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGTERM)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(process.wait(), _SECONDS_TO_END)
+                return
+            os.killpg(process.pid, signal.SIGKILL)
+    await process.wait()
