@@ -36,16 +36,15 @@ async def run_turn(tool, calls):
 
     results = []
     for call_id, task in tasks.items():
-        answer = None if task.cancelled() else task.result()
-        print(f"{tool.display_name} {tool.describe(calls[call_id])}: {answer.summary if answer else 'cancelled'}")
-        results.append(
-            {
-                "type": "tool_result",
-                "tool_use_id": call_id,
-                "content": answer.llm_content if answer else "The user cancelled this call.",
-                "is_error": answer.is_error if answer else True,
-            }
-        )
+        if task.cancelled():
+            summary = "cancelled"
+            reply = {"content": "The user cancelled this call.", "is_error": True}
+        else:
+            answer = task.result()
+            summary = answer.summary
+            reply = {"content": answer.llm_content, "is_error": answer.is_error}
+        print(f"{tool.display_name} {tool.describe(calls[call_id])}: {summary}")
+        results.append({"type": "tool_result", "tool_use_id": call_id, **reply})
     return results
 
 

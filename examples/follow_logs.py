@@ -2,9 +2,9 @@
 
     python examples/follow_logs.py '*.log' /var/log/app
 
-It keeps every log open, and knows it by its inode. So when logrotate renames one, the lines that its writer still
-adds are not lost. With `copytruncate`, those written just before the cut may be, as with `tail -F`. The pattern
-should then not match the copies, or their lines come twice.
+Every log is kept open, and is known by its inode. So when logrotate renames a log, the lines that its writer still
+adds are not lost. With `copytruncate`, the lines written just before the cut may be lost, as with `tail -F`. The
+pattern should then not match the copies, or their lines are printed twice.
 """
 
 import asyncio
@@ -30,34 +30,36 @@ class Log:
 
     def __init__(self, file):
         self.file = file
-        self.rest = b""
+        self.partial_line = b""
         self.last_heard = time.monotonic()
 
     def print_new_lines(self):
-        if os.fstat(self.file.fileno()).st_size < self.file.tell():  # It was truncated.
+        if os.fstat(self.file.fileno()).st_size < self.file.tell():  # The log was truncated.
             self.file.seek(0)
         while block := self.file.read(2**16):
-            lines, newline, self.rest = (self.rest + block).rpartition(b"\n")
+            text = self.partial_line + block
+            lines, newline, self.partial_line = text.rpartition(b"\n")
             self.last_heard = time.monotonic()
             write(lines + newline)
 
     def close(self):
-        write(self.rest and self.rest + b"\n")
+        if self.partial_line:
+            write(self.partial_line + b"\n")
         self.file.close()
 
 
 class Follower:
-    """The logs that are open. Its methods block."""
+    """The logs that are open. All methods block, so they are called in a thread."""
 
     def __init__(self):
-        self.logs = {}  # They go by device and inode, and the oldest comes first.
-        self.by_path = {}  # These are the logs that match at present.
+        self.logs = {}  # All open logs by device and inode, oldest first
+        self.by_path = {}  # The logs that match the pattern at present
 
     def open(self, match):
         """Open a log, unless it is open already."""
         try:
             file = open(match, "rb", buffering=0)  # noqa: SIM115
-        except FileNotFoundError:  # It was rotated just now, and the next batch has its successor.
+        except FileNotFoundError:  # The log was rotated just now, and the next batch has its successor.
             return
         except OSError as error:
             print(error, file=sys.stderr)
@@ -73,7 +75,8 @@ class Follower:
     def take(self, batch):
         """Open the logs that a batch brings, and read what is new."""
         for match in (*batch.removed, *batch.modified):
-            if log := self.by_path.pop(match.path, None):  # If it was rotated away, its grace begins.
+            log = self.by_path.pop(match.path, None)
+            if log:  # If the log was rotated away, its time of GRACE begins.
                 log.last_heard = time.monotonic()
         for match in (*batch.added, *batch.modified):
             if not match.is_symlink:  # A link may point anywhere, outside the root too.
@@ -84,8 +87,9 @@ class Follower:
             print(problem, file=sys.stderr)
 
     def read_for(self, seconds):
-        """Read the logs that were rotated away, of which no batch tells, and keep reading the busy ones."""
-        now, matching = time.monotonic(), set(self.by_path.values())
+        """Read the logs that were rotated away, which no batch reports. Then keep reading the busy logs for a while."""
+        now = time.monotonic()
+        matching = set(self.by_path.values())
         for inode, log in list(self.logs.items()):
             if log not in matching:
                 log.print_new_lines()

@@ -24,6 +24,7 @@ async def sha256(match):
 
 
 async def worker(queue):
+    """Hash the files from the queue, until it gives None."""
     while match := await queue.get():
         try:
             outcome = {"sha256": await sha256(match)}
@@ -40,7 +41,7 @@ async def main(pattern, root="."):
         for _ in range(WORKERS):
             tasks.create_task(worker(queue))
         async for match in scan:
-            if not match.is_symlink:  # a link may point anywhere, outside the root too
+            if not match.is_symlink:  # A link may point anywhere, outside the root too.
                 await queue.put(match)
         for _ in range(WORKERS):
             await queue.put(None)

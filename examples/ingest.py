@@ -29,7 +29,7 @@ def store(database, match, lines):
 
 
 async def ingest(database, match):
-    if match.is_symlink:  # It may point anywhere, outside the root too.
+    if match.is_symlink:  # A link may point anywhere, outside the root too.
         return
     try:
         async with aiofiles.open(match, "rb") as file:
@@ -38,7 +38,7 @@ async def ingest(database, match):
     except OSError as error:  # The file has no row, so it comes again at the next start.
         print(error, file=sys.stderr)
         return
-    # If it has changed since its batch, it is being uploaded anew, and a later batch has it whole.
+    # A file that has changed since its batch is being uploaded anew, and a later batch will report the whole file.
     if (status.st_size, status.st_mtime) == (match.size, match.mtime):
         await asyncio.to_thread(store, database, match, lines)
 

@@ -39,6 +39,7 @@ async def bad_pattern(request, error):
 
 
 def gaps(report):
+    """What a result or a finished scan says about the matches that it lacks."""
     return {
         "total": report.total,
         "truncated": report.truncated,
