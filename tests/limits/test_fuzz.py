@@ -1,6 +1,5 @@
 """Seeded noise for each parser: patterns, ignore lines, git's configuration and its index."""
 
-import contextlib
 import os
 import random
 
@@ -31,28 +30,27 @@ def mutated(chance, data):
 
 
 SYNTAX = [*"ab/*?[]{},!^-\\.:$&~| \n", "**", "..", "[:alpha:]", "é", "\u0301", "İ", "\udcff", "\ud800", "1"]
-
-
 SYNTAX += ["(", ")", ")", "@(", "!(", "*(", "+(", "?("]
+LIKELY_TO_MATCH = ["a", "b", "B", "ab", "*", "*", "?", "/"]
+"""Noise from all of `SYNTAX` hardly ever matches a name, and a check of an empty answer shows little."""
 
 
 def test_fuzz_patterns(base):
     chance = random.Random(3)
     make(base, "a/b/ab", "b/é", "-")
-    answered = 0
+    answers = []
     for _ in range(FUZZ_ROUNDS):
-        pattern = noise(chance, SYNTAX, 12)
-        with contextlib.suppress(aioglob.PatternError, aioglob.OutsideRootError):
-            assert set(found(pattern, base, hidden=chance.random() < 0.5)) <= {
-                "a",
-                "b",
-                "a/b",
-                "a/b/ab",
-                "b/é",
-                "-",
-            }
-            answered += 1
-    assert answered > FUZZ_ROUNDS / 2
+        for pattern in (noise(chance, SYNTAX, 12), noise(chance, SYNTAX + LIKELY_TO_MATCH * 9, 3)):
+            try:
+                answer = found(pattern, base, hidden=chance.random() < 0.5)
+            except (aioglob.PatternError, aioglob.OutsideRootError):
+                continue
+            assert set(answer) <= {"a", "b", "a/b", "a/b/ab", "b/é", "-"}, pattern
+            answers.append(answer)
+            if set(pattern) <= set("abB*?") and "**" not in pattern:
+                assert answer == fnmatch.filter(["-"], pattern), pattern
+    assert len(answers) > FUZZ_ROUNDS
+    assert ["-"] in answers
 
 
 @pytest.mark.filterwarnings("error")
@@ -72,31 +70,50 @@ def test_fuzz_selecting_against_wcmatch(reader):
             assert selected == dict.fromkeys([3, 7] if expected else [], section_of(expected)), segment
 
 
+def random_ignore_line(chance):
+    if chance.random() < 0.3:
+        return noise(chance, [*SYNTAX, "\r", "\0", "#"], 14).replace("\ud800", "")
+    return chance.choice(["", "", "!"]) + noise(chance, LIKELY_TO_MATCH, 2) + chance.choice(["", "", " ", "\r"])
+
+
 @pytest.mark.filterwarnings("error")
 def test_fuzz_ignore_lines(reader):
+    """Hiding all the files of a page at once must agree with looking for each file's rule."""
     chance = random.Random(5)
+    verdicts = set()
     for _ in range(FUZZ_ROUNDS):
-        text = noise(chance, [*SYNTAX, "\r", "\0", "#"], 14).replace("\ud800", "")
+        text = "\n".join(random_ignore_line(chance) for _ in range(chance.randint(1, 3)))
         comparison = ignore.git_comparison(chance.random() < 0.5, False)
         for rules in (
             ignore.ignore_rules(os.fsencode(text), "f", 0, comparison, False),
             deny_rules(numbered([text], "f"), 0, RuleFolder(("/a/",))),
         ):
-            for name in ("a", "ab", noise(chance, "abB-[]*é", 4)):
-                rule = ignore.rule_for_file(rules, name)
+            for name in (chance.choice(["a", "b", "B"]), "ab", noise(chance, "abB-[]*é", 4)):
+                # The page goes first, because its shortcut is taken only until something has parsed the file.
                 hidden = ignore.hidden_files([ignore.RuledRows(rules, [0])], {0: f"/{name}/"})
+                rule = ignore.rule_for_file(rules, name)
                 assert bool(hidden.get(0)) == bool(rule and rule.hides), (text, name)
+                verdicts.add(rule.hides if rule else "no rule")
                 rules = ignore.enter(rules, name).rules
+    assert verdicts == {True, False, "no rule"}
 
 
 def test_fuzz_git_config():
+    """Damage raises nothing but `BadConfig`. As in git, a value ends at a NUL, which no path may hold."""
     chance = random.Random(6)
     valid = b'[core]\n\tname = "a\\tb" c ; d\n[includeIf "gitdir:~/x/"]\n\tpath = y\\\nz\nflag\n'
-    parsed = 0
+    assert [value for _, value in git_config.parse(valid)] == ["a\tb c", "yz", None]
+    accepted = []
     for _ in range(FUZZ_ROUNDS):
-        with contextlib.suppress(git_config.BadConfig):
-            parsed += all("\0" not in (value or "") for _, value in git_config.parse(mutated(chance, valid)))
-    assert 0 < parsed < FUZZ_ROUNDS
+        content = mutated(chance, valid)
+        try:
+            settings = git_config.parse(content)
+        except git_config.BadConfig:
+            continue
+        assert not any("\0" in value for _, value in settings if value), content
+        accepted.append(content)
+    assert len(accepted) < FUZZ_ROUNDS
+    assert any(b"\0" in content for content in accepted)
 
 
 @pytest.mark.parametrize("flags", [["--index-version", "2"], ["--index-version", "4"], ["--split-index"]], ids=str)
@@ -106,11 +123,17 @@ def test_fuzz_the_index(base, flags):
     git(base, "update-index", *flags)
     git(base, "-c", "splitIndex.maxPercentChange=100", "rm", "--cached", "a")
     index = base / ".git/index"
-    valid, refused = index.read_bytes()[:-20], 0
-    for _ in range(FUZZ_ROUNDS):
-        index.write_bytes(mutated(chance, valid) + bytes(20))  # no checksum, so the parser meets the damage
+    valid = index.read_bytes()[:-20]
+
+    def is_refused(content):
+        index.write_bytes(content + bytes(20))  # There is no checksum, so the parser meets the damage.
         try:
             open_index(index).has_below(b"d/")
         except BadIndex:
-            refused += 1
-    assert 0 < refused < FUZZ_ROUNDS
+            return True
+        return False
+
+    assert not is_refused(valid)
+    assert {is_refused(mutated(chance, valid)) for _ in range(FUZZ_ROUNDS)} == {False, True}
+    # Only an index that is cut just before an extension is whole.
+    assert sum(not is_refused(valid[:length]) for length in range(len(valid))) <= 2
