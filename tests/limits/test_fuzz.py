@@ -12,6 +12,7 @@ from aioglob._git import config as git_config
 from aioglob._git.index_format import BadIndex
 from aioglob._ignore import rules as ignore
 from aioglob._ignore.deny import RuleFolder, deny_rules, numbered
+from aioglob._ignore.file_rules import ignore_rules
 from aioglob._match import segments
 from aioglob._match.matcher import Matcher
 from aioglob._match.names import ANY_CASE, section_of
@@ -85,7 +86,7 @@ def test_fuzz_ignore_lines(reader):
         text = "\n".join(random_ignore_line(chance) for _ in range(chance.randint(1, 3)))
         comparison = ignore.git_comparison(chance.random() < 0.5, False)
         for rules in (
-            ignore.ignore_rules(os.fsencode(text), "f", 0, comparison, False),
+            ignore_rules(os.fsencode(text), "f", 0, comparison, False),
             deny_rules(numbered([text], "f"), 0, RuleFolder(("/a/",))),
         ):
             for name in (chance.choice(["a", "b", "B"]), "ab", noise(chance, "abB-[]*é", 4)):
