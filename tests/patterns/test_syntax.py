@@ -370,7 +370,7 @@ def test_selecting_agrees_with_looking_up_for_any_number_of_patterns_and_names(r
     """The numbers of patterns and names lie on both sides of the thresholds between the matcher's strategies."""
     chance = random.Random(seed)
     tokens = [*"abK.é*??", "[ab]", "[!é]", "[r-t]", "[h-j]", "[[:upper:]]", "[![:ascii:]]", "[[:no:]]", "[b-a]", "["]
-    for patterns, count in itertools.product([1, 1, 1, 10, 20, 150], [3, 1000]):
+    for patterns, count in itertools.product([1, 1, 1, 10, 20, 150], [3, 100, 100, 1000]):
         least = 1 if patterns == 1 else 4
         globs = ["".join(chance.choices(tokens, k=chance.randint(least, 5))) for _ in range(patterns)]
         globs += chance.choice([[], ["+(a|bk)"]])

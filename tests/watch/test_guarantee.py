@@ -214,6 +214,9 @@ async def test_the_batches_add_up_to_what_find_gives(base, scanner, anyio_backen
     pattern, options = chance.choice(QUERIES)
     shared = scanner(root, max_watches=watches)
     timing = {"settle": chance.choice([0, 0.03, 0.03]), "debounce": chance.choice([0, 0.01]), "poll_interval": 0.02}
+    if way == "events" and seed == 0:  # Even a run of one seed must get to the checks of open files.
+        timing["settle"] = 0.03
+        pattern, options = QUERIES[0]
     saved = [(None, {})]
     for _ in range(3):
         since, files = chance.choice(saved)
