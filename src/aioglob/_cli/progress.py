@@ -16,7 +16,7 @@ from aioglob._watch.report.changes import Changes
 SAVE_INTERVAL = 1.0
 """The least number of seconds between two saves within a batch."""
 _INTERVAL_PER_SAVING_TIME = 4
-"""A checkpoint of very many files is slow to write. So the interval is also at least this multiple of the last save."""
+"""A checkpoint of very many files is slow to write, so the interval is at least this many times as long as a save."""
 
 
 class Progress:

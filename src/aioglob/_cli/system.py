@@ -1,6 +1,6 @@
 """All that the commands do differently on Windows. No other file of `_cli/` asks which system it runs on.
 
-Each test spells out `sys.platform`, because that is the form in which a type checker understands it.
+Each function compares `sys.platform` itself, because a type checker would not see through a constant for that.
 """
 
 import asyncio
@@ -16,11 +16,11 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+# These are the signals that ask a process to end.
 if sys.platform == "win32":
     INTERRUPTS = (signal.SIGINT, signal.SIGBREAK)
 else:
     INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    """The signals that ask a process to end."""
 
 ESCAPE_CHARACTERS = "" if sys.platform == "win32" else "\\"
 """What escapes the next character in the command of `--exec`. On Windows a backslash separates folders instead."""
