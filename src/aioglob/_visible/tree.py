@@ -120,7 +120,7 @@ class Tree(FolderReader):
             if denied_by:
                 end = PathEnd(holder, StopReason.DENIED, denied_by)
             elif must_be_a_folder and links is not Links.NONE and listing.type_of(name) is EntryType.LINK:
-                end = self._through_link(holder, name)
+                end = self._through_link(holder, name, is_named=named_up_to is None)
             elif reason := listing.stop_reason_for(name):
                 end = PathEnd(holder, reason)
             else:
@@ -146,7 +146,7 @@ class Tree(FolderReader):
         route = holder.route._replace(lane=self.lane(folder))
         return Place(folder, scopes.named if is_named else scopes.unnamed, route)
 
-    def _through_link(self, holder: Place, name: str) -> PathEnd:
+    def _through_link(self, holder: Place, name: str, is_named: bool) -> PathEnd:
         """Follow a link in `holder`. If the link leads to no visible folder, the path is stopped at the link."""
         link = holder.folder + name
         real = self.files.real_path(link)
@@ -157,7 +157,19 @@ class Tree(FolderReader):
             raise outside(holder.route.reported(link))
         if target.stopped_by:
             return PathEnd(holder, target.stopped_by, target.rule)
-        return PathEnd(self.beyond_link(holder, name, target.place))
+        place = self.beyond_link(holder, name, target.place)
+        hidden_by = None if is_named else self.rule_hiding_link(holder, name)
+        if hidden_by:
+            # Wildcards stay out of the link, so not even a file that git tracks is visible behind it.
+            place = place._replace(scope=place.scope.ignored(hidden_by)._replace(repository=None))
+        return PathEnd(place)
+
+    def rule_hiding_link(self, holder: Place, name: str) -> Rule | None:
+        """The rule that keeps wildcards from entering a link in `holder`, as it would keep them out of a subfolder."""
+        scope = naming.scopes_in_subfolder(holder.scope, holder.folder, name).unnamed
+        if scope.ignored_by and not self.is_shown_as_tracked(holder.folder + name, scope):
+            return scope.ignored_by
+        return None
 
     def beyond_link(self, holder: Place, name: str, target: Place) -> Place:
         """The place behind a link in `holder`. Deny rules apply to its path both as typed and as resolved."""

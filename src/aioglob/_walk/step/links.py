@@ -67,8 +67,7 @@ def link_to_resolve(tree: Tree, options: Options, holder: Place, name: str, stat
     transition = naming.transition_for(state, name, holder.scope)
     may_be_a_folder = options.follow_symlinks or through_a_link(transition).leads_anywhere()
     if may_be_a_folder and not denying_rule(holder.scope.denials, name, is_folder=True):
-        scope = naming.scopes_in_subfolder(holder.scope, holder.folder, name).unnamed
-        is_ignored = bool(scope.ignored_by) and not tree.is_shown_as_tracked(holder.folder + name, scope)
+        is_ignored = tree.rule_hiding_link(holder, name) is not None
         link = Link(holder, name, state, transition, is_ignored)
         if options.follow_symlinks or _transition_into(link, options, is_loop=False).leads_anywhere():
             return link
