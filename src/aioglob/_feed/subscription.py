@@ -262,6 +262,7 @@ class Subscription:
             kind = _EVENT_KINDS.get(event.mask & ~kernel.IS_FOLDER, EventKind.ANYTHING)
             self._tell(FolderEvent(folder, kind, name, is_folder, event.cookie))
             if is_folder and event.mask & _ENTRY_EVENTS:
+                # Even if the subfolder was just created, any watch under its name may be that of an earlier folder.
                 self.end(f"{folder}{name}/")
 
     def _handle_new_attributes(self, folder: str) -> None:

@@ -79,7 +79,7 @@ class Job(ABC):
         return True
 
     def has_news(self) -> bool:
-        """Whether there is a reason to wake the caller."""
+        """Whether there is a reason to wake the caller. The caller asks this without the lock too."""
         return self.is_done or self.is_stopped
 
     def is_late(self) -> bool:
@@ -106,7 +106,7 @@ class Job(ABC):
             self.ended = self.ended or time.monotonic()
 
     def notify(self) -> None:
-        """Wake the caller if there is news."""
+        """Wake the caller if there is news. A caller that has stopped the job calls this without the lock."""
         waiter = self.waiter
         if waiter and self.has_news():
             self.waiter = None

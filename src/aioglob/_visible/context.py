@@ -52,6 +52,7 @@ class QueryContext(NamedTuple):
 def outermost_context(query: Query, source: Source, mounts: Mounts, given: Sequence[Root]) -> QueryContext:
     """Begin a query, and give the context for its outermost roots. The query sees every change finished by now."""
     roots = Roots(given, source.reader)
+    # This is where a cache drops the listings that have changed.
     source.begin(roots.all, mounts, marked_names(query.policy.ignore_files))
     files = source.new_files(mounts)
     tracking = Tracking(files)

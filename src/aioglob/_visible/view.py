@@ -5,7 +5,7 @@ enter, and the ignored or skipped folders. All names are sifted at once for anyt
 mentioned names are looked at one by one. The files wait in groups, which apply the ignore rules only when a query
 finds a match. The cache keeps the view with the page.
 
-What it guarantees: no denied name is in a view, and the step reads nothing but views. Queries share a view without
+What it guarantees: no denied name is in a view, and the step takes names only from views. Queries share a view without
 a lock, since a race only repeats work.
 """
 

@@ -1,4 +1,4 @@
-"""Watches a pattern. Events only say where to look, and a batch holds what a look has found to be changed.
+"""Watches a pattern. Events say where to look and who is writing, and a batch holds what a look has found changed.
 
 Begin with `Tracker._rescan` in `tracker.py`, which takes a change from the inbox to a batch. The files beside it are
 the steps of that routine, and the async generator that runs it. They build on four rooms:

@@ -41,8 +41,8 @@ class Planner:
         self._folders = knowledge.folders
         self._files = knowledge.files
         self._losses = knowledge.losses
-        self.plan: WatchWalk | None = None
-        """The last walk of everything. It is None until the query has been run, and while it cannot be run."""
+        self.whole_walk: WatchWalk | None = None
+        """The last walk of everything, which holds the plan. It is None until the query has been run with success."""
 
     # Before a look
 
@@ -50,8 +50,8 @@ class Planner:
         """What to look at for a backlog. A poll also looks at all that gets no events."""
         self._add_finished_rule_files(backlog)
         request = None
-        if self.plan and not backlog.is_everything:
-            request = self._request_under(self.plan, backlog, is_poll)
+        if self.whole_walk and not backlog.is_everything:
+            request = self._request_under(self.whole_walk, backlog, is_poll)
         return request or Request.for_everything(WatchWalk.of_everything(self._query, self._source))
 
     def _add_finished_rule_files(self, backlog: Backlog) -> None:
@@ -62,10 +62,10 @@ class Planner:
             if self._source.inbox.reaches.of(event) is not Reach.FOLDER:  # An example is git's global ignore file.
                 backlog.is_everything = True
 
-    def _request_under(self, plan: WatchWalk, backlog: Backlog, is_poll: bool) -> Request | None:
+    def _request_under(self, whole_walk: WatchWalk, backlog: Backlog, is_poll: bool) -> Request | None:
         """The request for just what may have changed, or None if the whole query has to be run after all."""
         mounts = read_mounts(self._source.reader)
-        if not self._check_rules(plan, backlog, mounts) or _has_aliases(plan.roots):
+        if not self._check_rules(whole_walk, backlog, mounts) or _has_aliases(whole_walk.roots):
             return None
         barred = {real for real in backlog.touched_folders if not _may_read(real)}
         if barred & self._folders.on_the_way:
@@ -76,21 +76,22 @@ class Planner:
             tops |= self._folders.unwatched | self._losses.lost
             for check in self._polled_entries():
                 backlog.add_entry(check.folder, check.name, is_deep=check.is_link)
-        if all(start in tops for start in plan.starts_as_found()):
+        if all(start in tops for start in whole_walk.starts_as_found()):
             return None
 
         names = self._files.due_at(backlog.taken_at)
         self._add_entries(backlog, names, tops)
-        return self._without_overlaps(plan, names, tops, mounts, is_poll)
+        return self._without_overlaps(whole_walk, names, tops, mounts, is_poll)
 
-    def _check_rules(self, plan: WatchWalk, backlog: Backlog, mounts: Mounts) -> bool:
+    def _check_rules(self, whole_walk: WatchWalk, backlog: Backlog, mounts: Mounts) -> bool:
         """Add to a backlog the folders whose rule files have changed unseen, and say whether the plan still holds.
 
         The monitor makes the same checks, but it may not have come round yet. A file must never be judged by the
         outdated text of a deny rule.
         """
         checks = self._checks
-        checks.add_files_read(plan.files_read(), plan.mounts, plan.began)  # A scout may have read further files.
+        # A scout may have read further files since the last rescan.
+        checks.add_files_read(whole_walk.files_read(), whole_walk.mounts, whole_walk.began)
         shown_paths = list(self._files.held)
         for real in (*backlog.entries, *backlog.folders):
             shown_paths += self._folders.shown_paths_of(real)
@@ -104,7 +105,9 @@ class Planner:
     def _add_entries(self, backlog: Backlog, names: dict[str, set[str]], tops: set[str]) -> None:
         """Add a backlog's entries to the single `names`, under each shown path of their folder.
 
-        An entry is a top as well, unless it is a known folder of which only the times or permissions have changed.
+        Each entry becomes a top as well, since only the look will show whether the name is, or was, that of a folder.
+        For a file, the top has nothing in it. The exception is a known folder of which only the times or permissions
+        have changed.
         """
         for real, entries in backlog.entries.items():
             for shown in self._folders.shown_paths_of(real):
@@ -115,7 +118,7 @@ class Planner:
                         tops.add(below)
 
     def _without_overlaps(
-        self, plan: WatchWalk, names: dict[str, set[str]], all_tops: set[str], mounts: Mounts, is_poll: bool
+        self, whole_walk: WatchWalk, names: dict[str, set[str]], all_tops: set[str], mounts: Mounts, is_poll: bool
     ) -> Request:
         """The request for some single names and tops, less those that lie in another top or in a lost folder."""
         covered = all_tops | self._losses.lost
@@ -130,7 +133,7 @@ class Planner:
             if shown in self._folders.by_shown and not is_at_or_below(shown, covered)
         }
         checks = self._checks.remote_tasks(is_poll)
-        return Request(plan.again(mounts, tops), is_whole=False, tops=tops, names=names, checks=checks)
+        return Request(whole_walk.again(mounts, tops), is_whole=False, tops=tops, names=names, checks=checks)
 
     def _polled_entries(self) -> list[EntryCheck]:
         """The entries that the monitor's checks cannot vouch for.
@@ -150,7 +153,7 @@ class Planner:
         """Keep from a look what later looks go by, and what would show that they no longer can."""
         walk = request.walk
         if request.is_whole:
-            self.plan = walk
+            self.whole_walk = walk
             self._folders.on_the_way = set()
             self._folders.names_on_the_way = {fold(name) for name in walk.names_on_the_way()}
             starts = {shown: by_folder[shown].signature for shown in walk.starts_as_found() if shown in by_folder}
@@ -160,18 +163,18 @@ class Planner:
 
     def drop_plan(self) -> None:
         """Note that the query could not be run at all. Each poll tries again."""
-        self.plan = None
+        self.whole_walk = None
         self._checks.of_the_plan = {}
 
     def needs_polls(self) -> bool:
         """Whether anything can change without an event, and without the monitor's checks noticing."""
-        if not self.plan or self._folders.unwatched or self._losses.lost or self._checks.has_remote_paths:
+        if not self.whole_walk or self._folders.unwatched or self._losses.lost or self._checks.has_remote_paths:
             return True
         return bool(self._polled_entries())
 
     def next_release(self) -> float:
         """When the first held file or rule file may be finished, by `time.monotonic`."""
-        if not self.plan:
+        if not self.whole_walk:
             return math.inf
         return min(self._files.next_due(self._losses.lost), self._source.rule_files.next_due())
 

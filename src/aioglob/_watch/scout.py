@@ -50,10 +50,10 @@ class _Scout(Walker):
     def _begin(self) -> Outcome:
         """Give the visits to those new folders that the patterns would enter."""
         new_folders = self._inbox.take_new_folders()
-        plan = self._planner.plan
-        if plan is None:  # The first rescan is still running. When that has ended, the inbox sends another scout.
+        whole_walk = self._planner.whole_walk
+        if whole_walk is None:  # The first rescan is still running. When it has ended, the inbox sends another scout.
             return Outcome()
-        self._steps = plan.steps_apart()
+        self._steps = whole_walk.steps_apart()
         visits = []
         for parent, names in new_folders.items():
             for entrance in self._entrances_of(parent):

@@ -87,7 +87,8 @@ class Tracker:
             backlog.is_everything = True
         request = self._planner.request_for(backlog, self.schedule.is_poll)
 
-        # 2. Look. The routine goes on when the look's walk has ended.
+        # 2. Look. Until the look has ended, the job's slices go from this routine's `RoutineWalker` to the `Look`. That
+        # has the request's ordinary `Walk` run each slice, and records the outcome.
         look = Look(request, self._knowledge.folders, self.source)
         yield look
         self.inbox.catch_up()  # If the look saw half of a write, the file's history must show that write.

@@ -150,7 +150,7 @@ class Inbox:
             is_in_a_new_folder = self._backlog.is_in_a_deep_entry(folder)
             if is_in_a_new_folder:
                 self._last_change = max(self._last_change, at)
-            self.histories.forget_unwanted(folder, event.name, is_in_a_new_folder)
+            self.histories.forget_unless_needed(folder, event.name, is_in_a_new_folder)
             return
 
         if self._first_change == -math.inf:

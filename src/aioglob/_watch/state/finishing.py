@@ -228,7 +228,7 @@ class Histories:
             return histories.copy()
         return {name: history for name in names if (history := histories.get(name))}
 
-    def forget_unwanted(self, folder: str, name: str, is_in_a_new_folder: bool) -> None:
+    def forget_unless_needed(self, folder: str, name: str, is_in_a_new_folder: bool) -> None:
         """Forget the history of a file that is not known to match, unless it may still be needed.
 
         An open file may be renamed to a match, as `a.csv.part` is to `a.csv`. In a new folder any file may turn out
