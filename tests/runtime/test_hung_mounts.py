@@ -187,6 +187,20 @@ def test_a_probe_that_ends_just_after_the_plan_gives_no_total(root, spy, pretend
     assert (result.total, result.truncated) == (None, True)
 
 
+def test_a_probe_that_hangs_holds_back_no_error_of_filter(root, scanner, pretend_mount, monkeypatch):
+    near = make(root / "near", {"sealed/.mcpignore": "not text\0"}, "sealed/a")
+    far = make(root / "far")
+    pretend_mount(far)
+    is_over = threading.Event()
+    real_probe = _Resolver.probe
+    monkeypatch.setattr(_Resolver, "probe", lambda *arguments: is_over.wait(30) and real_probe(*arguments))
+    try:
+        with pytest.raises(PermissionError):
+            scanner([near, far]).filter_sync([near / "sealed/a"], "**", timeout=10)
+    finally:
+        is_over.set()
+
+
 @pytest.mark.anyio
 async def test_a_watch_goes_on_beside_a_link_into_a_hung_mount(root, mount, monkeypatch):
     tree = make(root / "tree", "a.txt", links={"link.txt": "a.txt"})

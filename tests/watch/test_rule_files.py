@@ -181,3 +181,17 @@ async def test_the_rule_files_of_many_folders_all_get_their_turn(base, watching)
     consumer = await watching(settle=0, max_watches=200)
     make(base, {f"other{number}": "a.csv" for number in range(100)})
     await consumer.until([])
+
+
+@linux_only
+async def test_a_flaw_of_the_earlier_text_is_no_problem(base):
+    repo(base)
+    (base / ".gitignore").write_bytes("*.log\n".encode("utf-16"))
+    async with aioglob.watch("*.txt", aged(base), settle=NEVER) as changes:
+        assert "UTF-16" in (await anext(changes)).problems[0].cause
+        with open(base / ".gitignore", "w") as unfinished:
+            unfinished.write("*.log\n")
+            unfinished.flush()
+            make(base, "a.txt")
+            batch = await Consumer(changes).next()
+            assert (names(batch.added), batch.problems) == (["a.txt"], [])

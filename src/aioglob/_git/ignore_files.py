@@ -60,11 +60,14 @@ class IgnoreFiles:
             # The file goes by its real path, so that nobody takes a file outside the roots for a file inside.
             return self._parse(self._files.real_path(path) or path, level, repository, text)
 
+        if content:
+            self._report_misreading(self._files.real_path(path) or path, content)
         return self._files.rules_in_force(path, content, parse)
 
     def git_rules(self, path: str, start: FileRead, level: int, repository: Repository | None) -> Rules:
         """The rules of a `.gitignore`. Git follows no link to such a file."""
         content = self._files.usable_content(path, start, follows_links=False)
+        self._report_misreading(path, content)
         return self._files.rules_in_force(path, content, partial(self._parse, path, level, repository))
 
     def search_rules(self, path: str, start: FileRead, level: int, target_of: Callable[[str], str | None]) -> Rules:
@@ -74,8 +77,15 @@ class IgnoreFiles:
         if target:
             start = self._files.get(target, follows_links=False)
         content = self._files.usable_content(target or path, start, follows_links=False)
+        self._report_misreading(path, content)
         parse = partial(self._parse, path, level, None, are_search_rules=True)
         return self._files.rules_in_force(path, content, parse)
+
+    def _report_misreading(self, path: str, content: bytes) -> None:
+        """Report a flaw in a file's present text. A watch also parses an earlier text, whose flaws are no problem."""
+        flaw = misreading(content)
+        if flaw:
+            self._files.report(path, flaw)
 
     def _parse(
         self, path: str, level: int, repository: Repository | None, content: bytes, are_search_rules: bool = False
@@ -83,9 +93,6 @@ class IgnoreFiles:
         """The rules in a file's content. They compare names as `repository` does, or exactly if there is none."""
         if not content:
             return ()
-        flaw = misreading(content)
-        if flaw:
-            self._files.report(path, flaw)
         ignore_case = repository.ignore_case if repository else False
         composes = repository.composes if repository else False
         # A wide walk meets hundreds of short files below the roots. They would push out what every query reads.

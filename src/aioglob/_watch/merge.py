@@ -166,4 +166,4 @@ class Merge:
             folder = self._folders.by_shown.get(shown)
             if folder:
                 for name in names_with_identity(files, identity):
-                    self._inbox.look_at_entry(folder.real_path(shown), name, is_deep=False)
+                    self._inbox.look_at_file(folder.real_path(shown), name)

@@ -51,7 +51,7 @@ class _Scout(Walker):
         """Give the visits to those new folders that the patterns would enter."""
         new_folders = self._inbox.take_new_folders()
         whole_walk = self._planner.whole_walk
-        if whole_walk is None:  # The first rescan is still running. When it has ended, the inbox sends another scout.
+        if whole_walk is None:  # The query has yet to be run. When that rescan ends, the inbox sends another scout.
             return Outcome()
         self._steps = whole_walk.steps_apart()
         visits = []

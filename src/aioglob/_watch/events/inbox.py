@@ -25,6 +25,7 @@ from aioglob._fs.reader import Listed, Reader
 from aioglob._fs.roots import Root
 from aioglob._walk.work.units import Visit
 from aioglob._watch.events.backlog import Backlog
+from aioglob._watch.events.checks import EntryCheck
 from aioglob._watch.events.reach import ABOUT_CONTENT, Reach, Reaches
 from aioglob._watch.state.finishing import Histories, Timing, look_due_at
 from aioglob._watch.state.folders import Entrance
@@ -187,15 +188,18 @@ class Inbox:
 
     # Changes that had no event
 
-    def look_at_entry(self, folder: str, name: str, is_deep: bool) -> None:
-        """Have one entry looked at. With `is_deep`, all that is below the entry is read again too."""
+    def look_at_file(self, folder: str, name: str) -> None:
+        """Have one file looked at."""
         with self._lock:
-            self._add_entry(folder, name, is_deep, look_at=0.0)
+            self._add_entry(folder, name, is_deep=False, look_at=0.0)
 
-    def look_at_folder(self, folder: str) -> None:
-        """Have a folder read again, with all that is below it."""
+    def look_at_failed_checks(self, of_entries: list[EntryCheck], of_rule_files: list[EntryCheck]) -> None:
+        """Have all that some checks have found changed looked at, in one and the same rescan."""
         with self._lock:
-            self._add_folder(folder, look_at=0.0)
+            for check in of_entries:
+                self._add_entry(check.folder, check.name, check.is_link, look_at=0.0)
+            for check in of_rule_files:
+                self._add_folder(check.folder, look_at=0.0)
 
     def look_at_everything(self) -> None:
         """Have the whole query run again."""

@@ -145,10 +145,10 @@ class Monitor:
         for source, checks in zip(sources, rounds, strict=True):
             if source.checks.is_plan_outdated(checks.of_the_plan, signatures, mounts):
                 source.inbox.look_at_everything()
-            for check in failing(checks.of_entries, signatures):
-                source.inbox.look_at_entry(check.folder, check.name, is_deep=check.is_link)
-            for check in failing(checks.of_rule_files, signatures):
-                source.inbox.look_at_folder(check.folder)
+            changed_entries = failing(checks.of_entries, signatures)
+            changed_rule_files = failing(checks.of_rule_files, signatures)
+            if changed_entries or changed_rule_files:
+                source.inbox.look_at_failed_checks(changed_entries, changed_rule_files)
 
 
 shared_monitor = PerProcess(Monitor)

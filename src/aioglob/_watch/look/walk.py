@@ -107,7 +107,7 @@ class WatchWalk:
         return Steps(self._walk.tree, self._walk.query.options)
 
     def steps_apart(self) -> Steps:
-        """Steps under this walk's plan that leave no trace in the walk, such as a problem."""
+        """Steps under this walk's plan that read the folders anew, and add nothing to this walk's own problems."""
         tree = self._walk.tree
         return Steps(Tree(tree.context, tree.mounts, Problems()), self._walk.query.options)
 
