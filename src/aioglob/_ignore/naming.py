@@ -61,7 +61,11 @@ class Access(NamedTuple):
 
 
 def is_named(scope: Scope) -> bool:
-    """Whether the query names the very folder that has this scope."""
+    """Whether a scope is marked as that of a named folder.
+
+    A root and the folders of `path` always are. A pattern marks a folder only where naming it lifts a rule or a skip.
+    So `src/*.py` leaves `src` unmarked, unless something hides `src`.
+    """
     return scope.naming is not Naming.NONE
 
 

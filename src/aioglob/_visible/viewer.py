@@ -54,7 +54,7 @@ class Viewer:
         rows = list(compress(range(len(scopes)), page.marks))  # The rows with marks. `compress` keeps the loop in C.
         self._prefetch_repositories(page, rows)
         if scopes[0].top_skips or naming.is_named(scopes[0]):
-            # The scope of a root or a named folder may change without any mark. Such a folder has a page to itself.
+            # Such a scope may change without any marked entry. Its folder always has a page to itself.
             rows = [0]
         return {row: self._own_scope(page, row, scopes[row]) for row in rows}
 

@@ -2,8 +2,8 @@
 
 How it works: the walk hands out work, and running a piece of work leads to more. A `Visit` is some folders to read,
 and a `Task` is any other work. Every folder goes through the same stages: its page is read, a view is taken of the
-page, and the step applies the patterns to the view. The matches then get their sizes and times, and claim their places
-under the limit.
+page, and the step applies the patterns to the view. The matches then get their sizes and times, and are counted.
+A walk that has a `halt_at` stops at that many matches. Any other walk gives every match to its sink.
 
 What it guarantees: slices may run at once on several threads, and the matches do not depend on the order of the slices.
 A folder that could not be read is reported as a problem. A root or `path` that is gone raises an error.
@@ -257,7 +257,7 @@ class Walk(Walker):
         if stat_time is _StatTime.NOW:
             matches = self._with_stats(matches, outcome.counts)
 
-        # Count the matches, as far as the limit has room.
+        # Count the matches. With a `halt_at`, only as many count as are still needed.
         outcome.tallied = matches
         outcome.counts.matches = self._match_quota.claim(count_of(matches))
 

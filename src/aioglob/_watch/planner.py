@@ -2,8 +2,8 @@
 
 A change takes one of three paths:
 
-- After an event for a name in a known folder, just that name is looked at.
-- If a folder came or went, or its rules changed, the walk starts from that folder. Such a folder is a *top*.
+- After an event for a file in a known folder, just that name is looked at.
+- If a folder came or went, or its rules changed, it is read with all below it. A path that is read so is a *top*.
 - Anything else has the whole query run again: a change to a root, a mount or one of git's files, or a lost event.
 
 The first two paths go by the *plan* of the last walk of everything, which is its roots, starts and git settings.
@@ -105,9 +105,8 @@ class Planner:
     def _add_entries(self, backlog: Backlog, names: dict[str, set[str]], tops: set[str]) -> None:
         """Add a backlog's entries to the single `names`, under each shown path of their folder.
 
-        Each entry becomes a top as well, since only the look will show whether the name is, or was, that of a folder.
-        For a file, the top has nothing in it. The exception is a known folder of which only the times or permissions
-        have changed.
+        Only the look will show whether a name is, or was, that of a folder. So each entry is made a top too, which for
+        a file means no further work. A known folder is made a top only if it has come or gone, and not for a `chmod`.
         """
         for real, entries in backlog.entries.items():
             for shown in self._folders.shown_paths_of(real):

@@ -150,7 +150,7 @@ class Step:
         visible, hidden = group.split(matches, state, self._tree.tracking)
         if hidden:
             self._note_hidden(group, hidden, route)
-        # A named folder starts pages of its own, so the first scope speaks for the whole group.
+        # A folder that only naming reveals starts pages of its own, so the first scope speaks for the whole group.
         if not (self._marks_revealed and group.scopes[0].revealed_at):
             return _files_as_found(group, visible, route)
         plain, revealed = as_wildcards_see(self._tree, group, visible, state, route)

@@ -93,9 +93,9 @@ class Outcome:
 
     def __init__(self, work: Sequence[Work] = ()) -> None:
         self.found: list[Found] = []
-        """The matches for the sink. They are within the limit, and have the sizes and times that the query needs."""
+        """The matches for the sink, with the sizes and times that the query needs. None is past a `halt_at`."""
         self.tallied: list[Found] = []
-        """All new matches, for the tally. Unlike `found`, this has the matches past the limit or awaiting a stat."""
+        """All new matches, for the tally. Unlike `found`, this has the matches past `halt_at` or awaiting a stat."""
         self.ignored: list[Found] = []
         """The matches that ignore rules hid."""
         self.ignored_dirs: list[str] = []

@@ -66,6 +66,7 @@ class Inbox:
         self._first_change = -math.inf
         """When the first event in the backlog came that bears on a match."""
         self._last_change = -math.inf
+        """When the latest such event came, whether or not a rescan has taken it since."""
         self.wake: Callable[[], object] | None = None
         """Tells the waiting consumer that `due` has become sooner."""
 
@@ -209,7 +210,11 @@ class Inbox:
     # Rescans
 
     def due(self, other_work_at: float) -> float:
-        """When the next rescan should begin: once there is work, and the matches have been quiet for `debounce`."""
+        """When the next rescan should begin: once there is work, and the matches have been quiet for `debounce`.
+
+        The wait for quiet is bounded. With a `debounce` of 0.05, one event at second 0 gives a rescan at 0.05. Events
+        that begin at 0 and never stop give a rescan at 1.05.
+        """
         debounce = self._timing.debounce
         work_at = min(self._look_at_or_after, other_work_at)
         quiet_at = self._last_change + debounce

@@ -26,7 +26,7 @@ from aioglob._watch.state.files import UNKNOWN_IDENTITY, Entry
 _EVENT_DELAY = 0.5
 """An event is taken to reach the watch within so many seconds."""
 _RETIMING_WINDOW = 1.0
-"""For so many seconds after a close, a write event is suspected of being no more than a change of the mtime."""
+"""For so many seconds from `History.closed_at` on, a write event is suspected of being no more than a change of the mtime."""
 _MOST_HISTORIES = 100_000
 
 
@@ -56,7 +56,7 @@ class Writer(Enum):
     WRITTEN_AFTER_A_CLOSE = auto()
     """A write event followed a close. A file in the next state also gets here when it is renamed."""
     WRITTEN_OUT_OF_THE_BLUE = auto()
-    """A write event is the first sign of a writer. Any close came before the watch, or before the last report."""
+    """A write event is the first sign of a writer. That is the usual way for a reported file to be rewritten."""
     DONE = auto()
     """The file was closed, or renamed into place."""
     TOUCHED = auto()
@@ -256,19 +256,22 @@ class Histories:
             self._by_folder.pop(folder, None)
 
 
-# Step 2: what a look shows
-
-
 def look_due_at(kind: EventKind, at: float, history: History, timing: Timing) -> float:
     """When to look at a matching file, after an event of some kind has come for it.
 
     A file that is being written cannot be reported before its close, which is an event of its own. Until then a look
     serves only to list the file as unfinished, and that can wait.
+
+    The exception is a write that may be no more than a new mtime, since no close would follow that. So the first write
+    to a file that was reported earlier gets a look at once.
     """
     may_be_only_retimed = history.needs_times and at < history.closed_at + _RETIMING_WINDOW
     if kind is EventKind.WRITTEN and not may_be_only_retimed:
         return at + min(timing.settle, timing.patience)
     return at
+
+
+# Step 2: what a look shows
 
 
 class Sighting(NamedTuple):
