@@ -10,6 +10,7 @@ class EventKind(Enum):
     CREATED = auto()
     MOVED_IN = auto()
     REMOVED = auto()
+    """The entry was deleted, or renamed away."""
     WRITTEN = auto()
     CLOSED = auto()
     """A file that was open for writing was closed."""

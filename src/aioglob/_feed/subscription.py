@@ -2,7 +2,7 @@
 
 How it works: a subscription lists folders through `Subscription.read`, which has the reader add a watch for each, and
 records which path each watch stands for. The feed gives the kernel's events to `Subscription.handle`. That turns each
-into a `FolderEvent` for the subscriber's *listener*, which is only a hint of where to look.
+into a `FolderEvent` for the subscriber's *listener*.
 
 What it guarantees: if a folder is watched and was not changed during its read, then every later change to its entries
 gives a `FolderEvent` by the end of the next drain. A folder is watched only if it is a root or its parent is watched.

@@ -4,7 +4,7 @@ from aioglob._fs.paths import as_folder
 from aioglob._visible.policy import Query
 from aioglob._watch.look.losses import Losses
 from aioglob._watch.report.known import KnownFiles
-from aioglob._watch.state import checkpoint, record
+from aioglob._watch.state import callers_record, checkpoint
 from aioglob._watch.state.finishing import Timing
 from aioglob._watch.state.folders import Folders
 
@@ -23,7 +23,7 @@ class Knowledge:
             resumed = checkpoint.decode(query, since)
             roots_of_a_record = []
         else:
-            resumed = record.read(query, since)
+            resumed = callers_record.read(query, since)
             roots_of_a_record = [as_folder(root) for root in query.policy.innermost_roots()]
         for shown, files in resumed.files.items():
             self.files.reported.put(shown, files)

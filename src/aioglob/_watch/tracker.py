@@ -2,7 +2,7 @@
 
 What it guarantees: once the tree is quiet and nothing is held back, the reported files are those that `find` gives.
 A rescan takes the backlog before it reads anything, and a folder is watched before it is read. So every change is
-either seen by a rescan or left in the inbox for the next. A look that cannot be relied on changes nothing.
+either seen by a rescan or left in the inbox for the next. A look that cannot be trusted changes no file.
 
 Locks: there are none, since only one rescan runs at a time.
 """
@@ -87,8 +87,7 @@ class Tracker:
             backlog.is_everything = True
         request = self._planner.request_for(backlog, self.schedule.is_poll)
 
-        # 2. Look. Until the look has ended, the job's slices go from this routine's `RoutineWalker` to the `Look`. That
-        # has the request's ordinary `Walk` run each slice, and records the outcome.
+        # 2. Look. The routine goes on when all of the look's work is done. `look.py` says who runs that work.
         look = Look(request, self._knowledge.folders, self.source)
         yield look
         self.inbox.catch_up()  # If the look saw half of a write, the file's history must show that write.
@@ -107,7 +106,12 @@ class Tracker:
         return Outcome()
 
     def _merge(self, look: Look, difference: Difference) -> Routine[bool]:
-        """Merge a look if it can be relied on. False if the look has shown nothing, and everything is read again."""
+        """Act on a look, and say whether the consumer may be told of the result. There are three cases.
+
+        - The whole query failed. No file changes, the error becomes the watch's problem, and polls try again.
+        - The findings cannot be trusted. They are dropped, the next rescan reads everything, and the answer is False.
+        - Otherwise the findings are merged.
+        """
         request = look.request
         if look.failure and request.is_whole:
             self._knowledge.losses.lose_everything(look.failure, self._query.policy.innermost_roots()[0])

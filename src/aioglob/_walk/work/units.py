@@ -93,7 +93,7 @@ class Outcome:
 
     def __init__(self, work: Sequence[Work] = ()) -> None:
         self.found: list[Found] = []
-        """The matches for the sink, with the sizes and times that the query needs. None is past a `halt_at`."""
+        """The matches for the sink, with the sizes and times that the query needs. They end at a `halt_at`."""
         self.tallied: list[Found] = []
         """All new matches, for the tally. Unlike `found`, this has the matches past `halt_at` or awaiting a stat."""
         self.ignored: list[Found] = []

@@ -164,7 +164,9 @@ class Inbox:
             self._add_folder(folder, at)
         else:
             look_at = look_due_at(event.kind, at, self.histories.of(folder, event.name), self._timing)
-            self._add_entry(folder, event.name, event.kind not in ABOUT_CONTENT, look_at)
+            # A name that has come or gone may be that of a folder, or of a link to one.
+            is_deep = event.kind not in ABOUT_CONTENT
+            self._add_entry(folder, event.name, is_deep, look_at)
 
     def _add_entry(self, folder: str, name: str, is_deep: bool, look_at: float) -> None:
         self._backlog.add_entry(folder, name, is_deep)

@@ -50,7 +50,7 @@ class Reaches:
         for shown in shown_paths:
             if self._bears_on_a_match(event, shown):
                 return Reach.ENTRY
-        # This holds for any event in a folder that no rescan has read yet. That folder is in the backlog as a whole.
+        # The name is no match, and leads to none. Or no rescan has read the folder yet, and the next will list it.
         return Reach.NOTHING
 
     def _bears_on_the_whole_folder(self, event: FolderEvent, shown_paths: tuple[str, ...]) -> bool:

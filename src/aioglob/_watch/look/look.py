@@ -4,6 +4,9 @@ How it works: a look at everything is just a walk. A smaller look begins at sing
 at some of the query's starts. The walk's own step judges each name, under the rules and patterns that were recorded for
 its folder. If the name is that of a folder which has to be read again, the walk goes on into it.
 
+Each slice takes the way `WalkJob`, `RoutineWalker`, `Look`, `Walk`. That holds for the look's own tasks too, such as
+`_find_by_stat`: the `Walk` calls the task, and then finishes its matches as for any query. The `Look` records them.
+
 What it guarantees: a look sees what `find` would, at and below each of its tops and for each of its single names. The
 exception is whatever lies at or below a lost folder.
 """

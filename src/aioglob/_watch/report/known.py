@@ -89,7 +89,7 @@ class _File(NamedTuple):
     path: str
     before: bytes | None
     """The record that was last reported, if any was."""
-    now: bytes | None
+    present: bytes | None
     """The record that the look has found, if the name is that of a match."""
     history: History
     hold: Hold | None
@@ -199,37 +199,37 @@ class KnownFiles:
         """Give the records of some names by their verdict. A name that gets no verdict yet is put into `held`."""
         shown, seen, files, histories, lost_names = news
         records_before = look_up(self.reported.get(shown), names)
-        records_now = look_up(files, names)
+        records_present = look_up(files, names)
         by_verdict: dict[Verdict, dict[str, bytes]] = {verdict: {} for verdict in Verdict}
         for name in sorted(names):
-            now = records_now.get(name)
-            if name in lost_names and not (now and Entry.of(now).size >= 0):
+            present = records_present.get(name)
+            if name in lost_names and not (present and Entry.of(present).size >= 0):
                 if name in held:  # The polls look at a lost entry, so it needs no time of its own.
                     held[name] = held[name]._replace(due=math.inf)
                 continue
 
             history = histories.get(name, NO_HISTORY)
-            file = _File(shown + name, records_before.get(name), now, history, held.pop(name, None))
+            file = _File(shown + name, records_before.get(name), present, history, held.pop(name, None))
             verdict = self._judge(file, seen, findings, difference)
             if isinstance(verdict, Hold):
                 held[name] = verdict
                 difference.mark_history_as_needed(seen.real, name)
                 continue
 
-            record = now or file.before
+            record = present or file.before
             if record:
                 by_verdict[verdict][name] = record
             # An open file that is no match keeps its history. It may become a match, by growing or if a rule changes.
-            if history is not NO_HISTORY and (now or not history.is_open):
+            if history is not NO_HISTORY and (present or not history.is_open):
                 difference.mark_history_as_used(seen.real, name)
         return by_verdict
 
     def _judge(self, file: _File, seen: FolderFindings, findings: Findings, difference: Difference) -> Verdict | Hold:
         """What has become of a file, or how it is to be held."""
-        if file.now is None:
+        if file.present is None:
             return Verdict.REMOVED
         history = file.history
-        is_changed = not file.before or history.is_written or history.is_replaced or _differ(file.before, file.now)
+        is_changed = not file.before or history.is_written or history.is_replaced or _differ(file.before, file.present)
         is_initial = file.hold is not None and file.hold.is_initial
         if is_changed or is_initial:
             hold = self._hold_if_unfinished(file, seen, findings, difference)
@@ -245,12 +245,12 @@ class KnownFiles:
         self, file: _File, seen: FolderFindings, findings: Findings, difference: Difference
     ) -> Hold | None:
         """How a file is held from now on, or None if the file is finished."""
-        assert file.now
+        assert file.present
         now = time.monotonic()
-        entry = Entry.of(file.now)
+        entry = Entry.of(file.present)
         earlier = file.hold
         first_size = earlier.first_size if earlier else entry.size
-        seen_since = earlier.seen_since if earlier and earlier.record == file.now else now
+        seen_since = earlier.seen_since if earlier and earlier.record == file.present else now
         mtime = max(entry.mtime, findings.target_mtimes.get(file.path, entry.mtime))
         sighting = sighting_of_a_match(
             file.history,
@@ -272,7 +272,7 @@ class KnownFiles:
                 difference.mentions_a_held_file = True
                 mention_at = math.inf
             due = min(due, mention_at)
-        return Hold(file.now, first_size, seen_since, mention_at, due, earlier is not None and earlier.is_initial)
+        return Hold(file.present, first_size, seen_since, mention_at, due, earlier is not None and earlier.is_initial)
 
     def _apply(
         self, shown: str, by_verdict: dict[Verdict, dict[str, bytes]], held: dict[str, Hold], difference: Difference

@@ -26,7 +26,7 @@ from aioglob._watch.state.files import UNKNOWN_IDENTITY, Entry
 _EVENT_DELAY = 0.5
 """An event is taken to reach the watch within so many seconds."""
 _RETIMING_WINDOW = 1.0
-"""For so many seconds from `History.closed_at` on, a write event is suspected of being no more than a change of the mtime."""
+"""For so many seconds from `History.closed_at` on, a write event may be no more than a change of the mtime."""
 _MOST_HISTORIES = 100_000
 
 
@@ -231,8 +231,9 @@ class Histories:
     def forget_unless_needed(self, folder: str, name: str, is_in_a_new_folder: bool) -> None:
         """Forget the history of a file that is not known to match, unless it may still be needed.
 
-        An open file may be renamed to a match, as `a.csv.part` is to `a.csv`. In a new folder any file may turn out
-        to match, and a close that was seen there spares the file the wait for `settle`.
+        A file may be renamed to a match while it is still open, so an open file keeps its history. A closed file needs
+        none, since a rename into place counts as done by itself. In a new folder any file may turn out to match, and
+        a close that was seen there spares the file the wait for `settle`.
         """
         history = self.of(folder, name)
         is_closed_in_a_new_folder = is_in_a_new_folder and history.writer is Writer.DONE
@@ -356,7 +357,11 @@ def _corrected(history: History, sighting: Sighting) -> Writer:
 
 
 def finished_at(history: History, sighting: Sighting, timing: Timing) -> float:
-    """From when on a look may report a file, if nothing more happens to the file."""
+    """From when on a look may report a file, if nothing more happens to the file.
+
+    The wait counts from the file's last event, as the inbox's wait for `debounce` does. So the two do not add up, and
+    the first rescan after a close finds the file finished.
+    """
     if not timing.settle or sighting.now.is_folder:
         return -math.inf
     writer = _corrected(history, sighting)
