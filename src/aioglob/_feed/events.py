@@ -1,4 +1,4 @@
-"""The events that a subscriber gets. An event says where to look, and nothing about what is there now."""
+"""The events that a subscriber gets. An event says what has happened, and nothing about what is there now."""
 
 from enum import Enum, auto
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class EventKind(Enum):
 
 
 class FolderEvent(NamedTuple):
-    """A hint that a folder has changed."""
+    """Something that has happened in a watched folder."""
 
     folder: str
     kind: EventKind
