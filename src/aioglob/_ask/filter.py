@@ -74,7 +74,7 @@ class Filter(RoutineWalker, Generic[P]):
         return self._kept
 
     def _answer(self, query: Query, source: Source, paths: tuple[P, ...]) -> RoutineWithWalks:
-        """Work out the answer. After each batch of paths, `yield None` lets other work have a turn."""
+        """Work out the answer. Each batch of paths gets a slice of its own, so that other queries have their turns."""
         # Start up as any query does, but hold back the first visits.
         walk = Walk(query, source)
         walk.problems = self.problems
@@ -85,9 +85,10 @@ class Filter(RoutineWalker, Generic[P]):
         locator = _Locator(walk.tree, judge)
         batches: list[_Batch[P]] = []
         for start in range(0, len(paths), _PATHS_PER_BATCH):
+            if start:
+                yield Pause(NO_LANE)
             batch = yield from locator.add_candidates(paths[start : start + _PATHS_PER_BATCH])
             batches.append(batch)
-            yield None
 
         # Walk to the candidates, which marks those that the query lists.
         yield _JudgingWalk(walk, judge, first_visits)
@@ -95,9 +96,10 @@ class Filter(RoutineWalker, Generic[P]):
 
         # Keep the paths whose candidates are marked.
         kept: list[P] = []
-        for batch in batches:
+        for number, batch in enumerate(batches):
+            if number:
+                yield Pause(NO_LANE)
             kept += yield from _kept_paths(walk.tree, batch)
-            yield None
         self._kept = kept
         return Outcome()
 

@@ -4,7 +4,7 @@ A *routine* is a generator. The code between two yields runs in one slice, and w
 
 | The routine yields | And goes on                                                                           |
 |--------------------|---------------------------------------------------------------------------------------|
-| `None`             | at once, or in a new slice if this slice has run for long enough                      |
+| `None`             | once the event loop has had its turn. Now and then that is in a new slice.            |
 | a `Pause`          | in a new slice, in the pause's lane. A mount that hangs then holds up only that lane. |
 | a `Walker`         | when all of that walker's work is done. Only a `RoutineWalker` can run such routines. |
 """
@@ -16,10 +16,16 @@ from typing import NamedTuple, TypeVar
 
 from aioglob._cache.source import Workload
 from aioglob._fs.mounts import NO_LANE, Lane
-from aioglob._threads import PYTHON_SECONDS
+from aioglob._threads import Breaks
 from aioglob._walk.work.units import Outcome, Task, Visit, Walker, Work
 
 T = TypeVar("T")
+
+_LONGEST_SLICE = 0.04
+"""The seconds for which a routine that yields only `None` keeps its slice.
+
+Each new slice waits behind those of all other jobs, so short slices would hold a long routine up in a busy pool.
+"""
 
 
 class Pause(NamedTuple):
@@ -45,17 +51,25 @@ def task_of(routine: Routine[Outcome]) -> Task:
 
 def _resume(routine: Routine[Outcome]) -> Outcome:
     """Run a routine for one slice. Unless the routine ends, the outcome has a task for the rest of it."""
-    deadline = time.monotonic() + PYTHON_SECONDS
     try:
-        pause = next(routine)
-        while pause is None and time.monotonic() < deadline:
-            pause = next(routine)
+        pause = next(routine) or _go_on_in_this_slice(routine)
     except StopIteration as end:
         outcome: Outcome = end.value
         return outcome
-    pause = pause or Pause(NO_LANE)
     rest = Task(partial(_resume, routine), pause.lane, pause.blamed_paths)
     return Outcome([*pause.meanwhile, rest])
+
+
+def _go_on_in_this_slice(routine: Routine[Outcome]) -> Pause:
+    """Run a routine that has yielded `None` until it yields a pause, or until the slice has been long enough."""
+    deadline = time.monotonic() + _LONGEST_SLICE
+    breaks = Breaks()
+    while time.monotonic() < deadline:
+        breaks.take_if_due()
+        pause = next(routine)
+        if pause:
+            return pause
+    return Pause(NO_LANE)
 
 
 class RoutineWalker(Walker):
