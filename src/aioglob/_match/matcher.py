@@ -20,7 +20,7 @@ from typing import Generic, NamedTuple, TypeVar
 from aioglob._match import parallel
 from aioglob._match.names import Comparison, Rows, ascii_lower, names_in, rows_of, section_of, without_names
 from aioglob._match.parallel import ParsedPattern
-from aioglob._match.strategy import Plan, Strategy, choose_plan
+from aioglob._match.strategy import Choice, Strategy, choose_strategy
 from aioglob._match.wildcard import Wildcard, parse_literals
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ class _NeedlePlaces(NamedTuple):
 class Matcher(Generic[T]):
     """One list of patterns for a name, indexed for fast matching. Each pattern has a value, which `lookup` returns."""
 
-    __slots__ = ("_by_name", "_by_needle", "_comparison", "_needle_places", "_parsed", "_plan")
+    __slots__ = ("_by_name", "_by_needle", "_choice", "_comparison", "_needle_places", "_parsed")
 
     def __init__(self, entries: Iterable[tuple[NamePattern, T]], comparison: Comparison) -> None:
         self._comparison = comparison
@@ -55,7 +55,7 @@ class Matcher(Generic[T]):
                 self._by_needle.setdefault(needle, []).append((pattern, value))
         # These three are made on first use, since most of an ignore file's matchers are hardly used.
         self._needle_places: _NeedlePlaces | None = None
-        self._plan: Plan | None = None
+        self._choice: Choice | None = None
         self._parsed: list[ParsedPattern] | None = None
 
     def _needle_cost(self, needle: str) -> tuple[int, int]:
@@ -114,7 +114,7 @@ class Matcher(Generic[T]):
         return selected
 
     def _select_keys(self, rows: Rows) -> Rows:
-        strategy, sieves, sure_matches, few_characters = self._plan or self._make_plan()
+        strategy, sieves, sure_matches, few_characters = self._choice or self._choose()
         for sieve in sieves:
             rows = sieve(rows)
         if strategy is Strategy.SIEVES_ONLY or not rows:
@@ -130,9 +130,9 @@ class Matcher(Generic[T]):
     def _wildcards(self) -> list[Wildcard]:
         return [wildcard for entries in self._by_needle.values() for wildcard, _ in entries]
 
-    def _make_plan(self) -> Plan:
-        self._plan = choose_plan(self._by_name, self._wildcards(), self._by_needle, self._comparison.ignore_case)
-        return self._plan
+    def _choose(self) -> Choice:
+        self._choice = choose_strategy(self._by_name, self._wildcards(), self._by_needle, self._comparison.ignore_case)
+        return self._choice
 
     def _select_by_lookup(self, candidates: Rows, sure: Rows) -> Rows:
         """Look up each candidate that is not a `sure` match. This changes `candidates`, which a sieve has made."""

@@ -29,7 +29,7 @@ _CHARACTERS_PER_PATTERN_IF_SLOW = 4
 
 
 class Strategy(Enum):
-    """How the names that pass the sieves are tested. `choose_plan` says when each strategy pays."""
+    """How the names that pass the sieves are tested. `choose_strategy` says when each strategy pays."""
 
     SIEVES_ONLY = auto()
     """No test is needed, since the sieves keep exactly the matches."""
@@ -45,7 +45,7 @@ def _keep_nothing(_rows: Rows) -> Rows:
     return {}
 
 
-class Plan(NamedTuple):
+class Choice(NamedTuple):
     """A strategy, with the sieves that it needs."""
 
     strategy: Strategy
@@ -57,9 +57,9 @@ class Plan(NamedTuple):
     """For `LOOKUP_IF_FEW_NAMES`: the names count as few if they have at most this many characters in all."""
 
 
-def choose_plan(
+def choose_strategy(
     names: Collection[str], wildcards: list[Wildcard], wildcard_needles: Collection[str], ignore_case: bool
-) -> Plan:
+) -> Choice:
     """Choose how to match some plain names and wildcards. `wildcard_needles` has a needle of each wildcard."""
     name_needles = [f"/{name}/" if len(name) <= NEEDLE_LENGTH else "/" + name[:NEEDLE_LENGTH] for name in names]
     whole_names = [needle for needle in name_needles if needle[-1] == "/"]
@@ -70,7 +70,9 @@ def choose_plan(
     if len(whole_names) + len(sufficient) == patterns:
         chain = _needles_for_a_chain(set(sufficient))
         if chain:
-            return Plan(Strategy.SIEVES_ONLY, [make_sieve([*needles, *whole_names], ignore_case) for needles in chain])
+            return Choice(
+                Strategy.SIEVES_ONLY, [make_sieve([*needles, *whole_names], ignore_case) for needles in chain]
+            )
 
     any_needle = [*wildcard_needles, *name_needles]
     few_characters = 0
@@ -80,7 +82,7 @@ def choose_plan(
     elif patterns <= _FEW_PATTERNS:
         # This is the usual case for a query that sieves can't answer, such as `?.c` or `!(*.c)`.
         is_worth_sifting = _COMMON_NEEDLES.isdisjoint(wildcard_needles)
-        return Plan(Strategy.PARALLEL, [make_sieve(any_needle, ignore_case)] if is_worth_sifting else [])
+        return Choice(Strategy.PARALLEL, [make_sieve(any_needle, ignore_case)] if is_worth_sifting else [])
     elif any(wildcard.has_slow_test for wildcard in wildcards):
         # Many patterns with an extglob, as in `{1..20}+(a|b)`. A lookup is slow, so it pays only for very few names.
         strategy = Strategy.LOOKUP_IF_FEW_NAMES
@@ -94,7 +96,9 @@ def choose_plan(
         strategy = Strategy.LOOKUP
 
     sure_needles = whole_names + [needles[0] for needles in sufficient if len(needles) == 1]
-    return Plan(strategy, [make_sieve(any_needle, ignore_case)], make_sieve(sure_needles, ignore_case), few_characters)
+    return Choice(
+        strategy, [make_sieve(any_needle, ignore_case)], make_sieve(sure_needles, ignore_case), few_characters
+    )
 
 
 def _needles_for_a_chain(patterns: set[tuple[str, ...]]) -> list[set[str]]:

@@ -108,16 +108,16 @@ class Outcome:
 class Walker:
     """Work that leads to more work. A walker blocks, and does not know who runs its slices or in what order.
 
-    The work comes in *rounds*. A job asks for the next round once no work is left that could find a match. The task
-    `first` is the first round. This class is enough for work that has only tasks, and no visits.
+    The work comes in *rounds*. A job asks for the next round once no work is left that could find a match. Each task of
+    `rounds` is a round. This class is enough for work that has only tasks, and no visits.
     """
 
     halt_at: int | None = None
     """The number of matches at which the rest of the work is dropped."""
 
-    def __init__(self, first: Task) -> None:
+    def __init__(self, *rounds: Task) -> None:
         self.problems = Problems()
-        self._rounds = deque([first])
+        self._rounds = deque(rounds)
 
     def next_round(self) -> list[Task]:
         """Take the tasks of the next round. The list is empty if no round is left."""

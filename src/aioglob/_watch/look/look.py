@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from aioglob._ask.judge import Names
 from aioglob._cache.source import Workload
-from aioglob._fs.mounts import NO_LANE, Lane
+from aioglob._fs.mounts import Lane
 from aioglob._fs.page import VANISHED, EntryType
 from aioglob._fs.paths import as_folder, inner
 from aioglob._fs.reader import StatColumns
@@ -67,7 +67,7 @@ class Look(Walker):
     """Runs the walk of a request, and fills `findings`."""
 
     def __init__(self, request: Request, folders: Folders, source: WatchingSource) -> None:
-        super().__init__(Task(self._begin, NO_LANE))
+        super().__init__()
         self.request = request
         self.findings = Findings(request.walk, source)
         self.failure: OSError | None = None
@@ -75,14 +75,17 @@ class Look(Walker):
         self._walker = request.walk.walker
         self._folders = folders
         self._source = source
+        self._first_round = [*request.checks, *self._tasks_for_single_names()]
 
     # Running the walk
 
     def next_round(self) -> list[Task]:
-        """First the single names, and then the walk's own rounds."""
+        """First the request's checks and single names, and then the walk's own rounds."""
         if self.failure:
             return []
-        return super().next_round() or self._walker.next_round()
+        tasks = self._first_round or self._walker.next_round()
+        self._first_round = []
+        return tasks
 
     def next_page(self, visit: Visit, most_reads: int) -> Workload:
         """See `Walker.next_page`."""
@@ -130,9 +133,9 @@ class Look(Walker):
 
     # Single names
 
-    def _begin(self) -> Outcome:
+    def _tasks_for_single_names(self) -> list[Task]:
         """Share out the single names among tasks."""
-        tasks = list(self.request.checks)
+        tasks = []
         by_lane: dict[Lane, list[_SomeNames]] = {}
         for shown, name_set in self.request.names.items():
             folder = self._folders.by_shown[shown]
@@ -147,7 +150,7 @@ class Look(Walker):
                 by_lane.setdefault(folder.route.lane, []).append(part)
         for parts in by_lane.values():
             tasks += [_task(self._find_by_stat, group) for group in _in_groups(parts)]
-        return Outcome(tasks)
+        return tasks
 
     def _needs_a_listing(self, seen: FolderFindings, names: list[str]) -> bool:
         """Whether stat is the wrong way to look at some names, although it is much cheaper than listing their folder.
