@@ -456,11 +456,13 @@ def test_a_query_that_timed_out_leaves_its_listings(root, spy, caching):
 def test_the_memory_bound(root, caching):
     shared = caching(make_wide(root, 200, 2), cache_bytes=50_000)
     let_times_settle()
-    for _ in range(3):
+    hits = []
+    for _ in range(6):
         result = shared.find_sync("**")
         assert result.total == 400
         assert 0 < shared._source().weight <= 50_000
-    assert 0 < result.stats.cached_directories < 100
+        hits.append(result.stats.cached_directories)
+    assert 0 < max(hits) < 100  # Pages are dropped at random, so a single query may get no hit.
 
 
 @pytest.mark.skipif(not has_gil(), reason="without a GIL, each thread holds its own bytecode and frees memory late")
