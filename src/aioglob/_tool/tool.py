@@ -1,9 +1,10 @@
 """`GlobTool`: the scanner as a tool for a language model."""
 
-from typing import Literal, Self, TypeAlias
+from typing import Literal, TypeAlias
 
 from aioglob._model import logger
 from aioglob._model.checks import choice, count, flag, plain_names, seconds
+from aioglob._model.closing import Closing
 from aioglob._model.errors import PatternError
 from aioglob._model.options import Paths, Strings
 from aioglob._model.text import printable, shortened
@@ -36,7 +37,7 @@ _positive_number = count(1)
 _path_style = choice(PathStyle)
 
 
-class GlobTool:
+class GlobTool(Closing):
     """A tool with which a language model finds files. Tasks, threads and event loops may share one tool.
 
     Given roots rather than a `Scanner`, the tool makes a scanner of its own, which `close` or a `with` block releases.
@@ -149,15 +150,3 @@ class GlobTool:
         """`close`, without blocking the event loop."""
         if self._own_scanner:
             await self._own_scanner.aclose()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        await self.aclose()
