@@ -8,7 +8,7 @@ from anyio.to_thread import run_sync
 from support.helpers import in_time, make, make_wide, repo, settled
 
 import aioglob
-from aioglob._match.nearness import Scorer
+from aioglob._match.nearness import Scorer, worth_offering
 
 pytestmark = pytest.mark.anyio
 
@@ -175,7 +175,50 @@ def test_bad_arguments(base, scanner):
 def test_only_names_that_pass_the_rough_test_are_scored(base, scanner, monkeypatch):
     """The walk has more than one way to match files, and each must sift them. A warm query takes another."""
     shared = scanner(make(make_wide(base, 40, 5), "d0007/main.c"))
-    score, scored = Scorer.score, []
-    monkeypatch.setattr(Scorer, "score", lambda self, folder, name: scored.append(name) or score(self, folder, name))
+    likeness, scored = Scorer.likeness, []
+    monkeypatch.setattr(Scorer, "likeness", lambda self, at, name: scored.append(name) or likeness(self, at, name))
     assert [relatives(shared.nearest_sync("mian.c")) for _ in range(4)] == [["d0007/main.c"]] * 4
     assert scored == ["main.c"] * 4
+
+
+GRADLE = ["app/build.gradle.kts", "build.gradle.kts", "build.sh", "settings.gradle.kts"]
+CLIENT = ["src/mcp-client.ts", "src/mcp-client.test.ts", "src/mcp-server.ts", "src/client.ts"]
+FOLDERS = ["src/", "lib/", "release/", "views/", "retrofit-converters/", "latest/", "text/", "models.py"]
+HOOKS = [f"core/{hook}/{name}" for hook in ("useLocalStorage", "useStorage") for name in ("index.ts", "demo.vue")]
+
+
+@pytest.mark.parametrize(
+    ("text", "entries", "expected"),
+    [
+        ("build.gradle", GRADLE, ["build.gradle.kts", "app/build.gradle.kts"]),
+        ("build.gradle.kts", ["build/", "build.gradle", "build.sh"], ["build.gradle"]),
+        ("app/build.gradle", GRADLE, ["app/build.gradle.kts", "build.gradle.kts"]),
+        ("resume", ["Résumé.md", "README.md", "presumed.md"], ["Résumé.md"]),
+        ("Retrofit.kt", ["RetrofitTest.java", "Retrofit.java"], ["Retrofit.java"]),
+        ("env.js", ["src/env.ts", "src/environment.ts", "src/end.js"], ["src/env.ts"]),
+        ("mcpClient.ts", CLIENT, ["src/mcp-client.ts"]),
+        ("mcpclinet", CLIENT, ["src/mcp-client.ts"]),
+        ("mcp_client.js", CLIENT, ["src/mcp-client.ts"]),
+        ("client mcp", CLIENT, ["src/mcp-client.ts"]),
+        ("launch.json", ["ic_launcher.png", "launcher.png", "launch_screen.xml", "relaunched.json"], []),
+        ("quokka.ts", FILES, []),
+        ("scr", FOLDERS, ["src"]),
+        ("lbi", FOLDERS, ["lib"]),
+        ("libs", FOLDERS, ["lib"]),
+        ("releases", FOLDERS, ["release"]),
+        ("view", FOLDERS, ["views"]),
+        ("converters", FOLDERS, ["retrofit-converters"]),
+        ("models", FOLDERS, ["models.py"]),
+        ("test", FOLDERS, []),
+        ("web", ["expo/", "nextjs/", "mobile/", "site/"], []),
+        ("useLocalStorage.ts", HOOKS, ["core/useLocalStorage/index.ts"]),
+        ("useLocalStorage.ts", ["useLocalStorage/", "useStorage/"], ["useLocalStorage"]),
+        (".eslintrc", [".eslintrc.json", ".eslintignore", ".prettierrc"], [".eslintrc.json"]),
+        ("", FILES, []),
+    ],
+)
+def test_what_is_worth_offering(base, scanner, text, entries, expected):
+    """The tool hands over either the entries of a folder, or what `nearest` has found."""
+    assert worth_offering(text, [entry.rstrip("/") for entry in entries]) == expected
+    found = scanner(make(base, *entries)).nearest_sync(text, kind="any")
+    assert worth_offering(text, [path.rstrip("/") for path in relatives(found)]) == expected

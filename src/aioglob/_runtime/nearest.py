@@ -1,9 +1,13 @@
 """The sink behind `nearest`. It ranks a walk's files by how much their names are like a text."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
-from aioglob._match.nearness import Scorer
+from aioglob._match.nearness import Scorer, name_of_folder
 from aioglob._model.match import Match
 from aioglob._model.options import Options
 from aioglob._model.sequence import Matches
@@ -28,7 +32,24 @@ class _Scored(NamedTuple):
     match: Match
 
 
-def _best_of(candidates: Iterable[_Scored], limit: int) -> list[_Scored]:
+class _Ranked(NamedTuple):
+    """A scored match, under its score after the cost of a repeat."""
+
+    negated_score: float
+    scored: _Scored
+
+
+@dataclass
+class _Alike:
+    """The files of one slice that are at all like the text."""
+
+    floor: float
+    """A file that scores less is only counted."""
+    count: int = 0
+    contenders: list[_Scored] = field(default_factory=list)
+
+
+def _best_of(candidates: Iterable[_Scored], limit: int) -> list[_Ranked]:
     """The best `limit` candidates, best first.
 
     A candidate that is dropped here could never get back in, however many more were added. So it is safe to call this
@@ -39,8 +60,8 @@ def _best_of(candidates: Iterable[_Scored], limit: int) -> list[_Scored]:
     for scored in sorted(candidates):
         cost = _COST_OF_A_REPEAT if scored.match.name in names_seen else 0.0
         names_seen.add(scored.match.name)
-        ranked.append((scored.negated_score + cost, scored))
-    return [scored for _, scored in sorted(ranked)[:limit]]
+        ranked.append(_Ranked(scored.negated_score + cost, scored))
+    return sorted(ranked)[:limit]
 
 
 class Nearest(Collector):
@@ -51,6 +72,8 @@ class Nearest(Collector):
         self._text = text
         self._most = limit
         self._best: list[_Scored] = []
+        self._floor = 0.0 if limit else math.inf
+        """The score that a file needs to get among the best."""
         self._visible_count = 0
         """How many visible files are at all like the text."""
         self._ignored_count = 0
@@ -60,29 +83,40 @@ class Nearest(Collector):
 
     def add(self, outcome: Outcome) -> Iterator[None]:
         """Score a slice's files, and keep the best so far."""
-        visible: list[_Scored] = []
-        ignored: list[_Scored] = []
+        visible = _Alike(self._floor)
+        ignored = _Alike(math.inf)
         for found in outcome.found:
             yield from self._score(found, visible)
         for found in outcome.ignored:
             yield from self._score(found, ignored)
-        if visible or ignored:
+        if visible.count or ignored.count:
             with self._lock:
-                self._best = _best_of([*self._best, *visible], self._most)
-                self._visible_count += len(visible)
-                self._ignored_count += len(ignored)
+                ranked = _best_of([*self._best, *visible.contenders], self._most)
+                self._best = [each.scored for each in ranked]
+                if ranked and len(ranked) == self._most:
+                    self._floor = -ranked[-1].negated_score
+                self._visible_count += visible.count
+                self._ignored_count += ignored.count
 
-    def _score(self, found: Found, alike: list[_Scored]) -> Iterator[None]:
-        """Append to `alike` each file in `found` that is at all like the text. Yield wherever the worker may pause."""
-        self._scorer = self._scorer or Scorer(self._text)
-        for row, name, number in self._scorer.worth_scoring(found.sections):
-            if self._scorer.may_be_alike(name):
-                folder = found.route.relative_path(found.folders[row])
-                score = self._scorer.score(folder, name)
+    def _score(self, found: Found, alike: _Alike) -> Iterator[None]:
+        """Add to `alike` each file in `found` that is at all like the text. Yield wherever the worker may pause."""
+        scorer = self._scorer = self._scorer or Scorer(self._text)
+        folder_names = [name_of_folder(folder) for folder in found.folders]
+        for row, promising in groupby(scorer.worth_scoring(found.sections, folder_names), attrgetter("row")):
+            folder = found.route.relative_path(found.folders[row])
+            bonus = scorer.folder_bonus(folder)
+            for _, name, number, ceiling in promising:
+                # A short text is in thousands of names. Most can't be among the best, and need only be counted.
+                if ceiling + bonus < alike.floor:
+                    alike.count += 1
+                    continue
+                score = scorer.likeness(folder, name).score
                 if score:
-                    match = found.match(row, name, number)
-                    alike.append(_Scored(-score, folder.count("/"), match.path, match))
-            yield
+                    alike.count += 1
+                    if score + bonus >= alike.floor:
+                        match = found.match(row, name, number)
+                        alike.contenders.append(_Scored(-score - bonus, folder.count("/"), match.path, match))
+                yield
 
     def publish(self, outcome: Outcome, is_awaited: bool) -> None:
         """Do nothing, since `add` has kept all that is needed."""
