@@ -56,6 +56,9 @@ async def test_case(base, reader, tool, case):
     order = list if case.get("ordered") else sorted
     assert order(listed(answer)) == order(str(root / name) for name in case.get("expect", ()))
     assert answer.data["truncated"] == case.get("expect_truncated", False)
+    text = answer.llm_content.replace(str(root), "").replace(os.sep, "/")
+    assert [words for words in case.get("says", ()) if words not in text] == []
+    assert [words for words in case.get("never_says", ()) if words in text] == []
 
 
 @pytest.mark.parametrize("backend", ["asyncio", "trio"])

@@ -10,7 +10,9 @@ from aioglob._model.options import Paths, Strings
 from aioglob._model.text import printable, shortened
 from aioglob._scanner import Scanner
 from aioglob._tool.handler import CallHandler
+from aioglob._tool.repair.checkout import Checkout
 from aioglob._tool.repair.queries import Queries
+from aioglob._tool.repair.spelling import with_choices_between_stars
 from aioglob._tool.reply.answer import ToolAnswer, failure, success
 from aioglob._tool.reply.findings import Refusal
 from aioglob._tool.request import schema
@@ -81,6 +83,7 @@ class GlobTool(Closing):
         self.scanner: Scanner = scanner.within(ignore_files=ignore_file_names, missing_ok=True)
         """The scanner that answers the calls. It sees just what the model does."""
         self._workspace = Workspace(self.scanner.roots, is_relative=_path_style("paths", paths) == "relative")
+        self._checkout = Checkout()
         self.description: str = schema.description(self._workspace.name())
 
     @property
@@ -125,9 +128,10 @@ class GlobTool(Closing):
         notes: list[str] = []
         queries = Queries(self.scanner, self._workspace, self._defaults, self._timeout, blocks=blocks)
         try:
-            call = self._read(arguments, notes)
-            findings = await CallHandler(queries, call).run()
-            return success(self._workspace, findings, notes)
+            typed = self._read(arguments, notes)
+            call = with_choices_between_stars(typed, notes)
+            findings = await CallHandler(queries, self._checkout, call).run()
+            return success(self._workspace, findings._replace(typed=typed), notes)
         except Refusal as error:
             refusal = error
         except BadArguments as error:

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 
+from aioglob._model.match import Match
 from aioglob._model.text import printable, shortened
 
-NOTHING_VISIBLE = "Nothing visible matches."
-
 _MOST_QUOTED = 5
-_MOST_NAMED = 3
 
 
 def quoted(text: str) -> str:
@@ -26,9 +24,14 @@ def sentences(*parts: str | None) -> str:
     return " ".join(part for part in parts if part)
 
 
-def some_of(names: Sequence[str], total: int | None = None) -> str:
+def slash_if_a_folder(match: Match) -> str:
+    """What follows a match's path in a text, so that a folder can be told from a file."""
+    return "/" if match.kind == "dir" else ""
+
+
+def some_of(names: Sequence[str], total: int | None = None, most: int = 3) -> str:
     """List the first few names, as in "a, b, c and 4 more". Give `total` if `names` does not hold all of them."""
-    first_names = names[:_MOST_NAMED]
+    first_names = names[:most]
     listed = ", ".join(first_names)
     more = (total or len(names)) - len(first_names)
     return f"{listed} and {more} more" if more else listed

@@ -14,7 +14,7 @@ from aioglob._tool.request.arguments import MOST_PATHS
 from aioglob._tool.request.call import Call
 from aioglob._tool.request.workspace import Workspace, is_absolute, relative_pattern
 
-DEPENDENCY_FOLDER = re.compile(r"^(site-packages|dist-packages|node_modules)$|\d\.\d|@v?\d", re.IGNORECASE)
+_DEPENDENCY_FOLDER = re.compile(rf"{globs.PACKAGE_FOLDER.pattern}|\d\.\d|@v?\d", re.IGNORECASE)
 """The name of a folder that holds a dependency's files, such as `node_modules` or `serde-1.0.1`."""
 
 
@@ -43,8 +43,12 @@ async def _deeper_pattern(queries: Queries, call: Call, pattern: str) -> str:
     first_folders = [choice.split("/")[0] + "/" for choice in with_folders]
     if first_folders and await queries.finds_something(call.looking_for(*first_folders)):
         return pattern
-    is_anchored = not _goes_straight_down(pattern) or pattern.split("/")[0] == "."
-    return pattern if is_anchored else f"**/{pattern}"
+    return f"**/{pattern}" if may_lie_deeper(pattern) else pattern
+
+
+def may_lie_deeper(pattern: str) -> bool:
+    """Whether `**/` can be put before a pattern. A pattern such as `./src/*` or `/src/*` says where it starts."""
+    return _goes_straight_down(pattern) and pattern.split("/")[0] != "."
 
 
 def _goes_straight_down(text: str) -> bool:
@@ -111,7 +115,7 @@ def endings(path: str) -> list[str]:
     if ".." in names:
         return []
     found = []
-    while len(names) > 1 and not DEPENDENCY_FOLDER.search(names[0]):
+    while len(names) > 1 and not _DEPENDENCY_FOLDER.search(names[0]):
         names = names[1:]
         found.append("/".join(names))
     return found

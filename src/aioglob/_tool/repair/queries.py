@@ -7,15 +7,18 @@ The tool's logic is written once, as coroutines. For `call_sync` the queries blo
 coroutines never suspend.
 """
 
+import math
 import os
+import sys
 import time
 from collections.abc import Awaitable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Literal, TypeVar, Unpack
+from typing import TypeVar, Unpack
 
+from aioglob._match.nearness import worth_offering
 from aioglob._model.errors import OutsideRootError, PatternError
 from aioglob._model.match import Match
-from aioglob._model.options import FilterOptions, FindOptions
+from aioglob._model.options import FilterOptions, FindOptions, RecentSpan
 from aioglob._model.results import Explanation, Result
 from aioglob._scanner import Scanner
 from aioglob._tool.repair.outcomes import Empty, Found, Outcome, Refused
@@ -34,6 +37,7 @@ _RESERVED_SHARE = 0.03
 """This share of a call's time is kept back for writing the answer."""
 _MATCHES_NOTHING = "."
 """A query for this pattern finds nothing, but still looks at the roots and at `path`."""
+_NEAR_NAMES_TO_CHOOSE_FROM = 10
 
 
 class OutOfTime(Exception):
@@ -56,6 +60,10 @@ class Queries:
         """The entries of `path` that name a file, each with that file in every root."""
         self.missing: dict[str, OSError] = {}
         """The entries of `path` that name nothing that can be searched, each with the scanner's error."""
+        self.checkout_end: float | None = None
+        """No file that was written up to this time is recent. While this is None, each query looks for a burst."""
+        self._probed: dict[object, Outcome] = {}
+        self._explained: dict[str, Explanation | None] = {}
 
     def _time_left(self) -> float:
         return max(0.0, self._deadline - time.monotonic())
@@ -93,7 +101,16 @@ class Queries:
         return Found(result) if result else Empty(result)
 
     async def probe(self, call: Call, **overrides: Unpack[FindOptions]) -> Outcome:
-        """Run a call that the model did not make. It raises `OutOfTime` if time runs out before anything is known."""
+        """Run a call that the model did not make. It raises `OutOfTime` if time runs out before anything is known.
+
+        A probe that has been made before is not made again.
+        """
+        key = (call, self.checkout_end, *overrides.items())
+        if key not in self._probed:
+            self._probed[key] = await self._probe(call, overrides)
+        return self._probed[key]
+
+    async def _probe(self, call: Call, overrides: FindOptions) -> Outcome:
         if not self._time_left():
             raise OutOfTime
         try:
@@ -110,6 +127,22 @@ class Queries:
         """Whether a call has any match. It may raise `OutOfTime`."""
         return isinstance(await self.probe(call, order="none", limit=1), Found)
 
+    async def to_the_end(self, call: Call, **overrides: Unpack[FindOptions]) -> Result | None:
+        """Run a call to its end, or raise `OutOfTime`. The default order is by path. A refused call gives None."""
+        options: FindOptions = {"order": "path", **overrides}
+        outcome = await self.probe(call, **options)
+        if isinstance(outcome, Refused):
+            return None
+        if outcome.result.timed_out:
+            raise OutOfTime
+        return outcome.result
+
+    async def count(self, call: Call, **overrides: Unpack[FindOptions]) -> int:
+        """Count a call's matches. A refused call has none. It may raise `OutOfTime`."""
+        options: FindOptions = {"limit": 0, **overrides}
+        result = await self.to_the_end(call, **options)
+        return 0 if result is None else result.total or 0
+
     async def can_search(self, call: Call, path: str) -> bool:
         """Whether an entry of `path` is a folder or a file inside the roots."""
         try:
@@ -123,25 +156,24 @@ class Queries:
         If more than `most` match, the result is empty. It may raise `OutOfTime`.
         """
         everywhere = call.looking_for(pattern, f"{pattern}/")._replace(path=())
-        outcome = await self.probe(everywhere, order="path", limit=most)
-        if isinstance(outcome, Refused):
+        result = await self.to_the_end(everywhere, limit=most)
+        if not result or result.truncated:
             return ()
-        if outcome.result.total is None:
-            raise OutOfTime
-        if outcome.result.truncated:
-            return ()
-        return tuple(self.workspace.addressable(path) for path in outcome.result.paths)
+        return tuple(self.workspace.addressable(path) for path in result.paths)
 
-    async def nearest(self, call: Call, text: str, *, limit: int, kind: Literal["file", "dir"]) -> list[Match]:
-        """Find the files or folders whose names are most like a text, wherever the call could find matches."""
+    async def near_names(self, call: Call, text: str) -> list[Match]:
+        """Find the files and folders that are clearly like a text, wherever the call could find matches."""
         options = self._selection(call)
-        options["kind"] = kind
+        options["kind"] = "any"
         try:
             if self._blocks:
-                return list(self.scanner.nearest_sync(text, limit, **options))
-            return list(await self.scanner.nearest(text, limit, **options))
+                matches = self.scanner.nearest_sync(text, _NEAR_NAMES_TO_CHOOSE_FROM, **options)
+            else:
+                matches = await self.scanner.nearest(text, _NEAR_NAMES_TO_CHOOSE_FROM, **options)
         except _REFUSALS:
             return []
+        offered = worth_offering(text, [match.relative for match in matches])
+        return [match for match in matches if match.relative in offered]
 
     async def filter(self, call: Call, paths: Sequence[str], **overrides: Unpack[FilterOptions]) -> list[str]:
         """Keep the paths that a call's patterns match. It raises `OutOfTime` if that cannot be told, for any reason."""
@@ -157,6 +189,11 @@ class Queries:
 
     async def explain(self, path: str) -> Explanation | None:
         """Explain an absolute path, or return None if the scanner refuses the path. It may raise `OutOfTime`."""
+        if path not in self._explained:
+            self._explained[path] = await self._explain(path)
+        return self._explained[path]
+
+    async def _explain(self, path: str) -> Explanation | None:
         try:
             if self._blocks:
                 return self.scanner.explain_sync(path, respect_search_rules=True, timeout=self._time_left())
@@ -165,6 +202,20 @@ class Queries:
             raise OutOfTime from None
         except (*_REFUSALS, ValueError):
             return None
+
+    def recent_span(self, call: Call, result: Result) -> RecentSpan:
+        """The times by which a file came first in a result that has just been ranked in the order `recent`."""
+        span = RecentSpan.of_the_last(self._recent_seconds(call))
+        if result.burst_end is None:
+            return span
+        return RecentSpan(math.nextafter(result.burst_end, math.inf), span.until)
+
+    def _recent_seconds(self, call: Call) -> float:
+        """How far back a change counts as recent. A checkout is no change, and neither is installing a package."""
+        if globs.spells_a_package_folder(call):
+            return 0.0
+        since_the_checkout = time.time() - (self.checkout_end or 0.0)
+        return max(0.0, min(RECENT_SECONDS, since_the_checkout))
 
     def named_files(self, call: Call) -> list[Match]:
         """The files that the entries of a call's `path` have turned out to name."""
@@ -240,8 +291,9 @@ class Queries:
             **self._selection(call, drops_foreign_excludes=drops_foreign_excludes),
             "order": call.order,
             "limit": call.offset + call.max_results,
-            "recent_within": RECENT_SECONDS,
-            "burst_above": self.defaults.max_results,
+            "recent_within": self._recent_seconds(call),
+            # Even a bound that is never reached keeps folders from being ranked by their times.
+            "burst_above": self.defaults.max_results if self.checkout_end is None else sys.maxsize,
             **overrides,
         }
         patterns = (*call.pattern, *globs.implied_folder_patterns(call))

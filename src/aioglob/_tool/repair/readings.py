@@ -6,6 +6,7 @@ The readings in `guesses.py` follow.
 """
 
 import os
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
@@ -38,8 +39,13 @@ class Reading(NamedTuple):
         return self.with_patterns(Spelled(self.call.pattern).after(*rewrites))
 
     def variants(self) -> list["Reading"]:
-        """This reading, and a rewrite for each slip that looks like a good glob, like `[id].tsx` or a bare `src`."""
-        return [self, self.after(spelling.BRACKETS), self.after(*spelling.SPACES), self.after(spelling.CONTENTS)]
+        """This reading, and a rewrite for each slip that looks like a good glob, such as `[id].tsx`."""
+        return [
+            self,
+            self.after(spelling.BRACKETS),
+            self.after(*spelling.SPACES),
+            self.after(spelling.CHOICES_AFTER_A_STAR),
+        ]
 
 
 async def with_missing_paths_replaced(
@@ -79,6 +85,22 @@ def with_patterns_repaired(queries: Queries, reading: Reading) -> Reading:
     return tidy.after(root_by_name, _without_repeated_path(queries, tidy.call))
 
 
+async def split_at_spaces(queries: Queries, reading: Reading) -> Reading | None:
+    """Read `*.c *.h` as a list. The result is None if a pattern is more likely one name, as `my notes.md` is."""
+    as_a_list = reading.after(Rewrite(spelling.SPLIT_THE_LIST, lambda text: spelling.items_of(text, " ")))
+    words = as_a_list.call.pattern
+    if as_a_list == reading or not globs.is_short(words):
+        return None
+    for word in words:
+        if not word.strip("*/"):  # The star in `* AM.png` is part of a name. By itself it would match everything.
+            return None
+        ends_as_a_pattern_does = re.search(r"\.[^/]+$|[*/}]$", word)
+        is_a_name = reading.call.looking_for(word)._replace(with_folders=True)
+        if not (ends_as_a_pattern_does or await queries.finds_something(is_a_name)):
+            return None
+    return as_a_list
+
+
 def spellings(queries: Queries, path_repaired: Reading, tidy: Reading) -> list[Reading]:
     """List the readings to try, from the least changed to the most changed."""
 
@@ -103,7 +125,7 @@ async def _repaired_path(queries: Queries, call: Call, typed: str) -> Spelled:
 
     unwrapped = as_typed.after(*spelling.WRAPPING)
     from_the_root = tidy.after(Rewrite(spelling.LEADING_SLASH, lambda text: [text.lstrip("/") or "."]))
-    as_a_list = as_typed.after(spelling.COMMAS, *spelling.FOR_PATHS)
+    as_a_list = as_typed.after(spelling.LIST, *spelling.FOR_PATHS)
     for candidate in (unwrapped, tidy, from_the_root, as_a_list):
         if len(candidate.texts) <= MOST_PATHS:
             can_be_searched = [await queries.can_search(call, text) for text in candidate.texts]

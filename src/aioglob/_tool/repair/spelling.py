@@ -60,22 +60,17 @@ def path_of_url(text: str) -> str:
     return path.removeprefix("/") if has_a_drive else path
 
 
-def _comma_items(text: str) -> list[str]:
-    """Split at the commas outside braces, brackets and parentheses."""
-    items = [""]
-    depth = 0
-    for char in text:
-        if char in "{[(":
-            depth += 1
-        elif char in "}])" and depth:
-            depth -= 1
-        if char == "," and not depth:
-            items.append("")
-        else:
-            items[-1] += char
+def items_of(text: str, separators: str) -> list[str]:
+    """Read a text as a list, such as `*.c, *.h`. A text without any of the separators is the only item."""
+    items = globs.split_outside_groups(text, separators)
     if len(items) == 1:
         return [text]
     return [item.strip() for item in items if item.strip()] or [text]
+
+
+def _as_braces(group: re.Match[str]) -> str:
+    """Write the choices in a regex's first group, such as `a|b`, as `{a,b}`."""
+    return "{" + ",".join(items_of(group[1], ",|")) + "}"
 
 
 def _with_slashes(text: str) -> list[str]:
@@ -85,13 +80,18 @@ def _with_slashes(text: str) -> list[str]:
     return [text if has_escapes else re.sub(r"\\+", "/", text)]
 
 
+def is_a_name(pattern: str) -> bool:
+    """Whether a pattern may be the name of one folder. Brackets don't rule that out, since `[id]` is a common name."""
+    return not re.search(r"[*?]", globs.last_segment(pattern)) and not globs.is_negated(pattern)
+
+
 def _contents(pattern: str) -> list[str]:
     """Read `src` as `src/**`."""
-    is_name = not re.search(r"[*?]", globs.last_segment(pattern)) and not globs.is_negated(pattern)
-    return [pattern.rstrip("/") + "/**" if is_name else pattern]
+    return [pattern.rstrip("/") + "/**" if is_a_name(pattern) else pattern]
 
 
-COMMAS = Rewrite("split the comma list", _comma_items)
+SPLIT_THE_LIST = "split the list"
+LIST = Rewrite(SPLIT_THE_LIST, lambda text: items_of(text, ",|;"))
 QUOTES = Rewrite("removed stray quotes or spaces", lambda text: [text.strip().strip("\"'`“”‘’").strip()])
 _POSITIONS = (
     r"(?::[0-9]++(?:-[0-9]++)?){1,2}(?::.*)?",  # job.ts:41:7
@@ -108,6 +108,9 @@ BRACKETS = _substitution("took brackets literally", r"(?<!\\)[\[\]]", lambda bra
 ANY_SPACE = _substitution("let a space match a no-break space", f"[{_SPACES}]", f"[{_SPACES}]")
 NO_SPACE = _substitution("let a space stand for none", f"(?<=[{_CJK}]) | (?=[{_CJK}])", "?( )")
 SPACES = (NO_SPACE, ANY_SPACE)
+_CHOICES = r"\(([^()|]*+\|[^()]*+)\)"
+CHOICES_AFTER_A_STAR = _substitution("read *(a|b) as *{a,b}", r"(?<=\*)" + _CHOICES, _as_braces)
+CHOICES_BETWEEN_STARS = _substitution("*(a|b)* as *{a,b}*", rf"(?<=\*){_CHOICES}(?=\*)", _as_braces)
 CONTENTS = Rewrite("listed the folder's contents", _contents)
 
 # The rewrites for these two changes depend on the call, so they are made where they are used.
@@ -130,17 +133,14 @@ FOR_PATHS = (
 _FOR_GLOBS = (
     FRAME,
     POSITION,
-    COMMAS,
+    LIST,
     QUOTES,
-    COMMAS,  # A list is split twice, since quotes may stand around each item or around the whole list.
+    LIST,  # A list is split twice, since quotes may stand around each item or around the whole list.
     *FOR_PATHS,
     _substitution("removed spaces inside braces", r"\{[^{}]*+\}", lambda group: re.sub(r"\s*+,\s*+", ",", group[0])),
+    _substitution("read {a|b} as {a,b}", r"\{([^{}()|]*+\|[^{}()]*+)\}", _as_braces),
     _substitution("removed the braces around a single item", r"(?<![{$])\{([^{},]++)\}", r"\1"),
-    _substitution(
-        "read (a|b) as {a,b}",
-        r"(?<![@?*+!])\(([^()|]*+(?:\|[^()|]*+)++)\)",
-        lambda group: "{" + group[1].replace("|", ",") + "}",
-    ),
+    _substitution("read (a|b) as {a,b}", r"(?<![@?*+!])" + _CHOICES, _as_braces),
     GLUED_STARS,
 )
 
@@ -151,6 +151,20 @@ def tidied(patterns: tuple[str, ...], *, may_be_a_regex: bool = True) -> Spelled
     if may_be_a_regex and any(regexes.is_regex(text) for text in unquoted.texts):
         return unquoted.after(Rewrite("read the regex as a glob", regexes.as_globs))
     return Spelled(patterns).after(*_FOR_GLOBS)
+
+
+def with_choices_between_stars(call: Call, notes: list[str]) -> Call:
+    """Read `*(a|b)*` as `*{a,b}*`, and say so in `notes`.
+
+    This one slip is undone before the call is run. As an extglob it is just `*`, so the call would not come up empty.
+    """
+    if not globs.is_short(call.pattern + call.exclude):
+        return call
+    patterns = Spelled(call.pattern).after(CHOICES_BETWEEN_STARS)
+    excludes = Spelled(call.exclude).after(CHOICES_BETWEEN_STARS)
+    if patterns.changes or excludes.changes:
+        notes.append(f"Read {CHOICES_BETWEEN_STARS.change}.")
+    return call._replace(pattern=patterns.texts, exclude=excludes.texts)
 
 
 def extra_excludes(workspace: Workspace, call: Call, typed: str) -> Spelled:

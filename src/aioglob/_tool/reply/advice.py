@@ -4,12 +4,12 @@ A function that makes a note returns a list, which is empty if there is nothing 
 """
 
 from aioglob._model.results import Result
-from aioglob._tool.repair import spelling
+from aioglob._tool.repair import guesses, spelling
 from aioglob._tool.repair.outcomes import Found, Refused
 from aioglob._tool.repair.queries import Queries
 from aioglob._tool.request import globs
 from aioglob._tool.request.call import Call
-from aioglob._tool.wording import sentences, some_of
+from aioglob._tool.wording import quoted_all, sentences, some_of
 
 _MOST_FOLDERS_SEEN = 100
 
@@ -20,21 +20,14 @@ def suggest(queries: Queries, call: Call) -> str | None:
     return f"Try {arguments}" if queries.workspace.scrubbed(arguments) == arguments else None
 
 
-async def suggest_if_it_works(queries: Queries, *calls: Call) -> str | None:
-    """Suggest the first of the calls that finds something, if any does."""
-    for call in calls:
-        if await queries.finds_something(call):
-            return suggest(queries, call)
-    return None
-
-
 async def beside_matches(queries: Queries, call: Call, result: Result) -> list[str]:
     """Gather the advice for an answer that has matches. If time runs out, the notes made by then are kept."""
     notes = ignored_matches(queries, call, result)
 
     async def add_notes_that_take_a_query() -> None:
+        notes.extend(await _excludes_that_start_too_high(queries, call, result))
         notes.extend(await _contents_of_a_folder(queries, call, result))
-        notes.extend(await matching_folders(queries, call))
+        notes.extend(await _matching_folders(queries, call))
         notes.extend(await _deeper_matches(queries, call, result))
 
     if not result.timed_out and not call.offset and globs.is_short(call.pattern):
@@ -54,14 +47,10 @@ def ignored_matches(queries: Queries, call: Call, result: Result) -> list[str]:
     return [f"The ignored ones can be listed too. {suggestion}"] if suggestion else []
 
 
-async def matching_folders(queries: Queries, call: Call) -> list[str]:
+async def _matching_folders(queries: Queries, call: Call) -> list[str]:
     """Name the folders that match a pattern for files, since the files in those folders may be what is wanted."""
-    folder_patterns = [
-        f"{pattern}/"
-        for pattern in globs.alternatives(call.pattern)
-        if globs.looks_wild(pattern) and globs.after_last_slash(pattern) not in ("", "*", "**", ".", "..")
-    ]
-    if not folder_patterns:
+    folder_patterns = [pattern for pattern in globs.as_folder_patterns(call) if globs.looks_wild(pattern)]
+    if call.with_folders or not folder_patterns:
         return []
     for_folders = call._replace(pattern=(*folder_patterns, *globs.negations(call.pattern)))
     outcome = await queries.probe(for_folders, order="path", limit=_MOST_FOLDERS_SEEN)
@@ -72,25 +61,51 @@ async def matching_folders(queries: Queries, call: Call) -> list[str]:
     return [f"Folders that match: {some_of(names, total=outcome.result.total)}."]
 
 
+async def _excludes_that_start_too_high(queries: Queries, call: Call, result: Result) -> list[str]:
+    """Suggest `**/mocks/**` for the exclude `mocks/**`, if only the first would leave anything out."""
+
+    def deepened(excludes: list[str]) -> Call:
+        return call._replace(exclude=tuple(f"**/{each}" if each in excludes else each for each in call.exclude))
+
+    anchored = [each for each in call.exclude if "/" in each.rstrip("/") and guesses.may_lie_deeper(each)]
+    if not anchored or not globs.is_short(call.exclude) or await queries.count(deepened(anchored)) == result.total:
+        return []
+    idle = []
+    for exclude in anchored:
+        without_it = call._replace(exclude=tuple(each for each in call.exclude if each != exclude))
+        would_remove_more = await queries.count(deepened([exclude])) != result.total
+        if would_remove_more and await queries.count(without_it) == result.total:
+            idle.append(exclude)
+    if not idle:
+        return []
+    left = await queries.count(deepened(idle))
+    note = f"The exclude {quoted_all(idle)} removed nothing, since a slash makes it start at the top."
+    if not left:
+        return [f"{note} With **/ before it, no match would be left."]
+    return [sentences(note, suggest(queries, deepened(idle)))]
+
+
 async def _contents_of_a_folder(queries: Queries, call: Call, result: Result) -> list[str]:
     """Suggest `src/*` for `src/`, since a model that names a folder usually wants what is in the folder."""
     pattern = call.pattern[0]
     if not pattern.endswith("/") or result.total != 1 or globs.looks_wild(pattern):
         return []
-    suggestion = await suggest_if_it_works(queries, call._replace(pattern=(f"{pattern}*",)))
+    contents = call._replace(pattern=(f"{pattern}*",))
+    suggestion = suggest(queries, contents) if await queries.finds_something(contents) else None
     return [f"A trailing slash asks for the folder itself, not for what is in it. {suggestion}"] if suggestion else []
 
 
 async def _deeper_matches(queries: Queries, call: Call, result: Result) -> list[str]:
     """Say how many more matches a pattern like `*.py` would find at any depth."""
+    files_found = 0 if call.with_folders else result.total
+    call = call._replace(with_folders=False)
     deep = call._replace(pattern=tuple(_at_any_depth(pattern) for pattern in call.pattern))
-    lists_folders = globs.implied_folder_patterns(call) or globs.explicit_folder_patterns(call)
-    if deep == call or call.max_depth is not None or result.total is None or lists_folders:
+    if deep == call or call.max_depth is not None or files_found is None or globs.folder_patterns(call):
         return []
     combined = await queries.probe(call._replace(pattern=call.pattern + deep.pattern), order="none", limit=None)
     if isinstance(combined, Refused):
         return []
-    more = len(combined.result) - result.total
+    more = len(combined.result) - files_found
     if more <= 0:
         return []
     amount = f"At least {more}" if combined.result.total is None else str(more)

@@ -13,7 +13,7 @@ from aioglob._tool.reply.findings import Findings, Refusal
 from aioglob._tool.reply.heading import heading_of, order_of, summary_of
 from aioglob._tool.request.call import Json
 from aioglob._tool.request.workspace import Workspace
-from aioglob._tool.wording import NOTHING_VISIBLE, quoted, quoted_all, some_of
+from aioglob._tool.wording import quoted, quoted_all, slash_if_a_folder, some_of
 
 _MOST_IN_DATA = 5
 """`data` lists at most this many problems, and this many ignored folders."""
@@ -40,8 +40,7 @@ class ToolAnswer:
 def failure(workspace: Workspace, refusal: Refusal, argument_notes: Sequence[str]) -> ToolAnswer:
     """Write the answer to a call that was refused. `argument_notes` say how the call's arguments were taken."""
     message = workspace.scrubbed(printable(refusal.message))
-    notes = [*argument_notes, *refusal.why_empty.notes]
-    notes = [workspace.scrubbed(note) for note in notes if note != NOTHING_VISIBLE]
+    notes = [workspace.scrubbed(note) for note in (*argument_notes, *refusal.why_empty.notes)]
     return ToolAnswer(
         llm_content="\n".join([f"Error: {message}", *notes]),
         display="\n".join([message, *notes]),
@@ -87,7 +86,7 @@ def success(workspace: Workspace, findings: Findings, argument_notes: Sequence[s
     guess_notes = [f"This is a guess: {_listed(findings.changes)}."] if findings.is_a_guess else []
 
     lines_for_the_model = [_line(findings, match, row) for match, row in zip(page, rows, strict=True)]
-    lines_for_a_person = [workspace.brief(match.path) + _slash_if_a_folder(match) for match in page]
+    lines_for_a_person = [workspace.brief(match.path) + slash_if_a_folder(match) for match in page]
     return ToolAnswer(
         llm_content="\n".join([heading_of(workspace, findings, order), *lines_for_the_model, *notes]),
         display="\n".join([summary, *lines_for_a_person, *guess_notes, *notes]),
@@ -96,9 +95,9 @@ def success(workspace: Workspace, findings: Findings, argument_notes: Sequence[s
         data={
             "results": rows,
             "matched_count": len(rows),
-            "total": result.total,
+            "total": findings.total,
             "truncated": result.truncated,
-            "timed_out": result.timed_out,
+            "timed_out": findings.timed_out,
             "searched": findings.searched(workspace),
             "read_as": _read_as(workspace, findings, extras),
             "order": order,
@@ -121,10 +120,6 @@ def _row(workspace: Workspace, match: Match, *, is_ignored: bool) -> Json:
     return row | {name: True for name, is_set in flags.items() if is_set}
 
 
-def _slash_if_a_folder(match: Match) -> str:
-    return "/" if match.kind == "dir" else ""
-
-
 def _line(findings: Findings, match: Match, row: Json) -> str:
     """A match as the model reads it. The line gives a time or a size only if the match is ranked by that."""
     facts = ["symlink"] if match.is_symlink else []
@@ -134,7 +129,7 @@ def _line(findings: Findings, match: Match, row: Json) -> str:
         facts.append(f"modified: {_day_or_time(row['modified'])}")
     if findings.call.order == "largest" and match.size is not None:
         facts.append(f"{match.size} bytes")
-    path = f"{row['path']}{_slash_if_a_folder(match)}"
+    path = f"{row['path']}{slash_if_a_folder(match)}"
     return f"{path} ({', '.join(facts)})" if facts else path
 
 
@@ -176,7 +171,7 @@ def _read_as(workspace: Workspace, findings: Findings, extras: Mapping[str, Spel
     excludes: list[str] = []
     for typed, extra in extras.items():
         excludes += [typed, *extra.texts]
-    call = findings.call._replace(exclude=tuple(excludes))
+    call = findings.call._replace(exclude=tuple(excludes), with_folders=False)
     if call == findings.typed:
         return None
 

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from aioglob._model.match import Match
+from aioglob._model.options import FindOptions, RecentSpan
 from aioglob._model.results import Result
-from aioglob._tool.repair.outcomes import Found, Refused
+from aioglob._tool.repair.outcomes import Found
 from aioglob._tool.repair.queries import Queries
 from aioglob._tool.request import globs
 from aioglob._tool.request.call import Call
@@ -47,19 +48,25 @@ def _pattern_for(match: Match) -> str:
 async def count_folders(queries: Queries, call: Call, result: Result, page: Sequence[Match]) -> int | None:
     """Count the folders among all the matches, listed or not. The result is None if they cannot be counted."""
     folders_in_the_page = sum(match.kind == "dir" for match in page)
-    explicit_patterns = globs.explicit_folder_patterns(call)
-    folder_patterns = (*explicit_patterns, *globs.implied_folder_patterns(call))
+    folder_patterns = globs.folder_patterns(call)
     if len(page) == result.total or not (folder_patterns or folders_in_the_page):
         return folders_in_the_page
-    asks_only_for_folders = explicit_patterns == globs.alternatives(call.pattern)
+    asks_only_for_folders = globs.explicit_folder_patterns(call) == globs.alternatives(call.pattern)
     if asks_only_for_folders:
         return result.total
     if not folder_patterns or result.total is None or globs.is_an_overview(call):
         return None
-    only_folders = call._replace(pattern=folder_patterns + globs.negations(call.pattern))
-    return await queries.in_time(_count_matches(queries, only_folders), default=None)
+    return await queries.in_time(queries.count(_only_its_folders(call)), default=None)
 
 
-async def _count_matches(queries: Queries, call: Call) -> int | None:
-    outcome = await queries.probe(call, order="path", limit=0)
-    return None if isinstance(outcome, Refused) else outcome.result.total
+async def count_recent_files(queries: Queries, call: Call, recent: RecentSpan) -> int:
+    """Count the recent files among all the matches, listed or not. It may raise `OutOfTime`."""
+    bounds: FindOptions = {"modified_after": recent.since, "modified_before": recent.until}
+    count = await queries.count(call, **bounds)
+    if globs.folder_patterns(call):
+        count -= await queries.count(_only_its_folders(call), **bounds)
+    return count
+
+
+def _only_its_folders(call: Call) -> Call:
+    return call._replace(pattern=(*globs.folder_patterns(call), *globs.negations(call.pattern)))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from aioglob._model.match import Match
 from aioglob._model.options import RecentSpan
 from aioglob._model.results import Result
-from aioglob._tool.request.call import RECENT_SECONDS, Call
+from aioglob._tool.request.call import Call
 from aioglob._tool.request.schema import ErrorCode
 from aioglob._tool.request.workspace import Workspace
 
@@ -53,6 +53,20 @@ class Findings(NamedTuple):
     """The ignored and skipped folders that the call does not name."""
     missing: Sequence[str] = ()
     """The entries of `path` that could not be searched."""
+    recent: RecentSpan | None = None
+    """The times that put a file first in the list, or None if the list has another order."""
+    is_cut_short: bool = False
+    """Whether time ran out before every place had been searched in which the call's package may be installed."""
+
+    @property
+    def total(self) -> int | None:
+        """How many matches there are, or None if that is not known."""
+        return None if self.is_cut_short else self.result.total
+
+    @property
+    def timed_out(self) -> bool:
+        """Whether time ran out before the list was complete and in order."""
+        return self.is_cut_short or self.result.timed_out
 
     @property
     def are_all_ignored(self) -> bool:
@@ -61,10 +75,9 @@ class Findings(NamedTuple):
 
     def is_recent(self, match: Match) -> bool:
         """Whether a match owes its place in the list to having changed lately."""
-        if self.call.order != "recent" or match.kind != "file" or not match.mtime:
+        if self.recent is None or match.kind != "file" or match.mtime is None:
             return False
-        is_after_the_burst = match.mtime > (self.result.burst_end or 0)  # A fresh clone, for example, is a burst.
-        return is_after_the_burst and match.mtime in RecentSpan.of_the_last(RECENT_SECONDS)
+        return match.mtime in self.recent
 
     def searched(self, workspace: Workspace) -> list[str]:
         """The folders and files that were searched, as results list them."""

@@ -28,14 +28,14 @@ def order_of(findings: Findings) -> ListOrder:
     page = findings.page
     if result.timed_out and (asked != "path" or result.total is None):
         return "partial"
-    if asked == "recent" and not any(findings.is_recent(match) for match in page) and sorted(page) == page:
+    if asked == "recent" and not any(findings.is_recent(match) for match in page):
         return "path"
     return asked
 
 
 def summary_of(findings: Findings) -> str:
     """Write a line such as "Found 410 file(s), showing 1-50"."""
-    timed_out = " (timed out)" if findings.result.timed_out else ""
+    timed_out = " (timed out)" if findings.timed_out else ""
     return _what_was_found(findings) + _what_is_shown(findings) + timed_out
 
 
@@ -69,7 +69,7 @@ def _count(findings: Findings) -> int:
 
 def _what_was_found(findings: Findings) -> str:
     count = _count(findings)
-    is_partial = findings.result.total is None
+    is_partial = findings.total is None
     if not count:
         return "No files found so far" if is_partial else "No files found"
     found = "Found at least" if is_partial else "Found"

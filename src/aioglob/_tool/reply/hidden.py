@@ -1,6 +1,7 @@
 """What an empty answer says of the places that the call did not search: denied, ignored, skipped or behind a link."""
 
 import os
+from typing import NamedTuple
 
 from aioglob._model.match import Match
 from aioglob._model.results import Explanation, Result
@@ -10,30 +11,25 @@ from aioglob._tool.reply import advice, omissions
 from aioglob._tool.request import globs
 from aioglob._tool.request.call import Call
 from aioglob._tool.request.workspace import Workspace, with_home_expanded
-from aioglob._tool.wording import NOTHING_VISIBLE, quoted, sentences, some_of
+from aioglob._tool.wording import quoted, sentences, some_of
 
 _MOST_PROBED = 4
 
 
-async def why_out_of_reach(queries: Queries, attempts: Attempts) -> str | None:
-    """If the attempts spell a path that no call could list, say why.
+async def obstacle(queries: Queries, attempts: Attempts) -> Explanation | None:
+    """If the attempts spell a path that no call could list, explain that path.
 
-    Such a path may well exist, so no guess or similar name may stand in for it.
+    Such a path may well exist, so no guess may stand in for it.
     """
-    workspace = queries.workspace
-    for path in _paths_spelled_out(workspace, attempts):
+    for path in _paths_spelled_out(queries.workspace, attempts):
         why = await queries.explain(path)
         if why is None:
             continue
         is_a_rule_for_folders = (why.rule or "").strip().endswith(("/", "\\"))
         if is_a_rule_for_folders and why.at == path:
             continue  # Such a rule covers the last name only if that folder exists, and the answer must not show that.
-        if why.reason == "unreadable":
-            return "Nothing matches in the folders that could be read."
-        if why.reason == "missing" and why.cause:
-            return f"Git tracks {quoted(workspace.brief(path))}, but it is outside the sparse checkout."
-        if why.reason == "denied":
-            return _why_denied(queries, why)
+        if why.reason in ("unreadable", "denied") or (why.reason == "missing" and why.cause):
+            return why
     return None
 
 
@@ -56,10 +52,15 @@ def _paths_spelled_out(workspace: Workspace, attempts: Attempts) -> list[str]:
     return [path for path in dict.fromkeys(paths) if workspace.contains(path)]
 
 
-def _why_denied(queries: Queries, why: Explanation) -> str:
-    if not (why.file and why.at):
-        return NOTHING_VISIBLE  # The rule is the operator's own, and such rules are kept from the model.
+def obstacle_in_words(queries: Queries, why: Explanation) -> str | None:
+    """Say what an obstacle is. The result is None for the operator's own rules, which are kept from the model."""
     workspace = queries.workspace
+    if why.reason == "unreadable":
+        return "Nothing matches in the folders that could be read."
+    if why.reason == "missing":
+        return f"Git tracks {quoted(workspace.brief(why.path))}, but it is outside the sparse checkout."
+    if not (why.file and why.at):
+        return None
     # The rule may come from a file that an ignore file includes, and such a file may itself be hidden.
     may_be_named = os.path.basename(why.file) in queries.scanner.ignore_files and workspace.contains(why.file)
     file = workspace.brief(why.file) if may_be_named else "an ignore file"
@@ -88,10 +89,11 @@ async def _first_hidden_match(queries: Queries, attempts: Attempts) -> str | Non
 async def _ignored_match(queries: Queries, call: Call, result: Result) -> str | None:
     if not call.respect_git_ignore:
         return None
-    if not (result.ignored_files or await omissions.only_ignored(queries, omissions.folders_not_entered(result))):
+    not_entered = omissions.folders_not_entered(queries.workspace, result)
+    if not (result.ignored_files or await omissions.only_ignored(queries, not_entered)):
         return None
     without_rules = call._replace(respect_git_ignore=False)
-    outcome = await queries.probe(without_rules, order="none", limit=1)
+    outcome = await queries.probe(omissions.without_caches(without_rules), order="none", limit=1)
     if not isinstance(outcome, Found):
         return None
     return sentences(await _why_hidden(queries, outcome.result[0]), advice.suggest(queries, without_rules))
@@ -100,11 +102,13 @@ async def _ignored_match(queries: Queries, call: Call, result: Result) -> str | 
 async def _skipped_match(queries: Queries, call: Call, result: Result) -> str | None:
     # Some package holds a match for almost any wildcard, so only a name that is spelled out is looked for.
     alternatives = globs.alternatives(call.pattern)
-    by_name = [pattern for pattern in alternatives if not globs.looks_wild(globs.last_segment(pattern))]
-    if not (by_name and omissions.folders_not_entered(result)):
+    by_name = [pattern for pattern in alternatives if globs.spells_a_name(pattern)]
+    if not (by_name and omissions.folders_not_entered(queries.workspace, result)):
         return None
     without_rules = call._replace(pattern=(*by_name, *globs.negations(call.pattern), "!.git"), respect_git_ignore=False)
-    outcome = await queries.probe(without_rules, order="none", limit=1, respect_skip_dirs=False)
+    outcome = await queries.probe(
+        omissions.without_caches(without_rules), order="none", limit=1, respect_skip_dirs=False
+    )
     if not isinstance(outcome, Found):
         return None
     match = outcome.result[0]
@@ -144,34 +148,46 @@ async def _rule_in_words(queries: Queries, why: Explanation) -> str:
     return f"the rule {quoted(why.rule)} at {queries.workspace.shown(why.file)}:{why.line}"
 
 
-async def behind_links(queries: Queries, call: Call) -> list[str]:
+class Links(NamedTuple):
+    """What links have to do with an empty answer."""
+
+    note: str
+    has_matches: bool
+    """Whether following the links finds something."""
+
+
+async def behind_links(queries: Queries, call: Call) -> Links | None:
     """Say that following links finds something, or else name the links that even then are not followed."""
     if call.follow_symlinks or not any("**" in pattern for pattern in call.pattern):
-        return []
+        return None
     following = call._replace(follow_symlinks=True)
     outcome = await queries.probe(following, order="none", limit=1)
     if isinstance(outcome, Refused):
-        return []
+        return None
     if isinstance(outcome, Found):
-        return [sentences("There are matches beyond a link.", advice.suggest(queries, following))]
+        note = sentences("There are matches beyond a link.", advice.suggest(queries, following))
+        return Links(note, has_matches=True)
     links = [queries.workspace.brief(problem.path) for problem in outcome.result.problems if problem.kind == "link"]
-    return [f"Links that are not followed, even with follow_symlinks: {some_of(links)}."] if links else []
+    if not links:
+        return None
+    return Links(f"Links that are not followed, even with follow_symlinks: {some_of(links)}.", has_matches=False)
 
 
 async def ignore_files_in_force(queries: Queries) -> list[str]:
     """Say that a root has an ignore file for agents. The note is the same whatever that file hides."""
     names = queries.scanner.ignore_files
-    if not names:
-        return []
     ending = "may hide files from this tool, and no argument lifts that."
-    patterns = tuple(f"./{globs.escape(name)}" for name in names)
-    outcome = await queries.probe(Call(patterns, case_sensitive=True, order="path"))
-    if isinstance(outcome, Found):
-        found_names = dict.fromkeys(file.name for file in outcome.result)
+    by_name = Call(tuple(f"./{globs.escape(name)}" for name in names), case_sensitive=True)
+    visible = await queries.to_the_end(by_name)
+    if visible:
+        found_names = dict.fromkeys(file.name for file in visible)
         return [f"The workspace's {', '.join(found_names)} {ending}"]
-    for root in queries.workspace.roots:
-        for name in names:
-            why = await queries.explain(os.path.join(root, name))
-            if why and why.reason == "denied" and why.file:  # An ignore file may hide itself.
-                return [f"An ignore file of the workspace {ending}"]
+
+    # An ignore file may hide itself. `filter` keeps any path that is not denied, whether or not the path exists.
+    paths = [os.path.join(root, name) for root in queries.workspace.roots for name in names]
+    not_denied = set(await queries.in_time(queries.filter(by_name, paths), default=paths))
+    for path in [path for path in paths if path not in not_denied][: len(names)]:
+        why = await queries.explain(path)
+        if why and why.reason == "denied" and why.file:
+            return [f"An ignore file of the workspace {ending}"]
     return []

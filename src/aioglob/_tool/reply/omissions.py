@@ -3,19 +3,28 @@
 A function that makes a note returns a list, which is empty if there is nothing to say.
 """
 
+import fnmatch
 import os
+import re
 from bisect import bisect_left
 from collections import Counter
 from itertools import accumulate
 
 from aioglob._model.results import Result
 from aioglob._tool.repair.queries import Queries
+from aioglob._tool.reply import details
+from aioglob._tool.reply.findings import Findings
 from aioglob._tool.request import globs
 from aioglob._tool.request.call import Call
 from aioglob._tool.request.workspace import Workspace
 from aioglob._tool.wording import some_of
 
+_CACHE_NAMES = (".*cache*", "__*cache*__", ".gradle", ".hypothesis", ".turbo")
+"""The folders in which tools keep their caches. A `CACHEDIR.TAG` is no sign of one, since environments have it too."""
+_CACHE_NAME = re.compile("|".join(fnmatch.translate(name) for name in _CACHE_NAMES))
+
 _MOST_PLACES = 4
+_MOST_TO_ASK_FOR_A_REPOSITORY = 100
 
 # The matches that are not shown are summed up on the event loop, so that work is bounded.
 _MOST_SHOWN_TO_SUBTRACT = 1000
@@ -25,10 +34,21 @@ _AFTER_THE_SEPARATOR = chr(ord(os.sep) + 1)
 """Every path below a folder sorts before the folder's path with this character added."""
 
 
-def folders_not_entered(result: Result) -> list[str]:
-    """The ignored and skipped folders, the highest first. Nobody needs to be told of `.git`."""
-    folders = [path for path in result.ignored_dirs if not path.endswith(f"{os.sep}.git")]
+def folders_not_entered(workspace: Workspace, result: Result) -> list[str]:
+    """The ignored and skipped folders, the highest first. Nobody needs to be told of `.git` or of a tool's cache."""
+    folders = [path for path in result.ignored_dirs if not _is_noise(workspace, path)]
     return sorted(folders, key=lambda path: path.count(os.sep))
+
+
+def _is_noise(workspace: Workspace, folder: str) -> bool:
+    # A cache that ignores its own contents is entered, so it is a folder such as `.ruff_cache/0.9` that is ignored.
+    *above, name = (workspace.relative(folder) or folder).split("/")
+    return name == ".git" or any(_CACHE_NAME.match(each) for each in (name, *above))
+
+
+def without_caches(call: Call) -> Call:
+    """Keep a probe out of the tools' caches, so that no note names one."""
+    return call._replace(exclude=(*call.exclude, *(f"{name}/" for name in _CACHE_NAMES)))
 
 
 async def folders_passed_over(queries: Queries, call: Call, result: Result) -> list[str]:
@@ -36,7 +56,7 @@ async def folders_passed_over(queries: Queries, call: Call, result: Result) -> l
 
     `**/dist/**` searches `dist` by naming it, yet `dist` counts as not entered, since the first `**` stays out.
     """
-    folders = folders_not_entered(result)
+    folders = folders_not_entered(queries.workspace, result)
     folder_names = {os.path.basename(path).lower() for path in folders}
     naming_patterns = []
     for pattern in globs.alternatives(call.pattern):
@@ -61,8 +81,30 @@ async def not_searched(queries: Queries, result: Result, folders: list[str]) -> 
         folders = await queries.in_time(only_ignored(queries, folders), default=folders)
     if not folders:
         return []
+    repositories = await queries.in_time(_repositories_among(queries, folders), default=set())
+    folders = sorted(folders, key=lambda folder: folder not in repositories)
     names = [queries.workspace.brief(folder) for folder in folders[:_MOST_PLACES]]
     return [f"Not searched (ignored or skipped): {some_of(names, total=len(folders))}; name one to search it."]
+
+
+async def _repositories_among(queries: Queries, folders: list[str]) -> set[str]:
+    """The folders that are repositories of their own, and so are more likely to hold source than build output."""
+    candidates = [folder for folder in folders if not globs.PACKAGE_FOLDER.fullmatch(os.path.basename(folder))]
+    if len(folders) == 1 or not candidates:
+        return set()
+    patterns = tuple(f"{globs.escaped_path(folder)}/.git/" for folder in candidates[:_MOST_TO_ASK_FOR_A_REPOSITORY])
+    with queries.without_cache():
+        result = await queries.to_the_end(Call(patterns, case_sensitive=True), limit=None)
+    return {os.path.dirname(path) for path in result.paths} if result else set()
+
+
+async def how_many_are_recent(queries: Queries, findings: Findings) -> list[str]:
+    """If recent files fill the page, say how many there are, since the other matches only come after them."""
+    is_full = findings.result.truncated and all(findings.is_recent(match) for match in findings.page)
+    if not (is_full and findings.recent):
+        return []
+    count = await details.count_recent_files(queries, findings.call, findings.recent)
+    return [f"{count} of the matches changed recently, and come before all others."]
 
 
 def why_incomplete(queries: Queries, call: Call, result: Result) -> list[str]:

@@ -54,7 +54,7 @@ def read_call(arguments: object, defaults: Call, cap: int, notes: list[str]) -> 
         raise BadArguments(f"pattern is required. Send, for example, {_EXAMPLE}.")
 
     given = defaults._asdict() | given
-    max_results = _number("max_results", given["max_results"], least=1)
+    max_results = _bound("max_results", given["max_results"]) or defaults.max_results
     if max_results > cap:
         notes.append(f"max_results was lowered to the cap of {cap}.")
     return Call(
@@ -62,12 +62,12 @@ def read_call(arguments: object, defaults: Call, cap: int, notes: list[str]) -> 
         path=_paths(given["path"], notes),
         exclude=tuple(glob for glob in _globs("exclude", given["exclude"], notes) if glob),
         order=_order(given["order"]),
-        max_depth=None if given["max_depth"] is None else _number("max_depth", given["max_depth"], least=1),
+        max_depth=_bound("max_depth", given["max_depth"]),
         follow_symlinks=_boolean("follow_symlinks", given["follow_symlinks"]),
         case_sensitive=_boolean("case_sensitive", given["case_sensitive"]),
         respect_git_ignore=_boolean("respect_git_ignore", given["respect_git_ignore"]),
         max_results=min(max_results, cap),
-        offset=_number("offset", given["offset"], least=0),
+        offset=_offset(given["offset"]),
     )
 
 
@@ -170,14 +170,27 @@ def _boolean(name: str, value: object) -> bool:
     return _BOOLEANS[word]
 
 
-def _number(name: str, value: object, *, least: int) -> int:
+def _bound(name: str, value: object) -> int | None:
+    """Read `max_depth` or `max_results`. Proxies and some models send 0 or -1 for "unset", which gives None."""
+    number = 0 if value is None else _number(name, value)
+    return number if number > 0 else None
+
+
+def _offset(value: object) -> int:
+    number = _number("offset", value)
+    if number < 0:
+        raise _wrong("offset", "a whole number, 0 or more", value)
+    return number
+
+
+def _number(name: str, value: object) -> int:
     """Accept a whole number, also when it is written as `5.0`, `"5"` or `"5.0"`."""
     number = value
     if isinstance(value, str):
-        digits = re.fullmatch(r"\+?([0-9]{1,30})(?:\.0*)?", value.strip())
+        digits = re.fullmatch(r"([+-]?[0-9]{1,30})(?:\.0*)?", value.strip())
         number = int(digits[1]) if digits else None
     elif isinstance(value, float) and value.is_integer():
         number = int(value)
-    if isinstance(number, bool) or not isinstance(number, int) or number < least:
-        raise _wrong(name, f"a whole number, {least} or more", value)
+    if isinstance(number, bool) or not isinstance(number, int):
+        raise _wrong(name, "a whole number", value)
     return min(number, 10**12)

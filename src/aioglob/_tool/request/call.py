@@ -24,10 +24,13 @@ class Call(NamedTuple):
     respect_git_ignore: bool = True
     max_results: int = 50
     offset: int = 0
+    with_folders: bool = False
+    """Whether a pattern for files matches folders too. This is no argument: the tool sets it if no file matches."""
 
     def as_json(self, defaults: "Call") -> str:
         """Write the arguments that differ from the defaults as JSON, for a model to send back."""
-        arguments = {name: value for name, value in self._asdict().items() if value != getattr(defaults, name)}
+        values = {name: getattr(self, name) for name in ARGUMENT_NAMES}
+        arguments = {name: value for name, value in values.items() if value != getattr(defaults, name)}
         for name in ("pattern", "path"):
             if len(arguments.get(name, ())) == 1:
                 arguments[name] = arguments[name][0]
@@ -38,7 +41,7 @@ class Call(NamedTuple):
 
     def looking_for(self, *patterns: str) -> "Call":
         """Make a call for other patterns in the same `path`, without this call's excludes, depth and offset."""
-        return self._replace(pattern=patterns, exclude=(), max_depth=None, offset=0)
+        return self._replace(pattern=patterns, exclude=(), max_depth=None, offset=0, with_folders=False)
 
 
-ARGUMENT_NAMES = Call._fields
+ARGUMENT_NAMES = tuple(name for name in Call._fields if name != "with_folders")

@@ -7,6 +7,8 @@ So names are escaped with the public `escape`, which gives `[*]` on Windows, and
 gives `\\*` everywhere.
 """
 
+import re
+from collections.abc import Iterable
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -21,6 +23,10 @@ __all__ = ["escape", "is_negated", "looks_wild"]  # The rest of the tool gets th
 
 MOST_LEVELS = 64
 """The most levels of folders that an exclude such as `./*/*/*` spells out."""
+
+PACKAGE_FOLDER = re.compile(r"(?<![^/])(node_modules|site-packages|dist-packages)(?![^/])", re.IGNORECASE)
+"""Finds the name of a folder that packages are installed in, in a path or pattern."""
+_WILDCARD = r"(?<!\\)(?:[*?]++|\[[^\]]*+\])"
 
 # Patterns are studied and rewritten on the event loop, so that work is bounded.
 _MOST_PATTERNS = 32
@@ -52,6 +58,22 @@ def escaped_path(path: str) -> str:
     return escape(with_forward_slashes(path))
 
 
+def split_outside_groups(text: str, separators: str) -> list[str]:
+    """Split a text at each of some characters, except inside braces, brackets and parentheses."""
+    parts = [""]
+    depth = 0
+    for char in text:
+        if char in "{[(":
+            depth += 1
+        elif char in "}])" and depth:
+            depth -= 1
+        if char in separators and not depth:
+            parts.append("")
+        else:
+            parts[-1] += char
+    return parts
+
+
 def split_at_wildcard(pattern: str) -> SplitPattern:
     """Split off the leading folders that have no wildcard. The last segment never counts as a folder."""
     segments = pattern.rstrip("/").split("/")[:-1]
@@ -68,6 +90,27 @@ def last_segment(pattern: str) -> str:
 def after_last_slash(pattern: str) -> str:
     """Like `last_segment`, but empty for a pattern such as `src/lib/`, which asks for folders."""
     return pattern.rpartition("/")[2]
+
+
+def spells_a_name(pattern: str) -> bool:
+    """Whether a pattern's last segment has no wildcard, as in `**/Makefile`."""
+    return not looks_wild(last_segment(pattern))
+
+
+def name_in(segment: str) -> str:
+    """What a segment spells of a name: `*client*` gives `client`. `*.py` says too little, so the result is empty."""
+    name = unescaped(re.sub(_WILDCARD, "", segment)).rstrip(".")
+    return name if re.search(r"\w", name) and not re.match(r"\*+\.", segment) else ""
+
+
+def has_a_name(segments: Iterable[str]) -> bool:
+    """Whether any of the segments spells something of a name."""
+    return any(name_in(segment) for segment in segments)
+
+
+def spells_a_package_folder(call: Call) -> bool:
+    """Whether a call's patterns or `path` spell a folder such as `node_modules`."""
+    return any(PACKAGE_FOLDER.search(text) for text in call.path + tuple(alternatives(call.pattern)))
 
 
 def negations(patterns: tuple[str, ...]) -> tuple[str, ...]:
@@ -99,19 +142,33 @@ def explicit_folder_patterns(call: Call) -> list[str]:
     return [pattern for pattern in alternatives(call.pattern) if pattern.endswith("/")]
 
 
+def as_folder_patterns(call: Call) -> list[str]:
+    """Give each pattern that says something about a name the slash with which it matches folders: `pkg/sec*/`."""
+    patterns = alternatives(call.pattern)
+    return [f"{pattern}/" for pattern in patterns if after_last_slash(pattern) not in ("", "*", "**", ".", "..")]
+
+
 def implied_folder_patterns(call: Call) -> list[str]:
     """The patterns that the tool adds so that a call lists folders too.
 
     `src/*` implies `src/*/`. A pattern with `**` implies folders only if the call has a `max_depth`.
     """
     listings = [pattern for pattern in alternatives(call.pattern) if after_last_slash(pattern) in ("*", "**")]
-    return [f"{pattern}/" for pattern in listings if "**" not in pattern or call.max_depth]
+    implied = [f"{pattern}/" for pattern in listings if "**" not in pattern or call.max_depth]
+    return implied + as_folder_patterns(call) if call.with_folders else implied
+
+
+def folder_patterns(call: Call) -> list[str]:
+    """All the patterns by which a call lists folders."""
+    return explicit_folder_patterns(call) + implied_folder_patterns(call)
 
 
 def is_an_overview(call: Call) -> bool:
     """Whether the only folders that a call lists are the folders at which `max_depth` stops its `**`."""
+    if call.with_folders or explicit_folder_patterns(call):
+        return False
     implied = implied_folder_patterns(call)
-    return bool(implied) and all("**" in pattern for pattern in implied) and not explicit_folder_patterns(call)
+    return bool(implied) and all("**" in pattern for pattern in implied)
 
 
 def without_shallow_folders(excludes: list[str], max_depth: int) -> list[str]:

@@ -38,6 +38,10 @@ class Workspace:
     def __init__(self, roots: tuple[str, ...], *, is_relative: bool) -> None:
         self.roots = roots
         self.is_relative = is_relative and len(roots) == 1
+        # A path's start is looked up once for each length that a root has, so many roots cost no more than a few.
+        prefixes = [os.path.join(root, "") for root in roots]
+        self._prefixes = {os.path.normcase(prefix) for prefix in prefixes}
+        self._prefix_lengths = list(dict.fromkeys(len(prefix) for prefix in prefixes))
 
     def name(self) -> str:
         """What a sentence calls the whole workspace."""
@@ -48,12 +52,10 @@ class Workspace:
 
         A root itself gives `.`, and a path outside the roots gives None.
         """
-        for root in self.roots:
-            prefix = os.path.join(root, "")
-            if os.path.normcase(path) == os.path.normcase(root):
-                return "."
-            if os.path.normcase(path[: len(prefix)]) == os.path.normcase(prefix):
-                return with_forward_slashes(path[len(prefix) :]).lstrip("/") or "."
+        as_a_folder = path + os.sep if path else path
+        for length in self._prefix_lengths:
+            if os.path.normcase(as_a_folder[:length]) in self._prefixes:
+                return with_forward_slashes(path[length:]).lstrip("/") or "."
         return None
 
     def contains(self, path: str) -> bool:
