@@ -165,6 +165,16 @@ def project(base):
         ({"pattern": "**.ts"}, "src/lib/B.ts"),
         ({"pattern": "**/*.(js|ts)"}, "src/a.js src/lib/B.ts"),
         ({"pattern": "**/*.{js}"}, "src/a.js"),
+        ({"pattern": "**/*.js|**/*.ts"}, "src/a.js src/lib/B.ts"),
+        ({"pattern": "**/*.js; **/*.ts"}, "src/a.js src/lib/B.ts"),
+        ({"pattern": "*.js *.ts"}, "src/a.js src/lib/B.ts"),
+        ({"pattern": "app src"}, "app/[id]/[x].page.md src/a.js src/lib/B.ts"),
+        ({"pattern": "**/*.{js|ts}"}, "src/a.js src/lib/B.ts"),
+        ({"pattern": "**/*(page|zzz).md"}, "app/[id]/[x].page.md"),
+        ({"pattern": "**/*(page|B.)*"}, "a,b.txt app/[id]/[x].page.md src/lib/B.ts"),
+        ({"pattern": "src/**", "exclude": ["*(B|zzz)*.ts"]}, "src/a.js"),
+        ({"pattern": "src/**", "exclude": "lib|none"}, "src/a.js"),
+        ({"pattern": ".", "path": "src"}, "src/a.js src/lib/B.ts"),
         ({"pattern": "**/*.{go, js}"}, "src/a.js"),
         ({"pattern": "**/[x]*.md"}, "app/[id]/[x].page.md"),
         ({"pattern": "src/lib/*.ts", "path": "src/lib"}, "src/lib/B.ts"),
@@ -202,6 +212,18 @@ async def test_loose_types_and_nulls(project, tool):
     assert listed(await tool(project).call({"pattern": "[12]"})) == ["1"]
 
 
+@pytest.mark.parametrize("unset", [0, -1, "0", "-1", 0.0])
+async def test_a_bound_of_zero_or_less_is_unset(project, tool, unset):
+    glob = tool(project, default_results=2)
+    answer = await glob.call({"pattern": "**", "max_depth": unset, "max_results": unset})
+    assert answer == await glob.call({"pattern": "**"})
+
+
+@pytest.mark.parametrize("pattern", ["my a.js", "* b.txt", "**/*secret a*"])
+async def test_a_name_with_a_space_is_not_read_as_a_list(project, tool, pattern):
+    assert listed(await tool(project).call({"pattern": pattern})) == []
+
+
 async def test_the_operators_defaults(project, tool):
     glob = tool(project, case_sensitive=True, respect_git_ignore=False)
     assert listed(await glob.call({"pattern": "**/*.{log,TS}"})) == ["x.log"]
@@ -215,15 +237,15 @@ async def test_the_operators_defaults(project, tool):
         ({"pattern": "gen.css"}, 'is in out, which is git-ignored by the rule "out/" at .gitignore:2', None),
         ({"pattern": "**/i.mjs"}, "is in node_modules, which is skipped", None),
         ({"pattern": "*/r/i.mjs"}, "is in node_modules, which is skipped", None),
-        ({"pattern": "scr/*.js"}, 'The nearest name is "src"', None),
-        ({"pattern": "{root}/src/lbi/*"}, 'The nearest name is "lib"', None),
+        ({"pattern": "scr/*.js"}, "Similar names: src/", None),
+        ({"pattern": "{root}/src/lbi/*"}, "Similar names: src/lib/", None),
         ({"pattern": "src/*.ts"}, "deeper down", None),
         ({"pattern": "./lib/*.ts"}, "below another folder", None),
         ({"pattern": "**/*.ts", "max_depth": 2}, "below max_depth", None),
         ({"pattern": "**/b.ts", "case_sensitive": True}, "another case", None),
         ({"pattern": "**/*.ts", "exclude": ["lib"]}, "excluded", None),
         ({"pattern": "**/*.ts", "path": "app"}, "outside this path", None),
-        ({"pattern": "*", "path": "{root}/src/libs"}, 'The nearest name is "src/lib"', "not_found"),
+        ({"pattern": "*", "path": "{root}/src/libs"}, "Similar names: src/lib/", "not_found"),
         ({"pattern": "*.ts", "path": "src/**"}, "no wildcards", "not_found"),
         ({"pattern": "*.ts", "path": "src/a.js"}, "path names a file", None),
         ({"pattern": "*.js", "path": "src/a.js/x"}, "must be a folder", "not_a_directory"),
@@ -294,10 +316,10 @@ async def test_names_stay_text(base, tool):
         ({}, "invalid_arguments", "pattern is required"),
         ([1], "invalid_arguments", "an object such as"),
         ({"pattern": "*", "order": "oldest"}, "invalid_arguments", "recent, newest, largest, path"),
-        ({"pattern": "*", "max_depth": 0}, "invalid_arguments", "1 or more"),
+        ({"pattern": "*", "max_depth": "deep"}, "invalid_arguments", "a whole number"),
         ({"pattern": "*", "path": ["a", 1]}, "invalid_arguments", "a path such as"),
         ({"pattern": 7}, "invalid_arguments", "a glob such as"),
-        ({"pattern": "*", "max_results": 0}, "invalid_arguments", "1 or more"),
+        ({"pattern": "*", "offset": -1}, "invalid_arguments", "0 or more"),
         ({"pattern": "*", "offset": "next"}, "invalid_arguments", "a whole number"),
         ({"pattern": "*", "case_sensitive": "maybe"}, "invalid_arguments", "true or false"),
         ({"pattern": "*", "path": "a", "dir_path": "b"}, "invalid_arguments", "not both"),

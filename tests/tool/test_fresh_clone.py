@@ -9,7 +9,7 @@ from datetime import datetime
 
 import pytest
 from support.fresh_clones import CLONED_AGO, STORE, TRACKED, fresh_clone, written_at
-from support.helpers import in_time, make, not_on_windows, posix_only
+from support.helpers import eventually, in_time, make, not_on_windows, posix_only, repo
 
 import aioglob
 
@@ -47,8 +47,54 @@ def test_a_checkout_is_not_a_change(clone, tool):
     assert ["modified" in line for page in pages for line in lines(page)] == [True] * 70 + [False] * 22
 
 
-def test_a_few_fresh_files_are_still_recent(clone, tool):
-    assert all("modified" in line for line in lines(tool(clone).call_sync({"pattern": "packages/**"})))
+@pytest.mark.parametrize("first", ["packages/**", "**/env.ts", "**"])
+def test_a_file_is_recent_in_every_answer_or_in_none(clone, tool, first):
+    glob = tool(clone)
+    written_at(clone, ["src/env.ts"], time.time() - 60)
+    for pattern in (first, "packages/**", "src/**", "**/*.ts", "*", "**", "node_modules/check/**"):
+        answer = glob.call_sync({"pattern": pattern})
+        dated = [line.partition(" ")[0] for line in lines(answer) if "modified" in line]
+        assert dated == (["src/env.ts"] if pattern in ("**/env.ts", "src/**", "**/*.ts", "**") else [])
+        assert answer.llm_content.partition("\n")[0].endswith("recently changed first:" if dated else "by path:")
+        assert dated or listed(answer) == sorted(listed(answer))
+
+
+def test_many_new_files_in_an_old_workspace_are_changes_and_are_counted(clone, tool):
+    written_at(clone, TRACKED, time.time() - 10 * 86400)
+    written_at(clone, MANIFESTS[:80], time.time() - 600)
+    for pattern, count in (("playground/**", 48), ("**/package.json", 80), ("{*,*/*,*/*/*}", 80)):
+        answer = tool(clone, default_results=40).call_sync({"pattern": pattern})
+        assert all("modified" in line for line in lines(answer))
+        assert answer.data["notes"][0].startswith(f"{count} of the matches changed recently")
+
+
+def test_a_new_clone_in_the_same_place_is_noticed(clone, tool):
+    glob = tool(clone)
+    for seconds_ago in (10 * 86400, 3600, 60):
+        written_at(clone, TRACKED, time.time() - seconds_ago)
+        assert lines(glob.call_sync({"pattern": "packages/**"})) == MANIFESTS[2:32]
+
+
+def test_a_workspace_that_is_not_fresh_is_not_searched_for_a_checkout(root, spy, tool):
+    make(root, "old", "new", *(f"deep/d{number}/d/d/d/file" for number in range(300)))
+    written_at(root, ["old"], 0)
+    assert "modified" in tool(root).call_sync({"pattern": "new*", "max_depth": 1}).llm_content
+    assert len(spy.read_below(root)) < 600
+
+
+def test_a_call_never_times_out_over_the_checkout(clone, spy, tool):
+    written_at(clone, ["src/env.ts"], time.time() - 60)
+    spy.hang_on("demo07")
+    tools = []
+
+    def ask(timeout):
+        tools.append(tool(clone, timeout=timeout))
+        return tools[-1].call_sync({"pattern": "src/**"})
+
+    answer = in_time(ask, lambda answer: listed(answer) and spy.hanging.is_set())
+    assert (lines(answer), answer.data["timed_out"]) == (["src/env.ts", "src/lib/util.ts"], False)
+    spy.release.set()
+    eventually(lambda: "src/env.ts (modified" in tools[-1].call_sync({"pattern": "src/**"}).llm_content)
 
 
 def test_a_file_of_today_has_its_time_and_a_folder_has_no_date(root, tool):
@@ -122,6 +168,18 @@ def test_not_searched_names_neither_what_the_call_names_nor_the_usual_skips(clon
         answer = glob.call_sync({"pattern": pattern})
         assert answer.data["notes"][-1] == f"Not searched (ignored or skipped): {folders}; name one to search it."
         assert "node_modules" in answer.data["ignored_dirs"]
+
+
+def test_no_cache_is_named_and_repositories_come_first(root, tool):
+    caches = [".mypy_cache/x.py", "__pycache__/x.py", ".gradle/x.py", ".ruff_cache/0.9/x.py"]
+    rules = {".gitignore": ".mypy_cache\n.gradle\nout\n_cache\n/z/billing\n", ".ruff_cache/.gitignore": "*"}
+    repo(root, rules, "a.py", "out/", "_cache/", "z/billing/", *caches)
+    repo(root / "z/billing")
+    glob = tool(root)
+    for pattern in ("**/*.py", "**/x.py", "**/none/*"):
+        answer = glob.call_sync({"pattern": pattern})
+        assert answer.data["notes"][-1].startswith("Not searched (ignored or skipped): z/billing, _cache, out;")
+        assert not re.search("mypy|ruff|gradle|pycache", answer.llm_content + json.dumps(answer.data))
 
 
 def test_ignored_matches_of_a_plain_start_can_be_listed(clone, tool):
@@ -216,5 +274,5 @@ def test_a_traceback_from_elsewhere_leads_to_the_package_that_is_installed_here(
     installed = ".venv/lib/python3.12/site-packages/h11/_state.py"
     glob = tool(make(root, ".venv/pyvenv.cfg", installed))
     answer = glob.call_sync({"pattern": "/usr/local/lib/python3.12/site-packages/h11/_state.py"})
-    assert (answer.data["error"]["code"], listed(glob.call_sync(*suggested(answer)))) == ("outside_root", [installed])
+    assert (listed(answer), "it lies outside the workspace" in answer.llm_content) == ([installed], True)
     assert suggested(glob.call_sync({"pattern": "/app/shop/_state.py"})) == []

@@ -52,7 +52,10 @@ class Rereading:
         if success:
             return success
         as_a_list = await readings.split_at_spaces(self._queries, self.meant)
-        return await self._try_from(as_a_list) if as_a_list else None
+        if as_a_list is None:
+            return None
+        self.attempts = {self._typed: self.as_typed}
+        return await self._try_from(as_a_list)
 
     async def _try_from(self, start: Reading) -> Success | None:
         queries = self._queries
@@ -92,7 +95,8 @@ class Rereading:
         return any(result.ignored_files or omissions.folders_not_entered(workspace, result) for result in results)
 
     async def _try_in_turn(self, candidates: Iterable[Reading], *, is_a_guess: bool) -> Success | None:
-        for reading in candidates:
+        for candidate in candidates:
+            reading = readings.with_roots_as_their_contents(self._queries.workspace, candidate)
             # Most readings find nothing, and one query for both files and folders shows that.
             wide = reading.call._replace(with_folders=bool(globs.as_folder_patterns(reading.call)))
             outcome = self.attempts.get(wide) or await self._queries.probe(wide, tally=True)

@@ -11,7 +11,6 @@ from contextlib import suppress
 from aioglob._model.errors import GlobError
 from aioglob._model.options import FindOptions
 from aioglob._scanner import Scanner
-from aioglob._tool.repair.outcomes import Found
 from aioglob._tool.repair.queries import Queries
 from aioglob._tool.request.call import RECENT_SECONDS, Call
 
@@ -50,7 +49,7 @@ class Checkout:
         # One old file shows that there has been no checkout since, and the query stops at the first such file.
         end = self.end or _NO_CHECKOUT
         not_recent = max(end, time.time() - RECENT_SECONDS)
-        if isinstance(await queries.probe(_ALL_FILES, order="none", limit=1, modified_before=not_recent), Found):
+        if await queries.finds_something(_ALL_FILES, modified_before=not_recent):
             self.end = end
             return end
         result = await queries.to_the_end(_ALL_FILES, **_finding_a_burst(queries))

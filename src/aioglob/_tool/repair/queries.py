@@ -123,9 +123,12 @@ class Queries:
             raise OutOfTime
         return Empty(result)
 
-    async def finds_something(self, call: Call) -> bool:
+    async def finds_something(self, call: Call, **overrides: Unpack[FindOptions]) -> bool:
         """Whether a call has any match. It may raise `OutOfTime`."""
-        return isinstance(await self.probe(call, order="none", limit=1), Found)
+        # With a limit of 1 the query would go on to look for a second match, to tell whether its result is truncated.
+        options: FindOptions = {"order": "none", "limit": 0, **overrides}
+        outcome = await self.probe(call, **options)
+        return not isinstance(outcome, Refused) and outcome.result.truncated
 
     async def to_the_end(self, call: Call, **overrides: Unpack[FindOptions]) -> Result | None:
         """Run a call to its end, or raise `OutOfTime`. The default order is by path. A refused call gives None."""

@@ -85,6 +85,16 @@ def with_patterns_repaired(queries: Queries, reading: Reading) -> Reading:
     return tidy.after(root_by_name, _without_repeated_path(queries, tidy.call))
 
 
+def with_roots_as_their_contents(workspace: Workspace, reading: Reading) -> Reading:
+    """Read `.` or a root's path as the folder's contents. No query lists the folder that it starts in."""
+
+    def apply(pattern: str) -> list[str]:
+        is_a_start = globs.last_segment(pattern) in (".", "..") or workspace.relative(pattern) == "."
+        return spelling.CONTENTS.apply(pattern) if is_a_start else [pattern]
+
+    return reading.after(Rewrite(spelling.CONTENTS.change, apply))
+
+
 async def split_at_spaces(queries: Queries, reading: Reading) -> Reading | None:
     """Read `*.c *.h` as a list. The result is None if a pattern is more likely one name, as `my notes.md` is."""
     as_a_list = reading.after(Rewrite(spelling.SPLIT_THE_LIST, lambda text: spelling.items_of(text, " ")))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from aioglob._model.match import Match
 from aioglob._model.results import Explanation, Result
+from aioglob._tool.repair import spelling
 from aioglob._tool.repair.outcomes import Attempts, Found, Refused, results_of
 from aioglob._tool.repair.queries import Queries
 from aioglob._tool.reply import advice, omissions
@@ -43,6 +44,8 @@ def _paths_spelled_out(workspace: Workspace, attempts: Attempts) -> list[str]:
     for call in attempts:
         for pattern in globs.alternatives(call.pattern)[:_MOST_PROBED]:
             whole_patterns.append((call, pattern.replace("**/", "")))
+            if spelling.is_a_name(pattern):  # The name may be a folder's, and a rule may cover only folders.
+                whole_patterns.append((call, pattern.replace("**/", "").rstrip("/") + "/**"))
             leading_folders.append((call, globs.split_at_wildcard(pattern).folders))
     paths = []
     for call, text in whole_patterns + leading_folders:
@@ -106,9 +109,8 @@ async def _skipped_match(queries: Queries, call: Call, result: Result) -> str | 
     if not (by_name and omissions.folders_not_entered(queries.workspace, result)):
         return None
     without_rules = call._replace(pattern=(*by_name, *globs.negations(call.pattern), "!.git"), respect_git_ignore=False)
-    outcome = await queries.probe(
-        omissions.without_caches(without_rules), order="none", limit=1, respect_skip_dirs=False
-    )
+    without_rules = omissions.without_caches(without_rules)
+    outcome = await queries.probe(without_rules, order="none", limit=1, respect_skip_dirs=False)
     if not isinstance(outcome, Found):
         return None
     match = outcome.result[0]

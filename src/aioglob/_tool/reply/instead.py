@@ -21,7 +21,7 @@ MOST_SIMILAR = 5
 _MOST_LISTED = 8
 _MOST_EXTENSIONS = 5
 _MOST_NAMES_TO_COMPARE = 2
-_SHORTEST_SHARED_START = 3
+_LETTERS_OF_A_START = 4
 _MOST_TO_STUDY = 1000
 """What a place holds is studied on the event loop. Of more entries than this, an even sample is taken."""
 
@@ -124,11 +124,10 @@ def _of_files(workspace: Workspace, stop: Stop, files: Result) -> Contents:
 
 def _first_names(workspace: Workspace, stop: Stop, entries: Result) -> str:
     """Name a few entries. Those that start as the segment does come first, and then the folders."""
-    wanted = globs.name_in(stop.segment).lower().lstrip(".")
+    wanted_start = _start_of(globs.name_in(stop.segment))
 
-    def rank(entry: Match) -> tuple[int, bool]:
-        shared_start = len(os.path.commonprefix([wanted, entry.name.lower().lstrip(".")]))
-        return -shared_start if shared_start >= _SHORTEST_SHARED_START else 0, entry.kind != "dir"
+    def rank(entry: Match) -> tuple[bool, bool]:
+        return _start_of(entry.name) != wanted_start, entry.kind != "dir"
 
     names = []
     for entry in sorted(_sample_of(entries), key=rank)[:_MOST_LISTED]:
@@ -136,6 +135,11 @@ def _first_names(workspace: Workspace, stop: Stop, entries: Result) -> str:
         name = printable(entry.name) if is_directly_in_the_place else workspace.brief(entry.path)
         names.append(name + slash_if_a_folder(entry))
     return some_of(names, total=len(entries), most=_MOST_LISTED)
+
+
+def _start_of(name: str) -> str:
+    """`.eslintrc` and `ESLint.config.js` have the same start."""
+    return name.lstrip(".").lower()[:_LETTERS_OF_A_START]
 
 
 def _sample_of(result: Result) -> list[Match]:
