@@ -6,7 +6,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from bench import busy, calls, elsewhere, limits, load, nearest, speed, tenants, trees, watching, web
+from bench import busy, calls, elsewhere, limits, load, nearest, speed, tenants, tool, trees, watching, web
 
 SECTIONS = {
     "scan": calls.scans,
@@ -34,7 +34,7 @@ SECTIONS = {
     "elsewhere": elsewhere.without_linux,
     "tenants": tenants.tenants,
     "near": nearest.near_names,
-    "tool": load.tool_overhead,
+    "tool": tool.tool_overhead,
     "lag": load.loop_lag,
     "soak": load.soak,
     "web": web.against_fd,
@@ -48,7 +48,7 @@ def main():
     parser.add_argument("tree", nargs="?", type=Path, help="default: a seeded monorepo, made for this run")
     parser.add_argument("--files", type=int, default=60_000, help="size of that monorepo (default: %(default)s)")
     parser.add_argument(
-        "--repository", type=Path, help="a small one, for `first` (default: a seeded one of 3,000 files)"
+        "--repository", type=Path, help="a small one, for `first` and `tool` (default: a seeded one of 3,000 files)"
     )
     parser.add_argument(
         "--only", default="scan,find,first,warm", help=f"of {','.join(SECTIONS)} (default: %(default)s)"

@@ -1,4 +1,4 @@
-"""What a query does to the process around it: loop lag, fairness, leaks, and the tool's own cost."""
+"""What a query does to the process around it: loop lag, fairness and leaks."""
 
 import asyncio
 import gc
@@ -7,12 +7,10 @@ import random
 import statistics
 import time
 from contextlib import asynccontextmanager, suppress
-from functools import partial
 
 import aioglob
 from aioglob._runtime.pool import shared_pool
-from bench import trees
-from bench.measure import READER_NAMES, percentile, resident_megabytes, timed
+from bench.measure import READER_NAMES, percentile, resident_megabytes
 from bench.speed import slowed
 
 
@@ -121,57 +119,3 @@ def soak(job):
     for cache in (False, True):
         print(f"\n10,000 queries, a third cancelled at random moments, cache={cache}")
         asyncio.run(_soak(job, cache))
-
-
-async def _tool_overhead(job):
-    async with aioglob.Scanner(job.tree) as scanner:
-        tool = aioglob.GlobTool(scanner, timeout=60)
-        spent = []
-
-        async def timed_query(query, *arguments, **options):
-            began = time.perf_counter()
-            try:
-                return await query(*arguments, **options)
-            finally:
-                spent.append(time.perf_counter() - began)
-
-        for name in ("find", "filter"):
-            setattr(tool.scanner, name, partial(timed_query, getattr(tool.scanner, name)))
-        for pattern in (f"{job.narrow}/*", f"**/*.{job.rare}", f"**/*.{job.common}"):
-            wholes, added = [], []
-            for _ in range(10 * job.runs):
-                spent.clear()
-                began = time.perf_counter()
-                await tool.call({"pattern": pattern})
-                wholes.append((time.perf_counter() - began) * 1000)
-                added.append(wholes[-1] - sum(spent) * 1000)
-            print(
-                f"  {pattern}: {statistics.median(wholes):.1f} ms, of which {statistics.median(added):.1f} is no query"
-            )
-    late = []
-    for _ in range(job.runs):
-        with slowed(READER_NAMES[0], 0.02):
-            async with aioglob.GlobTool(job.tree) as tool:
-                began = time.perf_counter()
-                assert (await tool.call({"pattern": "**"})).data["timed_out"]
-                late.append(time.perf_counter() - began - 0.8)
-    print(f"  on a tree too slow to finish, the answer is at most {max(late) * 1000:.1f} ms after the deadline")
-
-
-def tool_overhead(job):
-    print("\nThe agent tool")
-    asyncio.run(_tool_overhead(job))
-    misses_beside_packages(job)
-
-
-def misses_beside_packages(job):
-    """A warm call that finds nothing should take under a third of the default timeout of 0.8 s."""
-    print("\nWarm calls that find nothing, beside 16,000 folders of packages")
-    print("\n| pattern | ms | slowest, ms | share of the timeout | offers a package's file |\n|---|--:|--:|--:|---|")
-    with aioglob.GlobTool(trees.with_packages(job.scratch / "with-packages")) as tool:
-        for pattern in ("**/*.test.js", "**/index.js", "**/nowhere.js", "nowhere.js", "kernel/sched/nowhere.c"):
-            _, *runs = (timed(partial(tool.call_sync, {"pattern": pattern}))() for _ in range(3 * job.runs + 1))
-            times, answers = zip(*runs, strict=True)
-            assert not any(answer.data["results"] or answer.data["timed_out"] for answer in answers)
-            median, offers = statistics.median(times), "/dep" in answers[-1].llm_content
-            print(f"| {pattern} | {median * 1000:.0f} | {max(times) * 1000:.0f} | {median / 0.8:.2f} | {offers} |")

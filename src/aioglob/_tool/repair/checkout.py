@@ -17,7 +17,8 @@ from aioglob._tool.request.call import RECENT_SECONDS, Call
 _ALL_FILES = Call(("**",))
 _NO_CHECKOUT = 0.0
 
-# These three are in seconds.
+# These are in seconds.
+_LONGEST_WAIT = 2.0
 _LONGEST_LOOK = 60.0
 _UNTIL_A_BURST_IS_OVER = 2.0
 _MARGIN = 0.001
@@ -37,7 +38,7 @@ class Checkout:
         """Check `end`, or work it out. If that takes too long, give the present time, so that nothing is recent yet."""
         if time.monotonic() < self._looks_until:
             return time.time()
-        end = await queries.in_time(self._look(queries), default=None)
+        end = await queries.in_time(self._look(queries), default=None, most_seconds=_LONGEST_WAIT)
         if end is not None:
             return end
         self._looks_until = time.monotonic() + _LONGEST_LOOK

@@ -68,10 +68,13 @@ class Queries:
     def _time_left(self) -> float:
         return max(0.0, self._deadline - time.monotonic())
 
-    async def in_time(self, work: Awaitable[T], *, default: T, share: float = 0.25) -> T:
+    async def in_time(
+        self, work: Awaitable[T], *, default: T, share: float = 0.25, most_seconds: float = math.inf
+    ) -> T:
         """Give some work at most a share of the call's time. Return its result, or `default` if that time runs out."""
         usual_deadline = self._deadline
-        self._deadline = min(usual_deadline, time.monotonic() + share * self._timeout)
+        seconds = min(share * self._timeout, most_seconds)
+        self._deadline = min(usual_deadline, time.monotonic() + seconds)
         try:
             return await work
         except OutOfTime:
