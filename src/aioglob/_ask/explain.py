@@ -6,7 +6,7 @@ from aioglob._cache.source import Source
 from aioglob._fs.paths import expand_home, inner, starts_at_home
 from aioglob._fs.roots import Location, outside, to_native
 from aioglob._ignore import precedence
-from aioglob._ignore.precedence import skip_rule
+from aioglob._ignore.precedence import WORKTREE_SKIP, skip_rule
 from aioglob._ignore.rules import Rule
 from aioglob._match.names import compose
 from aioglob._model.results import Explanation, Reason
@@ -100,6 +100,8 @@ def _with_rule(tree: Tree, path: str, reason: Reason, at: str, rule: Rule | None
     """Make an explanation that quotes a rule. A tenant is not shown a rule from a file outside the tenant's root."""
     if rule is None:
         return Explanation(path, reason, at)
+    if rule == WORKTREE_SKIP:  # No file or option spells this rule, so there is nothing to quote.
+        return Explanation(path, reason, at, cause=rule.text)
     if tree.is_for_a_tenant and rule.file and not tree.roots.around(rule.file):
         return Explanation(path, reason, at)
     shown_file = rule.file and tree.roots.shown(rule.file)
@@ -123,7 +125,7 @@ def _rule_hiding_folder(tree: Tree, location: Location, end: PathEnd) -> Rule | 
     is_root = not location.names
     if inherited_rule or is_root:
         return inherited_rule
-    return tree.open(end.place).scope.ignored_by  # Only a look inside shows that a folder is an environment.
+    return tree.open(end.place).scope.ignored_by  # Only a look inside shows a folder's own skip.
 
 
 def _first_folder_hidden_by(rule: Rule, end: PathEnd) -> str | None:

@@ -25,6 +25,11 @@ class GitFolders(NamedTuple):
     head: str
     """The first line of `HEAD`, such as `ref: refs/heads/main`."""
 
+    @property
+    def is_linked(self) -> bool:
+        """Whether the work tree is a linked worktree, as `git worktree add` makes one."""
+        return self.own != self.common
+
 
 class Discovery:
     """Finds git's folders for one query. `shared_files` are the system's and the user's, which any repository needs."""

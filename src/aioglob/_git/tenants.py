@@ -23,6 +23,10 @@ class TenantBounds:
                 return root
         return None
 
+    def holds(self, *real_paths: str) -> bool:
+        """Whether some real paths all lie in the innermost tenant's root. Without a tenant, any path does."""
+        return not self.roots or all(path.startswith(self.roots[-1]) for path in real_paths)
+
     def may_lead(self, path: str, to: str) -> bool:
         """Whether the file at `path` may make aioglob read the file `to`. A refusal is reported as a problem.
 

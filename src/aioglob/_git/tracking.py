@@ -1,14 +1,14 @@
 """Says which paths git tracks. An index is read only once a question needs it."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from typing import Generic, NamedTuple, TypeVar
 
 from aioglob._fs import status
 from aioglob._fs.files import Files
 from aioglob._git.index import Index
 from aioglob._git.index_format import BadIndex
-from aioglob._ignore.scope import Repository
+from aioglob._ignore.scope import Repository, with_enclosing
 from aioglob._match.names import compose
 from aioglob._threads import Lock, new_lock
 
@@ -47,7 +47,7 @@ class Tracking:
 
     def _version(self, innermost: Repository | None) -> list[object]:
         versions = []
-        for repository in _with_enclosing(innermost):
+        for repository in with_enclosing(innermost):
             index = self._index(repository)
             versions.append(index.version if index else None)
         return versions
@@ -55,7 +55,7 @@ class Tracking:
     def tracked_names(self, repository: Repository | None, folder: str, names: Collection[str]) -> set[str]:
         """Which of these names in a folder are files that git tracks."""
         tracked: set[str] = set()
-        for owner in _with_enclosing(repository):
+        for owner in with_enclosing(repository):
             candidates = [
                 (index_path, name)
                 for name in names
@@ -71,12 +71,12 @@ class Tracking:
 
     def tracks(self, repository: Repository | None, path: str) -> bool:
         """Whether git tracks this file, or, for a path that ends in a slash, anything at or below the path."""
-        owners = _with_enclosing(repository)
+        owners = with_enclosing(repository)
         return any(self._ask(owner, _has_at_or_below, _index_paths(owner, path)) for owner in owners)
 
     def report_if_unsure(self, repository: Repository | None, folder: str, names: Collection[str]) -> None:
         """Of these names that were taken as untracked, report each for which a sparse index cannot tell."""
-        for owner in _with_enclosing(repository):
+        for owner in with_enclosing(repository):
             if not owner.is_sparse:
                 continue
             for name in names:
@@ -142,13 +142,6 @@ class Tracking:
             self._files.report(path, f"{cause}: {error.strerror}", error.errno)
         else:
             self._files.report(path, f"{cause}: {error}")
-
-
-def _with_enclosing(repository: Repository | None) -> Iterator[Repository]:
-    """A repository, and then each repository that it is nested in."""
-    while repository:
-        yield repository
-        repository = repository.outer
 
 
 def _index_paths(repository: Repository, path: str) -> list[bytes]:

@@ -8,7 +8,7 @@ consults it. These are all the cases:
 | an ignored file               | it is visible only if tracked  | it is visible                                      |
 | an ignored folder             | only tracked files are visible | the kind of rule that hid it is off below it       |
 | a skipped folder              | the same                       | it is entered, as are folders of its name below it |
-| an environment                | the same                       | it is entered, and the rules still apply           |
+| an environment or a worktree  | the same                       | it is entered, and the rules still apply           |
 | a folder under a blanket rule | nothing in it can be named     | the rule is lifted for wildcards that search it    |
 
 A *blanket rule* hides all that a folder holds, but not the folder itself: `data/*`, `data/**`, or `*` in the
@@ -24,7 +24,7 @@ Where naming a folder other than the root shows more than wildcards see, the sco
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from aioglob._ignore.precedence import judge_subfolder, skip_rule
+from aioglob._ignore.precedence import judge_subfolder
 from aioglob._ignore.rules import Rule, Rules
 from aioglob._ignore.scope import Naming, Revealed, Scope
 from aioglob._match.automaton import By, Hit, State, Transition
@@ -138,9 +138,9 @@ def scopes_in_subfolder(holder: Scope, folder: str, name: str) -> Scopes:
     return Scopes(unnamed, named)
 
 
-def scopes_in_environment(inherited: Scope, folder: str, mark: str) -> Scopes:
-    """The scopes in a folder that has turned out to be an environment, because it has an entry named `mark`."""
-    unnamed = inherited.ignored(skip_rule(mark))
+def scopes_under_own_skip(inherited: Scope, folder: str, skip: Rule) -> Scopes:
+    """The scopes in a folder that has turned out to be skipped for what it holds, as an environment is."""
+    unnamed = inherited.ignored(skip)
     named = inherited if is_named(inherited) else inherited._replace(naming=Naming.NAMED)
     return Scopes(unnamed, _as_revealed(named, folder, unnamed))
 

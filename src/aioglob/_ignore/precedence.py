@@ -14,8 +14,8 @@ The walk gets the same answers in a cheaper order. A view drops the denied names
 one. Layers 4 and 5 come next, and give the rule that hides a name. Only if there is such a rule does the walk ask
 whether the name is named or tracked, so most queries never read git's index.
 
-There are two exceptions to the order. A *search rule*, which is a line of a `.ignore` file, hides a tracked file too.
-And wildcards leave out git's own folder whatever an ignore rule or the index says.
+There are two exceptions to the order. A *search rule*, which is a line of a `.ignore` file or the skip for a linked
+worktree, hides what is tracked too. And wildcards leave out git's own folder whatever an ignore rule or the index says.
 """
 
 from collections.abc import Iterable
@@ -119,6 +119,10 @@ def _deciding_rule(own: Rule | None, inherited: Rule | None) -> Rule | None:
     return inherited or own
 
 
+WORKTREE_SKIP = bare_rule("a linked worktree is searched only if it is named")._replace(is_search_rule=True)
+"""The skip for a linked worktree. As a search rule it holds even after `git add -A` has put the folder in the index."""
+
+
 def skip_rule(name: str) -> Rule:
     """The rule that stands for skipping a folder."""
     return bare_rule(name)
@@ -143,7 +147,7 @@ def _skip_as_git_folder(scope: Scope, folder: str, name: str) -> Rule | None:
 def _skip_by_name(scope: Scope, name: str) -> Rule | None:
     """The skip for a subfolder with a name such as `node_modules`.
 
-    An environment is skipped too, but only a look inside shows one. `Viewer` does that.
+    An environment or a linked worktree is skipped too, but only a look inside shows one. `Viewer` does that.
     """
     is_skipped = name in scope.top_skips or (name in scope.layers.skips.anywhere and name not in scope.lifted_skips)
     return skip_rule(name) if is_skipped else None

@@ -7,7 +7,7 @@ Most subfolders have a name that no rule mentions, and they all share the scope 
 other subfolder gets its scope from `precedence.judge_subfolder`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from itertools import groupby
 from typing import NamedTuple
@@ -43,12 +43,15 @@ class Skips(NamedTuple):
     """The search rules skip these names directly under a root that is outside a repository and holds a manifest."""
     environments: bool = False
     """Whether Python and conda environments are skipped."""
+    worktrees: bool = False
+    """Whether the search rules skip a linked worktree that lies inside another work tree of its repository."""
 
 
 DEFAULT_SKIPS = Skips(
     anywhere=frozenset(_SKIPPED_ANYWHERE.split()),
     in_a_project=frozenset(_SKIPPED_IN_A_PROJECT.split()),
     environments=True,
+    worktrees=True,
 )
 
 
@@ -67,6 +70,8 @@ class Repository(NamedTuple):
     """The repository that this one is nested in."""
     git_dir: str | None = None
     """It is None where git does not keep the history, so that there is no index to read."""
+    common_dir: str | None = None
+    """The git folder that all work trees of the repository share. It is None too at the top of a bare clone."""
     own_folders: tuple[str, ...] = ()
     """The git folders that lie in the work tree under another name than `.git`."""
     hash_name: str = "sha1"
@@ -74,6 +79,13 @@ class Repository(NamedTuple):
     composes: bool = False
     """Whether names are compared in Unicode NFC, which is git's `core.precomposeUnicode`."""
     is_sparse: bool = False
+
+
+def with_enclosing(repository: Repository | None) -> Iterator[Repository]:
+    """A repository, and then each repository that it is nested in."""
+    while repository:
+        yield repository
+        repository = repository.outer
 
 
 class Layers(NamedTuple):

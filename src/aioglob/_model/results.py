@@ -239,7 +239,7 @@ class Explanation(Encodable):
         self.rule: Final[str | None] = rule
         """The text of the rule that decides, or None if no rule does."""
         self.cause: Final[str | None] = cause
-        """Why the path is unreadable, or that a sparse checkout left it out."""
+        """Why the path is unreadable, that a sparse checkout left it out, or that a linked worktree is skipped."""
 
     @classmethod
     def _json_types(cls) -> dict[str, Any]:

@@ -40,7 +40,7 @@ class FolderReader:
         self.files = context.files
         self.tracking = context.tracking
         deny_files = DenyFiles(context.files, context.roots, context.outermost_roots)
-        self.viewer = Viewer(context.files, context.repositories, deny_files, context.source, target_of)
+        self.viewer = Viewer(context.files, context.roots, context.repositories, deny_files, context.source, target_of)
         self.mount_points = mounts.points_below(root.real for root in self.roots.all)
         self.opened = Counts()
         """Counts the folders that `open` has read."""
@@ -86,14 +86,14 @@ class FolderReader:
         return self.viewer.view(batch.pages[0], [place.scope])
 
     def open(self, place: Place) -> Listing:
-        """List one folder, at most once for each scope. An environment is listed with the scope of a skipped folder."""
+        """List one folder, at most once for each scope. A folder with an own skip is listed as a skipped folder."""
         folder, scope, route = place
         if (folder, scope) not in self._listings:
             batch = self.read([[folder]], route.lane)
             held = batch.pages[0]
             view = self.viewer.view(held, [scope])
-            if view.environments:
-                skipped = naming.scopes_in_environment(scope, folder, mark=view.environments[0]).unnamed
+            if view.own_skips:
+                skipped = naming.scopes_under_own_skip(scope, folder, view.own_skips[0]).unnamed
                 view = self.viewer.view(held, [skipped])
             self.files.note_listing(folder, view.page.marks[0])
             error = view.page.errors[0]
@@ -134,6 +134,7 @@ class FolderReader:
             self.tracking.report_if_unsure(repository, "", [path])
         return is_tracked
 
-    def is_skipped_environment(self, place: Place) -> bool:
-        """Whether a folder is an environment in which git tracks nothing."""
-        return bool(self.view_of(place).environments) and not self.is_shown_as_tracked(place.folder, place.scope)
+    def is_hidden_by_own_skip(self, place: Place) -> bool:
+        """Whether a folder is skipped for what it holds, and nothing in it is shown as tracked."""
+        skip = self.view_of(place).own_skips.get(0)
+        return skip is not None and not self.is_shown_as_tracked(place.folder, place.scope.ignored(skip))

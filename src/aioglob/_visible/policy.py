@@ -80,7 +80,7 @@ class Query(NamedTuple):
         options = self.options
         skips = self.policy.skips if options.respect_skip_dirs else Skips()
         if not options.respect_search_rules:
-            skips = skips._replace(in_a_project=frozenset())
+            skips = skips._replace(in_a_project=frozenset(), worktrees=False)
         return Layers(
             git=options.respect_git_ignore,
             search=options.respect_search_rules and options.respect_git_ignore,

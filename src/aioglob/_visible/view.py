@@ -19,7 +19,7 @@ from aioglob._fs.paths import name_of
 from aioglob._git.tracking import Answer
 from aioglob._ignore import naming, precedence
 from aioglob._ignore.naming import Scopes
-from aioglob._ignore.rules import RuledRows, matching_names
+from aioglob._ignore.rules import Rule, RuledRows, matching_names
 from aioglob._ignore.scope import RowsInScope, Scope, rows_by_scope
 from aioglob._match.names import EMPTY, names_in, rows_of, without_names
 from aioglob._match.strings import Sieve, count_names, join_paths, make_sieve
@@ -35,8 +35,8 @@ class OwnScope(NamedTuple):
     scope: Scope
     is_listed: bool = True
     """It is false if none of the folder's entries may be shown."""
-    environment_mark: str | None = None
-    """The entry for which the folder is skipped as a Python or conda environment."""
+    skip: Rule | None = None
+    """The folder's *own skip*, if its entries show it to be an environment or a linked worktree that is skipped."""
     is_volatile: bool = False
     """Whether each query must work this out anew: it rests on files outside the page, or has a problem to report."""
 
@@ -67,8 +67,8 @@ class View:
         """The own scope of each row."""
         self.volatile: dict[int, OwnScope] = {}
         """The own scopes that must be checked before another query uses this view."""
-        self.environments: dict[int, str] = {}
-        """The rows that are skipped as environments, each with the entry that marks it, such as `pyvenv.cfg`."""
+        self.own_skips: dict[int, Rule] = {}
+        """The rows that are skipped for what they hold, such as environments, each with its skip."""
         self.unreadable: list[int] = []
         """The rows that are not listed because their deny rules cannot be known."""
         self._take_in(own_scopes)
@@ -81,7 +81,7 @@ class View:
         self.files = page.files
         self.links = page.links
         self.others = page.others
-        unlisted_rows = [*self.environments, *self.unreadable]
+        unlisted_rows = [*self.own_skips, *self.unreadable]
         if unlisted_rows or any(scope.denials for scope in scopes_in_use):
             self.subfolders = self._without_denied(page.subfolders, unlisted_rows, are_folders=True)
             self.files = self._without_denied(page.files, unlisted_rows, are_folders=False)
@@ -98,7 +98,7 @@ class View:
         self.child_rows: list[int] = []
         self.ignored_folders: list[IgnoredFolder] = []
         self.tracked_folders: dict[str, Answer[bool]] = {}
-        """What git's index has said so far about ignored folders and environments, by path."""
+        """What git's index has said so far about ignored and skipped folders, by path."""
         self.subfolder_rows = rows_of(enumerate(self.subfolders))
         if self.subfolder_rows:
             self._part_subfolders()
@@ -117,8 +117,8 @@ class View:
             self.scopes[row] = own.scope
             if own.is_volatile:
                 self.volatile[row] = own
-            if own.environment_mark:
-                self.environments[row] = own.environment_mark
+            if own.skip:
+                self.own_skips[row] = own.skip
             elif not own.is_listed:
                 self.unreadable.append(row)
 

@@ -1,16 +1,19 @@
 """Takes views of pages. To do so, it works out each folder's own scope from the folder's marked entries."""
 
 from collections.abc import Sequence
-from itertools import compress
+from itertools import compress, groupby
 
 from aioglob._cache.source import HeldPage, Source
 from aioglob._fs.files import Files
 from aioglob._fs.page import FileRead, Marks, Page
 from aioglob._fs.reader import SMALL_FILE_BYTES
+from aioglob._fs.roots import Roots
 from aioglob._git.ignore_files import misreading
 from aioglob._git.repositories import GIT_IGNORE_FILE, SEARCH_IGNORE_FILE, WORKSPACE_MARKS, LinkTarget, Repositories
 from aioglob._ignore import naming
 from aioglob._ignore.deny import with_deny_file
+from aioglob._ignore.precedence import WORKTREE_SKIP, skip_rule
+from aioglob._ignore.rules import Rule
 from aioglob._ignore.scope import CONDA_MARK, ENVIRONMENT_MARKS, VENV_MARK, Scope, has_manifest
 from aioglob._match.names import has_name
 from aioglob._visible.deny_files import DenyFiles
@@ -28,9 +31,16 @@ class Viewer:
     """Takes views of pages for one query."""
 
     def __init__(
-        self, files: Files, repositories: Repositories, deny_files: DenyFiles, source: Source, target_of: LinkTarget
+        self,
+        files: Files,
+        roots: Roots,
+        repositories: Repositories,
+        deny_files: DenyFiles,
+        source: Source,
+        target_of: LinkTarget,
     ) -> None:
         self._files = files
+        self._roots = roots
         self._repositories = repositories
         self._deny_files = deny_files
         self._source = source
@@ -73,7 +83,8 @@ class Viewer:
         """Apply a folder's marked entries to the scope that the folder inherits."""
         folder = page.folders[row]
         marks = page.marks[row] or {}
-        is_volatile = False
+        may_be_a_top = not marks.keys().isdisjoint(WORKSPACE_MARKS)
+        is_volatile = may_be_a_top  # A repository's files lie outside the page.
 
         for name in scope.layers.deny_files:
             if name not in marks:
@@ -87,23 +98,35 @@ class Viewer:
             if deny_file.has_includes or not _is_in_the_page(marks[name]):
                 is_volatile = True
 
-        environment_mark = _environment_mark(page, row, marks, scope)
-        if environment_mark:
+        skip = _environment_skip(page, row, marks, scope) or self._worktree_skip(folder, marks, scope)
+        if skip:
             if not naming.is_named(scope):
-                return OwnScope(scope, is_listed=False, environment_mark=environment_mark, is_volatile=is_volatile)
-            scope = naming.scopes_in_environment(scope, folder, environment_mark).named
+                return OwnScope(scope, is_listed=False, skip=skip, is_volatile=is_volatile)
+            scope = naming.scopes_under_own_skip(scope, folder, skip).named
 
         if scope.top_skips and not has_manifest(page.files[row] + page.links[row]):
             scope = scope._replace(top_skips=frozenset())
 
-        if not marks.keys().isdisjoint(WORKSPACE_MARKS):
+        if may_be_a_top:
             workspace_marks = [name for name in WORKSPACE_MARKS if name in marks]
             scope = self._repositories.with_repository(folder, scope, workspace_marks)
-            is_volatile = True  # A repository's files lie outside the page.
 
         scope = self._repositories.with_ignore_files(folder, scope, marks, self._target_of)
         scope = naming.with_blanket_rules_lifted(scope, folder)
         return OwnScope(scope, is_volatile=is_volatile or _has_a_volatile_ignore_file(marks))
+
+    def _worktree_skip(self, folder: str, marks: Marks, scope: Scope) -> Rule | None:
+        """The skip for a folder that is a linked worktree, if wildcards skip it. They never skip a root."""
+        if not scope.layers.skips.worktrees or ".git" not in marks or self._roots.at(folder):
+            return None
+        return WORKTREE_SKIP if self._repositories.is_nested_worktree(folder, scope) else None
+
+    def marks_of_own_skips(self, scopes: Sequence[Scope]) -> tuple[str, ...]:
+        """The names of which a folder must hold one to have an own skip, if the folder inherits one of `scopes`."""
+        repositories = {scope.repository for scope, _ in groupby(scopes) if scope.layers.skips.worktrees}
+        if any(self._repositories.common_dirs_with_worktrees(repository) for repository in repositories):
+            return (*ENVIRONMENT_MARKS, ".git")
+        return ENVIRONMENT_MARKS
 
     def report_absent_rules(self, view: View) -> None:
         """Report the ignore files of a page's folders that a sparse checkout left out."""
@@ -126,8 +149,8 @@ def _has_a_volatile_ignore_file(marks: Marks) -> bool:
     return SEARCH_IGNORE_FILE in marks and b"{" in marks[SEARCH_IGNORE_FILE].content
 
 
-def _environment_mark(page: Page, row: int, marks: Marks, scope: Scope) -> str | None:
-    """The entry for which wildcards skip a folder as an environment, if they do.
+def _environment_skip(page: Page, row: int, marks: Marks, scope: Scope) -> Rule | None:
+    """The skip for a folder that is an environment, if wildcards skip it.
 
     A folder that holds a manifest is the top of a project, and is not skipped.
     """
@@ -139,4 +162,4 @@ def _environment_mark(page: Page, row: int, marks: Marks, scope: Scope) -> str |
         return None
     if not scope.layers.skips.environments or scope.ignored_by or has_manifest(page.files[row]):
         return None
-    return mark
+    return skip_rule(mark)

@@ -69,7 +69,7 @@ def _own_scope(tree: Tree, folder: str, inherited: Scope, route: Route) -> Scope
         return None
     place = Place(folder, inherited, route._replace(lane=tree.lane(folder)))
     scope = tree.open(place).scope
-    # The test is repeated because only a look inside shows that a folder is an environment.
+    # The test is repeated because only a look inside shows a folder's own skip.
     if scope.ignored_by and not tree.is_shown_as_tracked(folder, scope):
         return None
     return scope

@@ -18,7 +18,7 @@ from aioglob._fs.paths import name_of, parent_of
 from aioglob._fs.reader import StatColumns
 from aioglob._ignore import naming, precedence
 from aioglob._ignore.naming import Access, Scopes, Way
-from aioglob._ignore.scope import ENVIRONMENT_MARKS, Scope
+from aioglob._ignore.scope import Scope
 from aioglob._match.automaton import State, Transition
 from aioglob._match.names import EMPTY, Rows, names_in, only, rows_of, section_of, without_names
 from aioglob._model import logger
@@ -96,8 +96,8 @@ class Step:
             self._handle_subfolders(visit, view, rows_by_state)
         if view.ignored_folders:
             self._handle_ignored_subfolders(visit, view)
-        if view.environments:
-            self._handle_environments(visit, view)
+        if view.own_skips:
+            self._handle_own_skips(visit, view)
         if view.has_sparse_checkout:
             self._tree.viewer.report_absent_rules(view)
 
@@ -276,20 +276,20 @@ class Step:
             if access.is_match:
                 self._add_folders([path], scopes.named, visit.route)
 
-    def _handle_environments(self, visit: Visit, view: View) -> None:
-        """Treat the rows that have turned out to be environments as skipped folders, which may be entered anew."""
-        for row, mark in view.environments.items():
+    def _handle_own_skips(self, visit: Visit, view: View) -> None:
+        """Treat the rows that have turned out to have an own skip as skipped folders, which may be entered anew."""
+        for row, skip in view.own_skips.items():
             folder = visit.folders[row]
-            scopes = naming.scopes_in_environment(visit.scopes[row], folder, mark)
+            scopes = naming.scopes_under_own_skip(visit.scopes[row], folder, skip)
             access = self._access_to(folder, scopes, visit.transitions[row], view)
             self._enter(folder, access, visit.route)
 
     def _report_subfolders(self, matched: Visit) -> None:
-        """Add the subfolders that a pattern matches to the outcome, except for skipped environments."""
+        """Add the subfolders that a pattern matches to the outcome, except for those that an own skip hides."""
         tree = self._tree
         route = matched.route
         scope = matched.scopes[0]
-        skipped = self._skipped_environments(matched)
+        skipped = self._hidden_by_own_skips(matched)
         self.outcome.ignored_dirs += [route.reported(folder) for folder in skipped]
         folders = []
         for folder in matched.folders:
@@ -302,8 +302,8 @@ class Step:
                 folders.append(folder)
         self._add_folders(folders, scope, route)
 
-    def _skipped_environments(self, matched: Visit) -> set[str]:
-        """The matched subfolders that are skipped as environments. Only a look inside a folder can show that."""
+    def _hidden_by_own_skips(self, matched: Visit) -> set[str]:
+        """The matched subfolders that are skipped for what they hold. Only a look inside a folder can show that."""
         tree = self._tree
         may_be_skipped = [
             scope.layers.skips.environments
@@ -313,13 +313,13 @@ class Step:
         ]
         doubtful = matched.where(may_be_skipped)
 
-        # Stat the entries that mark an environment, so that only the few folders with such an entry are listed.
+        # Stat the entries that can cause a skip, so that only the few folders with such an entry are listed.
         marked_rows: set[int] = set()
-        for mark in ENVIRONMENT_MARKS:
+        for mark in tree.viewer.marks_of_own_skips(doubtful.scopes):
             signatures = tree.reader.stat_paths([folder + mark for folder in doubtful.folders])
             marked_rows.update(compress(count(), signatures))  # `compress` keeps the loop over the folders in C.
         places = [Place(doubtful.folders[row], doubtful.scopes[row], matched.route) for row in sorted(marked_rows)]
-        return {place.folder for place in places if tree.is_skipped_environment(place)}
+        return {place.folder for place in places if tree.is_hidden_by_own_skip(place)}
 
     def _add_folders(self, folders: list[str], scope: Scope, route: Route) -> None:
         """Add folders to the matches. `scope` may be that of any of the folders, since only `revealed_at` is used."""

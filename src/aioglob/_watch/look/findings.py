@@ -122,7 +122,7 @@ class Findings:
         """How the folder in one row of a page was read."""
         visit, view = visited
         page = view.page
-        is_skipped = row in view.environments
+        is_skipped = row in view.own_skips
         entrances = () if is_skipped else (Entrance(view.scopes[row], visit.transitions[row], visit.route),)
         is_watched = bool(page.watches[row]) or self._watchdog.cover(page.folders[row])
         # A manifest decides whether a root's `dist` and the like are skipped, and whether an environment is.

@@ -64,7 +64,7 @@ class Folder(NamedTuple):
 
     route: Route
     entrances: tuple[Entrance, ...]
-    """A virtual environment that is skipped may have none."""
+    """A folder with an own skip, such as a virtual environment, may have none."""
     is_watched: bool
     """Whether the folder's changes cause events. Otherwise every poll reads the folder."""
     minds_manifests: bool
