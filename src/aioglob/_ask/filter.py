@@ -156,7 +156,8 @@ class _Locator:
         tidy = posixpath.normpath(path)
         if ".." not in names_of(path):
             return tidy
-        for root in self._tree.roots.all:
+        roots = self._tree.roots.all
+        for root in roots[:1] if path.startswith("/") else roots:  # An absolute path is the same from every root.
             as_typed = posixpath.join(root.shown, path)
             as_tidied = posixpath.normpath(posixpath.join(root.shown, tidy))
             yield from _go_to_lane_of(self._tree, as_typed)

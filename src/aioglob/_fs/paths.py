@@ -7,7 +7,7 @@ and `\\\\server\\share` is `/UNC/server/share`.
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from aioglob._match import patterns
 
@@ -38,6 +38,13 @@ def folders_at_and_above(path: str) -> Iterator[str]:
     while folder:
         yield folder
         folder = parent_of(folder)
+
+
+def is_at_or_below(path: str, tops: Collection[str]) -> bool:
+    """Whether a path is one of the folders in `tops`, or lies below one. For a set, their number does not matter."""
+    while tops and path and path not in tops:
+        path = parent_of(path)
+    return path in tops
 
 
 def name_of(folder: str) -> str:

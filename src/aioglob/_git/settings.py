@@ -2,14 +2,13 @@
 
 import os
 import posixpath
-from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
 
 from aioglob._fs.files import MOST_REMEMBERED_BYTES, Files, text_weight
 from aioglob._fs.git_places import GitPlaces, system_config_file
 from aioglob._fs.paths import as_folder, inner
-from aioglob._fs.roots import Root
+from aioglob._fs.roots import Roots
 from aioglob._git import config
 from aioglob._git.config import Setting, is_true
 from aioglob._git.discovery import GitFolders
@@ -32,7 +31,7 @@ class Settings(NamedTuple):
 class SettingsReader:
     """Reads git's configuration for one query."""
 
-    def __init__(self, files: Files, places: GitPlaces, bounds: TenantBounds, roots: Sequence[Root]) -> None:
+    def __init__(self, files: Files, places: GitPlaces, bounds: TenantBounds, roots: Roots) -> None:
         self._files = files
         self._places = places
         self._bounds = bounds
@@ -79,10 +78,11 @@ class SettingsReader:
 
     def _other_git_dirs(self, top: str) -> list[str]:
         """The paths by which the caller reaches `top/.git` through links: by way of a root, or of the shell's $PWD."""
-        spellings = [root.shown_path(top) for root in self._roots if top.startswith(root.real)]
+        spellings = [root.shown_path(top) for root in self._roots.holding(top)]
         shell_folder = as_folder(inner(os.environ.get("PWD", "")))
         may_be_an_alias = shell_folder != top and shell_folder.startswith("/")
-        if may_be_an_alias and any(root.shown == root.real == top for root in self._roots):
+        root_at_the_top = self._roots.at(top)
+        if may_be_an_alias and root_at_the_top and root_at_the_top.shown == top:
             shell_signature, top_signature = self._files.reader.stat_paths([shell_folder, top])
             if shell_signature == top_signature:
                 spellings.append(shell_folder)

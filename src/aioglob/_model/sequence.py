@@ -92,7 +92,8 @@ class Matches(Sequence[Match]):
             return set()
         if self._positions is None:
             self._positions = dict(zip(self.paths(), count()))  # This runs per match, and `zip` keeps the loop in C.
-        absolute_paths = [os.path.normpath(os.path.join(root, path)) for root in self._roots]
+        roots = self._roots[:1] if os.path.isabs(path) else self._roots
+        absolute_paths = [os.path.normpath(os.path.join(root, path)) for root in roots]
         return {self._positions[absolute] for absolute in absolute_paths if absolute in self._positions}
 
     def __contains__(self, value: object) -> bool:

@@ -64,5 +64,5 @@ def outermost_context(query: Query, source: Source, mounts: Mounts, given: Seque
         deny=query.policy.deny,
         files=files,
         tracking=tracking,
-        repositories=Repositories(files, tracking, roots.all),
+        repositories=Repositories(files, tracking, roots),
     )

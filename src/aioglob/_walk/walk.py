@@ -18,7 +18,7 @@ from aioglob._cache.source import Source, Workload
 from aioglob._fs import status
 from aioglob._fs.mounts import Lane, Mounts
 from aioglob._fs.page import VANISHED
-from aioglob._fs.paths import as_folder, inner
+from aioglob._fs.paths import as_folder, inner, is_at_or_below
 from aioglob._fs.roots import Location, Root, resolve_roots, to_native
 from aioglob._match.patterns import Context, Glob
 from aioglob._model.counts import Counts
@@ -316,5 +316,5 @@ def _absolute_paths_outside_the_roots(query: Query, globs: Sequence[Glob]) -> li
             absolute.append(path)
     if not absolute:
         return []
-    roots = tuple(as_folder(root) for root in query.policy.innermost_roots())
-    return [path for path in absolute if not as_folder(path).startswith(roots)]
+    roots = {as_folder(root) for root in query.policy.innermost_roots()}
+    return [path for path in absolute if not is_at_or_below(as_folder(path), roots)]

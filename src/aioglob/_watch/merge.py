@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from aioglob._fs.paths import name_of, parent_of
+from aioglob._fs.paths import is_at_or_below, name_of, parent_of
 from aioglob._model import logger
 from aioglob._walk.work.routine import Routine
 from aioglob._watch.knowledge import Knowledge
@@ -21,7 +21,6 @@ from aioglob._watch.state.files import (
     names_with_identity,
     united,
 )
-from aioglob._watch.state.folders import is_at_or_below
 
 _MOST_SEARCHES_FOR_HARD_LINKS = 16
 """Each search goes through all files, so for more searches it is quicker to run the whole query again."""

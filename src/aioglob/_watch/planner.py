@@ -16,7 +16,7 @@ from posixpath import basename
 
 from aioglob._feed.events import EventKind, FolderEvent
 from aioglob._fs.mounts import Mounts, read_mounts
-from aioglob._fs.paths import name_of, parent_of
+from aioglob._fs.paths import folders_at_and_above, is_at_or_below, name_of, parent_of
 from aioglob._fs.roots import Root
 from aioglob._match.names import fold
 from aioglob._visible.policy import Query
@@ -28,7 +28,6 @@ from aioglob._watch.look.findings import FolderFindings
 from aioglob._watch.look.look import Request
 from aioglob._watch.look.source import WatchingSource
 from aioglob._watch.look.walk import WatchWalk
-from aioglob._watch.state.folders import is_at_or_below
 
 
 class Planner:
@@ -187,8 +186,9 @@ def _has_aliases(roots: list[Root]) -> bool:
 
     The same file then has two paths, and only a walk of everything knows under which of them to report it.
     """
+    by_real = {root.real: root for root in roots}
     for root in roots:
-        for outer in roots:
-            if root.real.startswith(outer.real) and root.shown != outer.shown_path(root.real):
+        for folder in folders_at_and_above(root.real):
+            if folder in by_real and root.shown != by_real[folder].shown_path(root.real):
                 return True
     return False

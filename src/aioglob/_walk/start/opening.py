@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from aioglob._cache.source import Source
 from aioglob._fs.mounts import NO_LANE, Lane, Mounts, read_mounts
-from aioglob._fs.paths import as_folder, native
+from aioglob._fs.paths import as_folder, folders_at_and_above, native
 from aioglob._fs.reader import Reader
 from aioglob._fs.roots import Root, Roots, os_error, resolve_roots, to_native
 from aioglob._fs.status import identity
@@ -79,10 +79,10 @@ def open_tree(
     # Leave out the roots that are missing. The errors are copied because a late probe may still add one.
     errors = {} if is_lenient else resolver.errors.copy()
     roots = [resolver.roots.get(path) or Root(shown=path, real=path) for path in lanes if path not in errors]
+    spelled_paths = (*other_paths, *query.absolute_paths()) if errors else ()
+    asked_for = {folder for spelled in spelled_paths for folder in folders_at_and_above(as_folder(spelled))}
     for path, error in errors.items():
-        spelled_paths = (*other_paths, *query.absolute_paths())
-        is_asked_for = any(as_folder(spelled).startswith(path) for spelled in spelled_paths)
-        if is_asked_for or not roots:
+        if path in asked_for or not roots:
             raise error
         problems.report(to_native(path), f"This root was left out: {error.strerror}", kind_of(error), error.errno)
 

@@ -16,7 +16,7 @@ from aioglob._feed.events import EventKind, FolderEvent
 from aioglob._fs import inotify
 from aioglob._fs.mounts import Mounts
 from aioglob._fs.observer import Observation, can_observe
-from aioglob._fs.paths import inner, names_of, parent_of
+from aioglob._fs.paths import inner, is_at_or_below, names_of, parent_of
 from aioglob._fs.roots import Root
 from aioglob._fs.volumes import without_the_data_volume
 from aioglob._match.names import fold
@@ -137,5 +137,5 @@ class WatchdogEvents:
 
 def _outermost(roots: list[Root]) -> list[Root]:
     """The roots that lie inside no other."""
-    folders = tuple(root.real for root in roots)
-    return [root for root in roots if not parent_of(root.real).startswith(folders)]
+    folders = {root.real for root in roots}
+    return [root for root in roots if not is_at_or_below(parent_of(root.real), folders)]

@@ -20,7 +20,7 @@ from aioglob._ask.judge import Names
 from aioglob._cache.source import Workload
 from aioglob._fs.mounts import Lane
 from aioglob._fs.page import VANISHED, EntryType
-from aioglob._fs.paths import as_folder, inner
+from aioglob._fs.paths import as_folder, inner, is_at_or_below
 from aioglob._fs.reader import StatColumns
 from aioglob._fs.roots import os_error
 from aioglob._match.names import names_in, section_of
@@ -29,7 +29,7 @@ from aioglob._walk.work.units import Outcome, Task, Visit, Walker, Work
 from aioglob._watch.look.findings import Findings, FolderFindings
 from aioglob._watch.look.source import WatchingSource
 from aioglob._watch.look.walk import WatchWalk
-from aioglob._watch.state.folders import Folders, is_at_or_below
+from aioglob._watch.state.folders import Folders
 
 _NAMES_PER_TASK = 512
 _COST_OF_A_FOLDER = 8

@@ -9,14 +9,14 @@ point is *in doubt*: it counts as lost if it had matches and is now empty.
 
 from collections.abc import Iterable, Mapping
 
-from aioglob._fs.paths import as_folder, inner, parent_of
+from aioglob._fs.paths import as_folder, inner, is_at_or_below, parent_of
 from aioglob._fs.roots import to_native
 from aioglob._model.results import Problem, kind_of
 from aioglob._watch.look.findings import FolderFindings
 from aioglob._watch.look.look import Look
 from aioglob._watch.look.walk import WatchWalk
 from aioglob._watch.state.files import FileTable
-from aioglob._watch.state.folders import Folders, is_at_or_below
+from aioglob._watch.state.folders import Folders
 
 _UNMOUNTED = "No longer a mount point, and empty, so its files are not taken as removed"
 _EMPTY_ROOT = "Empty, although the record has files here, so they are not taken as removed until it has an entry"

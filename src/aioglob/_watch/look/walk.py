@@ -7,6 +7,7 @@ from aioglob._ask.judge import Judge, Names, view_of_names
 from aioglob._cache.source import Workload
 from aioglob._fs.mounts import Lane, Mounts
 from aioglob._fs.page import Page
+from aioglob._fs.paths import is_at_or_below
 from aioglob._fs.roots import Root
 from aioglob._model.options import Options
 from aioglob._model.results import Problem
@@ -18,7 +19,7 @@ from aioglob._walk.walk import Walk
 from aioglob._walk.work.units import Outcome, Visit, Walker
 from aioglob._watch.look.rule_files import WatchedFiles
 from aioglob._watch.look.source import WatchingSource
-from aioglob._watch.state.folders import Entrance, Folders, is_at_or_below
+from aioglob._watch.state.folders import Entrance, Folders
 
 
 class LostStart(NamedTuple):

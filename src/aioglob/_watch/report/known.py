@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
+from aioglob._fs.paths import is_at_or_below
 from aioglob._watch.look.findings import Findings, FolderFindings
 from aioglob._watch.report.difference import Difference
 from aioglob._watch.state.files import (
@@ -33,7 +34,6 @@ from aioglob._watch.state.finishing import (
     finished_at,
     sighting_of_a_match,
 )
-from aioglob._watch.state.folders import is_at_or_below
 from aioglob._watch.state.ignored import IgnoredMatches
 
 _RECORD_TOLERANCE = 0.001001

@@ -7,7 +7,6 @@ The folders go by their shown paths. Behind a link the shown path differs from t
 have several shown paths.
 """
 
-from collections.abc import Collection
 from typing import NamedTuple
 
 from aioglob._fs.paths import name_of, names_of, parent_of
@@ -18,13 +17,6 @@ from aioglob._match.names import fold
 from aioglob._visible.route import Route
 from aioglob._walk.step.links import through_a_link
 from aioglob._walk.work.units import Visit
-
-
-def is_at_or_below(shown: str, tops: Collection[str]) -> bool:
-    """Whether a shown path is one of the `tops`, or lies below one of them."""
-    while tops and shown and shown not in tops:
-        shown = parent_of(shown)
-    return shown in tops
 
 
 class Entrance(NamedTuple):
