@@ -53,22 +53,12 @@ class IgnoreFiles:
         content = self._files.usable_content(path, self._files.get(path), follows_links=True)
         if not _RULE_LINE.search(content):  # The `info/exclude` that `git init` writes has only comments.
             content = b""
-
-        def parse(text: bytes) -> Rules:
-            if not text:
-                return ()
-            # The file goes by its real path, so that nobody takes a file outside the roots for a file inside.
-            return self._parse(self._files.real_path(path) or path, level, repository, text)
-
-        if content:
-            self._report_misreading(self._files.real_path(path) or path, content)
-        return self._files.rules_in_force(path, content, parse)
+        return self._rules_in_force(path, content, level, repository)
 
     def git_rules(self, path: str, start: FileRead, level: int, repository: Repository | None) -> Rules:
         """The rules of a `.gitignore`. Git follows no link to such a file."""
         content = self._files.usable_content(path, start, follows_links=False)
-        self._report_misreading(path, content)
-        return self._files.rules_in_force(path, content, partial(self._parse, path, level, repository))
+        return self._rules_in_force(path, content, level, repository)
 
     def search_rules(self, path: str, start: FileRead, level: int, target_of: Callable[[str], str | None]) -> Rules:
         """The rules of a `.ignore`. If the file is a link, `target_of` says which file may be read in its place."""
@@ -77,22 +67,33 @@ class IgnoreFiles:
         if target:
             start = self._files.get(target, follows_links=False)
         content = self._files.usable_content(target or path, start, follows_links=False)
-        self._report_misreading(path, content)
-        parse = partial(self._parse, path, level, None, are_search_rules=True)
-        return self._files.rules_in_force(path, content, parse)
+        return self._rules_in_force(path, content, level, repository=None, are_search_rules=True)
 
-    def _report_misreading(self, path: str, content: bytes) -> None:
-        """Report a flaw in a file's present text. A watch also parses an earlier text, whose flaws are no problem."""
+    def _rules_in_force(
+        self, path: str, content: bytes, level: int, repository: Repository | None, are_search_rules: bool = False
+    ) -> Rules:
+        """The rules of a file with this content. A watch also parses an earlier text, whose flaws are no problem."""
         flaw = misreading(content)
         if flaw:
-            self._files.report(path, flaw)
+            self._files.report(self._known_as(path, level), flaw)
+        parse = partial(self._parse, path, level, repository, are_search_rules)
+        return self._files.rules_in_force(path, content, parse)
+
+    def _known_as(self, path: str, level: int) -> str:
+        """The path under which a file's rules and flaws are reported.
+
+        Git's exclude files go by their real paths, so that nobody takes a file outside the roots for a file inside.
+        """
+        is_an_exclude_file = level in (GLOBAL_LEVEL, INFO_LEVEL)
+        return (self._files.real_path(path) or path) if is_an_exclude_file else path
 
     def _parse(
-        self, path: str, level: int, repository: Repository | None, content: bytes, are_search_rules: bool = False
+        self, path: str, level: int, repository: Repository | None, are_search_rules: bool, content: bytes
     ) -> Rules:
         """The rules in a file's content. They compare names as `repository` does, or exactly if there is none."""
         if not content:
             return ()
+        path = self._known_as(path, level)
         ignore_case = repository.ignore_case if repository else False
         composes = repository.composes if repository else False
         # A wide walk meets hundreds of short files below the roots. They would push out what every query reads.
