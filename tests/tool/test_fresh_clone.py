@@ -9,7 +9,7 @@ from datetime import datetime
 
 import pytest
 from support.fresh_clones import CLONED_AGO, STORE, TRACKED, fresh_clone, written_at
-from support.helpers import eventually, in_time, make, not_on_windows, posix_only, repo
+from support.helpers import eventually, git, in_time, make, not_on_windows, posix_only, repo
 
 import aioglob
 
@@ -180,6 +180,17 @@ def test_no_cache_is_named_and_repositories_come_first(root, tool):
         answer = glob.call_sync({"pattern": pattern})
         assert answer.data["notes"][-1].startswith("Not searched (ignored or skipped): z/billing, _cache, out;")
         assert not re.search("mypy|ruff|gradle|pycache", answer.llm_content + json.dumps(answer.data))
+
+
+def test_a_file_that_only_a_linked_worktree_has_is_offered_as_that(root, tool):
+    repo(root, "core/plan.go", tracked=["core/plan.go"])
+    git(root, "commit", "-qm", "first")
+    git(root, "worktree", "add", "-q", ".claude/worktrees/fix-1")
+    glob = tool(make(root, ".claude/worktrees/fix-1/core/draft.go"))
+    assert listed(glob.call_sync({"pattern": "**/*.go"})) == ["core/plan.go"]
+    answer = glob.call_sync({"pattern": "**/draft.go"})
+    assert "a linked worktree" in answer.llm_content
+    assert suggested(answer) == [{"pattern": "**/draft.go", "path": ".claude/worktrees/fix-1"}]
 
 
 def test_ignored_matches_of_a_plain_start_can_be_listed(clone, tool):

@@ -208,6 +208,11 @@ def test_where_there_is_doubt_it_only_suggests(ask, arguments, code, suggested):
     assert suggested in answer.llm_content.partition("Try {")[2].partition("\n")[0]
 
 
+def test_an_error_for_a_path_that_climbs_out_of_the_root_does_not_quote_the_root(ask):
+    for arguments in ({"pattern": "{root}/../x/*"}, {"pattern": "*", "path": "{root}/../x"}):
+        assert ask(**arguments)[0].data["error"]["code"] == "outside_root"
+
+
 def test_a_path_from_elsewhere_loses_as_few_folders_as_it_can(ask):
     make(ask.root, "legacy/billing/rates.py")
     assert ask(pattern="/app/billing/rates.py")[1] == [RATES]

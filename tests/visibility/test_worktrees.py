@@ -118,6 +118,15 @@ def test_a_tenant_without_the_rules_of_git_learns_nothing_of_a_repository_outsid
     assert searched("**/plan.go", scanner(project.parent).within("root"), respect_git_ignore=False) == ORIGINAL
 
 
+@pytest.mark.parametrize("top", [".", "inner"])
+def test_without_the_rules_of_git_an_index_outside_decides_nothing_for_a_tenant(base, scanner, top):
+    repo(base / "other", "node_modules/tracked.js", tracked=["node_modules/tracked.js"])
+    make(base / "tenant" / top, {".git": f"gitdir: {base.as_posix()}/other/.git\n"}, "node_modules/tracked.js")
+    tenant = scanner(base).within("tenant")
+    assert len(tenant.find_sync("**/*.js")) == 1
+    assert len(tenant.find_sync("**/*.js", respect_git_ignore=False)) == 0
+
+
 @pytest.mark.anyio
 async def test_the_cache_and_a_watch_follow_a_worktree_that_comes_and_goes(root, scanner):
     shared = scanner(committed(root))

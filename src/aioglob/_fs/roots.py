@@ -58,7 +58,8 @@ def outside_as_absolute(typed: str) -> OutsideRootError:
     """The same error, with a hint for a leading slash. The user may have meant `/build` as `.gitignore` does."""
     negation = "!" if typed.startswith("!") else ""
     text = typed.removeprefix("!")
-    if not text.startswith("/"):
+    # A path such as `/app/../x` starts inside a root, so the hint would be wrong, and would quote the root's path.
+    if not text.startswith("/") or ".." in text.split("/"):
         return outside(typed)
     mended = shortened(f"{negation}.{text}")
     return OutsideRootError(

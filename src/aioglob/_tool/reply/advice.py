@@ -16,7 +16,8 @@ _MOST_FOLDERS_SEEN = 100
 
 def suggest(queries: Queries, call: Call) -> str | None:
     """Write "Try {...}" for a call that is known to have matches, unless that would give away the root's path."""
-    arguments = queries.workspace.without_root(call)._replace(offset=0).as_json(queries.defaults)
+    present = tuple(path for path in call.path if path not in queries.missing)
+    arguments = queries.workspace.without_root(call._replace(path=present, offset=0)).as_json(queries.defaults)
     return f"Try {arguments}" if queries.workspace.scrubbed(arguments) == arguments else None
 
 

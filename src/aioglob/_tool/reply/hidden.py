@@ -137,6 +137,8 @@ async def _why_hidden(queries: Queries, match: Match) -> str:
     if why and why.reason == "ignored":
         how = "ignored" if why.file and os.path.basename(why.file) == ".ignore" else "git-ignored"
         return f"{subject} is {how} by {await _rule_in_words(queries, why)}."
+    if why and why.reason == "skipped" and why.cause:
+        return f"{subject} is skipped: {why.cause}."
     return f"{subject} is skipped unless it is named."
 
 
