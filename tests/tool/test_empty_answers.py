@@ -40,7 +40,9 @@ def suggested(answer):
         ({"pattern": "src/backend/app/*.py"}, 'no visible subfolder "src"', {"pattern": "**/backend/app/*.py"}),
         ({"pattern": "**/useMouse.ts"}, "hooks/useMouse/", {"pattern": "**/useMouse/index.ts"}),
         ({"pattern": "**/app/*.rb"}, "2 .py files: main.py, models.py.", {"pattern": "**/app/*.py"}),
-        ({"pattern": "{root}/apps/expo/lib/*"}, '"apps/expo/" has no visible', {"pattern": "apps/expo/**/*"}),
+        ({"pattern": "{root}/apps/expo/lib/*"}, '"apps/expo/" has no visible', None),
+        ({"pattern": "**/cmd/zebra/*"}, '"zebra". It holds release/.', None),
+        ({"pattern": "**/*_job1.py"}, "holds 2 .py files", None),
         ({"pattern": "**/useMouse/*.spec.ts"}, "holds 1 .ts file: index.ts.", None),
         ({"pattern": "**/vendor/*.go"}, 'no visible folder "vendor" at any depth. It holds .github/, apps/', None),
         ({"pattern": "**/*.zig"}, "17 files, most often .yml, ", None),
@@ -79,11 +81,11 @@ def test_a_folder_that_the_operator_denies_is_described_as_a_missing_one(root, t
 
 
 @posix_only
-@pytest.mark.parametrize("path", ["/elsewhere", "/other/worktree", "../outside", "exit", "C:\\work", "file:///srv/x"])
+@pytest.mark.parametrize("path", ["/elsewhere", "/a/b", "../outside", "{}/exit", "C:\\work", "file:///srv/x"])
 @pytest.mark.parametrize("pattern", ["**/*.py", "main.py", "**/node_modules/x/**"])
 def test_no_try_widens_a_path_that_lay_outside(root, tool, path, pattern):
     glob = tool(make(root, *FILES, "node_modules/x/a.js", "../outside/", links={"exit": "../outside"}))
-    answer = glob.call_sync({"pattern": pattern, "path": path})
+    answer = glob.call_sync({"pattern": pattern, "path": path.format(root)})
     assert (answer.data["error"]["code"], suggested(answer)) == ("outside_root", [])
 
 

@@ -86,6 +86,13 @@ def test_where_the_call_is_wrong_otherwise_the_package_is_only_suggested(project
     assert (listed(answer), listed(glob.call_sync(suggested(answer)[0]))) == ([], expected)
 
 
+@pytest.mark.parametrize("pattern", ["**/site-packages/django/**/*.py", "**/node_modules/react/index.js"])
+def test_no_other_package_is_suggested_for_one_that_is_not_installed(project, tool, pattern):
+    answer = tool(project).call_sync({"pattern": pattern})
+    assert ("has no visible subfolder" in answer.llm_content, suggested(answer)) == (True, [])
+    assert "site-packages" not in pattern or "Not searched" not in answer.llm_content
+
+
 def test_a_denied_package_is_as_one_that_is_not_installed(project, tool):
     glob = tool(project, deny=["vault"])
     calls = [{"pattern": f"**/{folder}/vaul?/**"} for folder in ("node_modules", "site-packages")]

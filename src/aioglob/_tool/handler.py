@@ -90,7 +90,7 @@ class CallHandler:
     async def _without_matches(self, search: Rereading, why: WhyEmpty) -> Findings:
         """Make the findings of a call for which no reading has a match, or raise the `Refusal` that is due."""
         typed = self._typed
-        as_typed = search.as_typed
+        as_typed = search.outcome
         meant = search.meant.call
         if isinstance(as_typed, Empty):
             findings = Findings(typed, typed, as_typed.result)

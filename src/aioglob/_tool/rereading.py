@@ -35,7 +35,8 @@ class Rereading:
     def __init__(self, queries: Queries, typed: Call, as_typed: Empty | Refused) -> None:
         self._queries = queries
         self._typed = typed
-        self.as_typed = as_typed
+        self.outcome = as_typed
+        """How the call ends if no reading has matches."""
         self.attempts: Attempts = {typed: as_typed}
         self.meant = Reading(typed)
         """The call without its slips of spelling, once the slips have been undone."""
@@ -54,7 +55,7 @@ class Rereading:
         as_a_list = await readings.split_at_spaces(self._queries, self.meant)
         if as_a_list is None:
             return None
-        self.attempts = {self._typed: self.as_typed}
+        self.attempts = {self._typed: self.attempts[self._typed]}
         return await self._try_from(as_a_list)
 
     async def _try_from(self, start: Reading) -> Success | None:
@@ -72,7 +73,7 @@ class Rereading:
             return success
 
         deeper = await guesses.deeper(queries, self.meant)
-        if deeper and self.closest == self.deepest == queries.workspace.without_root(self.meant.call):
+        if deeper and self.closest == queries.workspace.without_root(self.meant.call):
             self.deepest = queries.workspace.without_root(deeper[0].call)
         success = await self._try_in_turn(deeper, is_a_guess=True)
         return success or await self._try_in_turn(await guesses.shorter(queries, self.meant), is_a_guess=True)
@@ -86,7 +87,11 @@ class Rereading:
         if installed is None:
             return None
         self._explain_this(installed.reading)
-        return await self._try_in_turn([installed.reading], is_a_guess=installed.is_a_guess)
+        success = await self._try_in_turn([installed.reading], is_a_guess=installed.is_a_guess)
+        outcome = self.attempts.get(installed.reading.call)
+        if isinstance(self.outcome, Empty) and isinstance(outcome, Empty):
+            self.outcome = outcome  # The typed call's result would list an environment as not searched.
+        return success
 
     def _may_be_hidden(self) -> bool:
         """Whether a rule may have hidden the wanted file. Then no guess may put another file in its place."""

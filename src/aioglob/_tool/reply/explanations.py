@@ -38,7 +38,7 @@ class Case(NamedTuple):
     queries: Queries
     attempts: Attempts
     meant: Call
-    """The call without its slips of spelling."""
+    """The call without its slips of spelling, and with the places of its package if it spells one."""
     deepest: Call
     """The guess that looked for the pattern or `path` at any depth, if that guess was run. Otherwise `meant`."""
 
@@ -50,7 +50,7 @@ async def why_empty(case: Case) -> WhyEmpty:
     out_of_reach = obstacle and hidden.obstacle_in_words(queries, obstacle)
     if out_of_reach:
         return WhyEmpty([out_of_reach])
-    if _leads_outside(case):
+    if await _leads_outside(case):
         return await _from_elsewhere(case)
 
     fault = await _fault_in_another_argument(case)
@@ -74,12 +74,12 @@ async def why_empty(case: Case) -> WhyEmpty:
     return WhyEmpty([*dict.fromkeys(notes), *caveats], list(dict.fromkeys(similar))[: instead.MOST_SIMILAR])
 
 
-def _leads_outside(case: Case) -> bool:
-    outcome = case.attempts.get(case.meant)
-    if not isinstance(outcome, Refused):
-        return any(case.queries.workspace.is_from_elsewhere(text) for text in case.meant.pattern + case.meant.path)
-    is_from_elsewhere = any(case.queries.workspace.is_from_elsewhere(path) for path in case.meant.path)
-    return is_from_elsewhere or isinstance(outcome.error, OutsideRootError)
+async def _leads_outside(case: Case) -> bool:
+    call = case.meant
+    if any(case.queries.workspace.is_from_elsewhere(text) for text in call.pattern + call.path):
+        return True
+    outcome = case.attempts.get(call) or await case.queries.probe(call)
+    return isinstance(outcome, Refused) and isinstance(outcome.error, OutsideRootError)
 
 
 async def _from_elsewhere(case: Case) -> WhyEmpty:

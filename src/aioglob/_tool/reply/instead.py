@@ -83,6 +83,8 @@ async def _similar(queries: Queries, stop: Stop, place: Call, segments: Sequence
     similar = []
     for text in texts:
         matches = await queries.near_names(place, text)
+        if stop.extension and "*" in stop.segment:  # A part of a name, as in `*_test.py`, is too little to go by.
+            matches = [match for match in matches if match.suffix.lower() == os.path.splitext(text)[1].lower()]
         # The other kind, such as `models.py` for the folder `models`, is of interest only if it is the best match.
         if matches and matches[0].kind == wanted_kind:
             matches = [match for match in matches if match.kind == wanted_kind]
@@ -104,7 +106,7 @@ async def contents_of(queries: Queries, stop: Stop) -> Contents | None:
         if files:
             return _of_files(queries.workspace, stop, files)
     folders = stop.before[:-1] if stop.is_deep else stop.before
-    entries = await listing(*folders, "*")
+    entries = await listing(*folders, "{*,*/}")
     return Contents(_first_names(queries.workspace, stop, entries), Counter()) if entries else None
 
 
@@ -131,10 +133,12 @@ def _first_names(workspace: Workspace, stop: Stop, entries: Result) -> str:
 
     names = []
     for entry in sorted(_sample_of(entries), key=rank)[:_MOST_LISTED]:
-        is_directly_in_the_place = stop.folders == [os.path.dirname(entry.path)]
+        is_directly_in_the_place = os.path.dirname(entry.path) in stop.folders
         name = printable(entry.name) if is_directly_in_the_place else workspace.brief(entry.path)
         names.append(name + slash_if_a_folder(entry))
-    return some_of(names, total=len(entries), most=_MOST_LISTED)
+    different_names = list(dict.fromkeys(names))
+    repeated = len(names) - len(different_names)
+    return some_of(different_names, total=len(entries) - repeated, most=_MOST_LISTED)
 
 
 def _start_of(name: str) -> str:

@@ -66,7 +66,8 @@ def in_another_place(stop: Stop) -> Iterator[Mend]:
 def with_another_segment(stop: Stop, similar: Sequence[Match], contents: Contents | None) -> Iterator[Mend]:
     """Replace the segment at which the pattern stopped by a similar name, by another extension, or by `**`."""
     for match in similar[:_MOST_NAMES_TO_TRY]:
-        rest = (stop.after or ["*"]) if match.kind == "dir" else []
+        may_be_a_folder = match.kind == "dir" or (match.is_symlink and stop.after)
+        rest = (stop.after or ["*"]) if may_be_a_folder else []
         yield Mend(stop.with_segments([*stop.before, *_names_that_are_similar(stop, match), *rest]))
 
     extension = _other_extension(stop, contents) if contents else None
@@ -74,9 +75,16 @@ def with_another_segment(stop: Stop, similar: Sequence[Match], contents: Content
         stem = stop.segment.removesuffix(stop.extension)
         yield Mend(stop.with_segments([*stop.before, stem + globs.escape(extension)]))
 
-    # Without any name, as in `**/*.py`, the call would find files that have nothing to do with the question.
-    if stop.after and globs.has_a_name(stop.before + stop.after):
+    if _may_be_left_open(stop):
         yield Mend(stop.with_segments([*stop.before, "**", *stop.after]))
+
+
+def _may_be_left_open(stop: Stop) -> bool:
+    """Whether the call would still ask its question with `**` for a folder. `apps/**` and `**/*.py` would not."""
+    folders_above = [segment for segment in stop.before if not segment.startswith("@")]
+    is_a_package = bool(folders_above) and globs.PACKAGE_FOLDER.fullmatch(folders_above[-1])
+    asks_for_more = any(segment.strip("*") for segment in stop.after)
+    return asks_for_more and globs.has_a_name(stop.before + stop.after) and not is_a_package
 
 
 def _names_that_are_similar(stop: Stop, match: Match) -> list[str]:
