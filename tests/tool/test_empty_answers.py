@@ -56,6 +56,12 @@ def test_the_answer_says_what_is_there_instead(root, tool, arguments, words, men
     assert mended is ... or suggested(answer) == ([mended] if mended else [])
 
 
+def test_a_large_place_is_counted_exactly_although_only_a_sample_is_studied(root, tool):
+    glob = tool(make(root, "README", *(f"src/{number}.c" for number in range(1200))))
+    assert glob.call_sync({"pattern": "**/quokka.c"}).data["notes"] == ["The workspace holds 1200 .c files."]
+    assert glob.call_sync({"pattern": "**/*.zig"}).data["notes"] == ["The workspace holds 1201 files, most often .c."]
+
+
 def test_each_pattern_of_a_list_is_followed(root, tool):
     text = tool(make(root, *FILES)).call_sync({"pattern": ["apps/web/*", "**/modles.py", "!*.md"]}).llm_content
     assert ("expo/" in text, "backend/app/models.py" in text) == (True, True)

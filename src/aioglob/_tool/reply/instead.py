@@ -101,25 +101,30 @@ async def contents_of(queries: Queries, stop: Stop) -> Contents | None:
 
     if stop.extension:
         is_only_an_extension = stop.segment == f"*{stop.extension}"
-        files = None if is_only_an_extension else await listing(*stop.before, f"*{stop.extension}")
-        files = files or await listing(*stop.before, "?*")  # A lone `*` would list the folders too.
-        if files:
-            return _of_files(queries.workspace, stop, files)
+        extensions = [""] if is_only_an_extension else [stop.extension, ""]
+        # `?*` stands for any file here, since a lone `*` would list the folders too.
+        for extension in extensions:
+            files = await listing(*stop.before, f"?*{extension}")
+            if files:
+                return _of_files(queries.workspace, stop, files, extension)
     folders = stop.before[:-1] if stop.is_deep else stop.before
     entries = await listing(*folders, "{*,*/}")
     return Contents(_first_names(queries.workspace, stop, entries), Counter()) if entries else None
 
 
-def _of_files(workspace: Workspace, stop: Stop, files: Result) -> Contents:
-    """Write "8 .yml files", and add their names if these may help, or else their commonest extensions."""
-    sample = _sample_of(files)
-    extensions = Counter(file.suffix for file in sample if file.suffix)
+def _of_files(workspace: Workspace, stop: Stop, files: Result, shared_extension: str) -> Contents:
+    """Write "8 .yml files", and add their names if these may help, or else their commonest extensions.
+
+    `shared_extension` is empty unless the files were chosen by their extension.
+    """
+    extensions = Counter(file.suffix for file in _sample_of(files) if file.suffix)
     commonest = [printable(extension) for extension, _ in extensions.most_common(_MOST_EXTENSIONS)]
-    are_all_alike = len(extensions) == 1 and extensions.total() == len(files)
-    words = sentences(str(len(files)), commonest[0] if are_all_alike else None, "files" if files[1:2] else "file")
+    if len(extensions) == 1 and extensions.total() == len(files):
+        shared_extension = commonest[0]
+    words = sentences(str(len(files)), shared_extension, "file" if len(files) == 1 else "files")
     if len(files) <= _MOST_LISTED or (globs.name_in(stop.segment) and not stop.is_deep):
         words += f": {_first_names(workspace, stop, files)}"
-    elif commonest and not are_all_alike:
+    elif commonest and not shared_extension:
         words += f", most often {', '.join(commonest)}"
     return Contents(words, extensions)
 
