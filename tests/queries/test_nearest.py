@@ -1,5 +1,6 @@
 """`Scanner.nearest` finds a file by a name that is nearly right."""
 
+import math
 import random
 
 import anyio
@@ -8,6 +9,8 @@ from anyio.to_thread import run_sync
 from support.helpers import in_time, make, make_wide, repo, settled
 
 import aioglob
+from aioglob._match.likeness import Wanted
+from aioglob._match.names import compose
 from aioglob._match.nearness import Scorer, worth_offering
 
 pytestmark = pytest.mark.anyio
@@ -62,6 +65,100 @@ def relatives(result):
 )
 def test_the_right_file_comes_first(root, scanner, text, expected):
     assert scanner(make(root, *FILES)).nearest_sync(text)[0].relative == expected
+
+
+PICKED_FROM = [
+    "src/authorize.py",
+    "src/oauth2_flow.py",
+    "src/__init__.py",
+    "node/pluginContainer.ts",
+    "node/vitePluginLegacy.ts",
+    "node/optimizer/index.ts",
+    "node/optimizer/scan.ts",
+    "node/index.ts",
+    "ui/Checkout/Cart.tsx",
+    "ui/Checkout/index.tsx",
+    "ui/db/index.tsx",
+    "ui/demo.client.vue",
+    "ui/demo.vue",
+    "ui/touch-icon-to-go.png",
+    "app/build.gradle.kts",
+    "build.sh",
+    "built.gradle",
+    "docs/Résumé.md",
+    "docs/Cafe\u0301 cre\u0300me.txt",
+    "docs/Łódź Straße.txt",
+    "docs/年度報告書.docx",
+    "docs/API仕様書.md",
+    "docs/รายงานประจำปี.pdf",
+    "docs/회의록_초안.txt",
+]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a", ["docs/API仕様書.md", "src/authorize.py"]),
+        ("auth", ["src/authorize.py", "src/oauth2_flow.py"]),
+        ("_", ["src/__init__.py"]),
+        ("ntain", ["node/pluginContainer.ts"]),
+        ("n-t", ["ui/touch-icon-to-go.png"]),
+        ("demo.clien", ["ui/demo.client.vue", "ui/demo.vue"]),
+        ("plugcont", ["node/pluginContainer.ts"]),
+        ("plugleg", ["node/vitePluginLegacy.ts"]),
+        ("plugin co", ["node/pluginContainer.ts"]),
+        ("optimizer/ind", ["node/optimizer/index.ts", "ui/Checkout/index.tsx", "node/index.ts", "ui/db/index.tsx"]),
+        ("opt/i", ["node/optimizer/index.ts", "ui/Checkout/index.tsx", "node/index.ts", "ui/db/index.tsx"]),
+        ("optimizer ind", ["node/optimizer/index.ts"]),
+        ("optimizer/", ["node/optimizer/index.ts", "node/optimizer/scan.ts"]),
+        ("Checkout", ["ui/Checkout/index.tsx", "ui/Checkout/Cart.tsx"]),
+        ("check", ["ui/Checkout/index.tsx"]),
+        ("db.tsx", ["ui/db/index.tsx"]),
+        ("build.gradle", ["app/build.gradle.kts", "build.sh", "built.gradle"]),
+        ("resume", ["docs/Résumé.md"]),
+        ("creme", ["docs/Cafe\u0301 cre\u0300me.txt"]),
+        ("CAFÉ", ["docs/Cafe\u0301 cre\u0300me.txt"]),
+        ("lodz strasse", ["docs/Łódź Straße.txt"]),
+        ("報告", ["docs/年度報告書.docx"]),
+        ("書", ["docs/API仕様書.md", "docs/年度報告書.docx"]),
+        ("報告\u3000年度", ["docs/年度報告書.docx"]),
+        ("ประจำ", ["docs/รายงานประจำปี.pdf"]),
+        ("ปู", []),
+        ("초안", ["docs/회의록_초안.txt"]),
+    ],
+)
+def test_what_is_typed_into_a_file_picker(root, scanner, text, expected):
+    found = relatives(scanner(make(root, *PICKED_FROM)).nearest_sync(text))
+    assert list(map(compose, found)) == list(map(compose, expected))
+
+
+def test_the_name_of_the_root_counts_for_nothing(base, scanner):
+    make(base, "checkout/index.ts", "checkout/cart.ts")
+    assert relatives(scanner(base).within("checkout").nearest_sync("checkout")) == []
+
+
+def test_names_that_are_only_counted_change_no_answer(base, scanner, monkeypatch):
+    chance = random.Random(3)
+    words = ["map", "main", "ma", "format", "index", "Mail", "é", "x"]
+    files = {
+        f"{chance.choice(words)}/d{chance.randrange(60)}/"
+        + chance.choice("-_.").join(chance.sample(words, chance.randint(1, 3))).lower()
+        + chance.choice([".c", ".map"])
+        for _ in range(400)
+    }
+    shared = scanner(make(base, *files), cache=False, workers=1)
+    texts = ["m", "ma", "mai", "orm", "map", "_ma", "p.c", "main.m", "index", "mail/m", "x ma", "e"]
+    likeness, scored = Scorer.likeness, []
+    monkeypatch.setattr(Scorer, "likeness", lambda self, at, name: scored.append(name) or likeness(self, at, name))
+
+    def answers():
+        scored.clear()
+        return [(relatives(result), result.total) for result in (shared.nearest_sync(text, 3) for text in texts)]
+
+    with_ceilings, scored_with_ceilings = answers(), len(scored)
+    monkeypatch.setattr(Wanted, "ceiling", lambda *_: math.inf)
+    assert answers() == with_ceilings
+    assert len(scored) > scored_with_ceilings
 
 
 @pytest.mark.parametrize("text", ["", " ", "/", "...", "*", "quokka.c", "x.ts", "purple core", "z" * 100_000])
@@ -203,6 +300,8 @@ HOOKS = [f"core/{hook}/{name}" for hook in ("useLocalStorage", "useStorage") for
         ("launch.json", ["ic_launcher.png", "launcher.png", "launch_screen.xml", "relaunched.json"], []),
         ("quokka.ts", FILES, []),
         ("scr", FOLDERS, ["src"]),
+        ("scr", ["scripts/", "src/"], ["src", "scripts"]),
+        ("src/util.ts", ["lib/util.ts", "src/utils.ts", "lib/utils.js"], ["src/utils.ts", "lib/util.ts"]),
         ("lbi", FOLDERS, ["lib"]),
         ("libs", FOLDERS, ["lib"]),
         ("releases", FOLDERS, ["release"]),

@@ -16,5 +16,6 @@ The names in a folder are then matched in these steps:
 7. `strategy.py` chooses how that matcher works. Here a sieve (`strings.py`) first keeps the names that start `test_`.
 8. `parallel.py` matches all the names that are left at once, on the bitmaps of `bitmaps.py`.
 
-`nearness.py` stands apart. It scores names for `Scanner.nearest`, and uses no patterns.
+Three files stand apart, and use no patterns. They score paths for `Scanner.nearest`: `nearness.py` picks the names that
+are worth scoring and weighs their folders, `likeness.py` scores one name, and `words.py` makes the forms to compare.
 """

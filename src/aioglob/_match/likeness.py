@@ -1,16 +1,13 @@
 """Scores how much one name is like the name that someone typed, whatever folder it is in.
 
-The first of these ways that applies gives the score:
+A name can be alike in these ways, which are roughly in the order of their scores:
 
     as a whole, or with an extension added or dropped   `build.gradle` finds `build.gradle.kts`
     by its stem                                         `env.js` finds `env.ts`
-    by a part, which is best at the start of a word     `auth` finds `authorize.py` and `oauth.py`
-
-Otherwise the best of these counts:
-
+    by a part, which is best at the start               `auth` finds `authorize.py` and `oauth2.py`
     by its spelling, which forgives typos               `shceduler.py` finds `scheduler.py`
-    by the starts of its words                          `plugcont` finds `pluginContainer.ts`
     by its words, which may come in any order           `client_mcp.py` finds `mcpClient.py`
+    by the starts of its words                          `plugcont` finds `pluginContainer.ts`
 
 A text with spaces is *loose*. Its words may be misspelled, be parts of longer words, or belong to the folders above, so
 `sched core` finds `sched/core.c`.
@@ -21,19 +18,20 @@ import posixpath
 from itertools import accumulate
 from typing import NamedTuple
 
-from rapidfuzz import fuzz, process
-from rapidfuzz.distance import OSA, Indel, Prefix
+from rapidfuzz.distance import OSA, Indel, LCSseq, Prefix
 
-from aioglob._match.words import bare_key_of, key_of, size_of, words_of
+from aioglob._match.words import bare_key_of, key_of, plain_of, size_of, without_separators, words_of
 
 _WHOLE_NAME = 1.12
 _SAME_STEM = 1.0
 
 # The score by spelling is below 1. A name with another extension must reach the highest of these thresholds.
-_ALIKE = 0.75
+ALIKE = 0.75
 _MORE_THAN_CHANCE = 0.76
 """One wrong letter in four stays below this, since that is mostly another word: `test` and `text`."""
 _NEARLY_THE_SAME = 0.9
+_ONE_SLIP = 0.9
+"""The least score for one added, dropped or swapped letter, which would otherwise cost a short name too much."""
 
 
 class _Scale(NamedTuple):
@@ -43,21 +41,19 @@ class _Scale(NamedTuple):
     most: float
 
     def at(self, share: float) -> float:
-        return self.least + (self.most - self.least) * min(share, 1.0)
+        return self.least + (self.most - self.least) * share
 
 
-_AT_THE_START = _Scale(0.86, 0.99)
-_AT_A_WORD = _Scale(0.84, 0.95)
-_INSIDE_A_WORD = _Scale(0.84, 0.90)
-_STARTS_OF_WORDS = _Scale(0.76, 0.92)
+_INTO_THE_EXTENSION = _Scale(1.0, 1.06)
+_AT_THE_START = _Scale(0.9, 0.99)
+_AT_A_WORD = _Scale(0.88, 0.97)
+_INSIDE_A_WORD = _Scale(0.87, 0.95)
+_STARTS_OF_WORDS = _Scale(0.76, 0.87)
 _WORDS = _Scale(0.75, 0.95)
 
 # The most that each bonus adds to a score.
 _SAME_EXTENSION = 0.04
 _SAME_LETTERS = 0.01
-
-_SAME_WORD = 75
-"""A threshold on rapidfuzz's scale, from 0 to 100."""
 
 _MOST_WORDS = 8
 _LONGEST_ABBREVIATION = 32
@@ -97,74 +93,94 @@ class Wanted:
         self.stem = bare_key_of(stem)
         self.size = size_of(self.stem)
         self.words = words_of(stem)[:_MOST_WORDS]
+        self.letters = "".join(words_of(name))
         self.is_loose = len(name.split()) > 1
-        self.may_be_abbreviated = SHORT_WORD <= self.size <= _LONGEST_ABBREVIATION
-        self.part = self.key if self.size >= SHORT_WORD else f"/{self.key}"
-        """What a name must hold to be found by a part. A slash marks the start of the name."""
-        self._bonus_of_a_part = _SAME_EXTENSION if self._extension else 0.0
+        self.may_be_abbreviated = self.size >= SHORT_WORD and 0 < len(self.letters) <= _LONGEST_ABBREVIATION
+        self.plain = plain_of(name)
+        self._is_short = size_of(self.plain) < SHORT_WORD
+        self.part = f"/{self.plain}" if self._is_short else self.plain
+        """What a plain name must hold to be found by a part. A slash marks the start of the name."""
+        self._at_the_start = _INTO_THE_EXTENSION if self._extension else _AT_THE_START
 
     def compare(self, name: str) -> list[Likeness]:
         """The ways in which a name is like the text."""
-        key = key_of(name)
+        plain = plain_of(name)
+        key = without_separators(plain)
+        if not self.is_part_of(plain):
+            return self._as_a_whole(name, key)
+        by_a_part = self._by_a_part(name, plain)
+        return [by_a_part] if self._is_much_longer(key) else [by_a_part, *self._as_a_whole(name, key)]
+
+    def is_part_of(self, plain: str) -> bool:
+        """Whether a plain name holds the text. A short text must start the name."""
+        return self.part in f"/{plain}"
+
+    def ceiling(self, plain: str, key: str) -> float:
+        """The most that `compare` gives a name that holds the text. This is much quicker than comparing."""
+        if not self._is_much_longer(key):
+            return math.inf
+        scale = self._at_the_start if plain.startswith(self.plain) else _AT_A_WORD
+        return scale.at(len(self.plain) / len(plain))
+
+    def _is_much_longer(self, key: str) -> bool:
+        """Whether a name's stem has at least two letters more than the whole text."""
+        stem = key.rpartition(".")[0] or key
+        return len(stem) - stem.count(".") > len(self.bare_key) + 1
+
+    def _as_a_whole(self, name: str, key: str) -> list[Likeness]:
+        """The ways in which the text may stand for all of a name."""
+        if not self.stem:
+            return []
         dotted_stem, dotted_extension = posixpath.splitext(key)
         stem = dotted_stem.replace(".", "")
         extension = dotted_extension[1:]
         if self.bare_key in (stem, stem + extension) or (extension and self.stem == stem + extension):
-            ways = [Likeness(_WHOLE_NAME)]
-        elif self.stem == stem:
-            ways = [Likeness(_SAME_STEM)]
-        elif self.part in f"/{key}":
-            return [self._by_a_part(name, key)]
-        else:
-            words = words_of(name)
-            tried = (
-                self._by_spelling(stem, extension),
-                self._by_starts_of_words(words, stem + extension),
-                self._by_words(words, stem, extension),
-            )
-            ways = [way for way in tried if way]
-        return [way._replace(score=way.score + self._bonus(name, extension)) for way in ways]
+            return [Likeness(_WHOLE_NAME + self._bonus(name, extension))]
+        if self.stem == stem:
+            return [Likeness(_SAME_STEM + self._bonus(name, extension))]
+        ways = (
+            self._by_spelling(name, stem, extension),
+            self._by_words(name, stem, extension),
+            self._by_starts_of_words(name, stem + extension),
+        )
+        return [way for way in ways if way]
 
-    def ceiling(self, key: str) -> float:
-        """The most that `compare` gives a name that holds `part`. This is much quicker than comparing."""
-        stem = key.rpartition(".")[0].replace(".", "") or key.replace(".", "")
-        if len(stem) <= len(self.bare_key):  # The name may be alike as a whole, or by its stem.
-            return math.inf
-        return self._score_of_a_part(_AT_THE_START if key.startswith(self.key) else _AT_A_WORD, key)
-
-    def _score_of_a_part(self, scale: _Scale, key: str) -> float:
-        return scale.at(len(self.key) / len(key)) + self._bonus_of_a_part
-
-    def _by_a_part(self, name: str, key: str) -> Likeness:
-        if key.startswith(self.key):
-            return Likeness(self._score_of_a_part(_AT_THE_START, key), is_far_fetched=self.size < SHORT_WORD)
+    def _by_a_part(self, name: str, plain: str) -> Likeness:
+        share = len(self.plain) / len(plain)
+        if plain.startswith(self.plain):
+            return Likeness(self._at_the_start.at(share), is_far_fetched=self._is_short)
         # In scripts without spaces, a word may start anywhere.
-        if not self.key.isascii() or self._starts_at_a_word(words_of(name)):
-            return Likeness(self._score_of_a_part(_AT_A_WORD, key))
-        lacks_one_letter = len(key) == len(self.key) + 1
-        return Likeness(self._score_of_a_part(_INSIDE_A_WORD, key), is_far_fetched=not lacks_one_letter)
+        if not self.plain.isascii() or self._starts_at_a_word(words_of(name)):
+            return Likeness(_AT_A_WORD.at(share))
+        return Likeness(_INSIDE_A_WORD.at(share), is_far_fetched=True)
 
     def _starts_at_a_word(self, words: list[str]) -> bool:
         letters = "".join(words)
-        return any(letters.startswith(self.bare_key, start) for start in accumulate(map(len, words), initial=0))
+        return any(letters.startswith(self.letters, start) for start in accumulate(map(len, words), initial=0))
 
-    def _by_spelling(self, stem: str, extension: str) -> Likeness | None:
+    def _by_spelling(self, name: str, stem: str, extension: str) -> Likeness | None:
         score = _spelling_score(self.stem, stem)
         if extension and not self._extension:  # The text may just lack the dot, as `mainpy` does.
             score = max(score, _spelling_score(self.stem, stem + extension))
-        least = _ALIKE if self._extension in ("", extension) else _NEARLY_THE_SAME
-        return Likeness(score, is_far_fetched=score < _MORE_THAN_CHANCE) if score >= least else None
+        least = ALIKE if self._extension in ("", extension) else _NEARLY_THE_SAME
+        if score < least:
+            return None
+        if self.size >= SHORT_WORD and _is_one_slip(self.stem, stem):
+            score = max(score, _ONE_SLIP)
+        return Likeness(score + self._bonus(name, extension), is_far_fetched=score < _MORE_THAN_CHANCE)
 
-    def _by_starts_of_words(self, words: list[str], bare_key: str) -> Likeness | None:
+    def _by_starts_of_words(self, name: str, bare_key: str) -> Likeness | None:
         is_long = self.size >= LONG_ABBREVIATION
-        if not self.may_be_abbreviated or not (is_long or bare_key.startswith(self.stem[0])):
+        if not self.may_be_abbreviated or not (is_long or bare_key.startswith(self.letters[0])):
             return None
-        if not _is_abbreviation(self.bare_key, words):
+        has_the_letters = LCSseq.similarity(self.letters, bare_key) == len(self.letters)
+        if not has_the_letters or not _is_abbreviation(self.letters, words_of(name)):
             return None
-        score = _STARTS_OF_WORDS.at(len(self.bare_key) / len(bare_key))
+        score = _STARTS_OF_WORDS.at(len(self.letters) / len(bare_key))
         return Likeness(score, is_far_fetched=not (is_long or bare_key.startswith(self.stem)))
 
-    def _by_words(self, own_words: list[str], stem: str, extension: str) -> Likeness | None:
+    def _by_words(self, name: str, stem: str, extension: str) -> Likeness | None:
+        own_words = words_of(name)
         found = [word for word in self.words if self._has_word(word, own_words)]
         missing = tuple(word for word in self.words if word not in found)
         in_the_stem = [word for word in found if word != extension]
@@ -175,16 +191,17 @@ class Wanted:
         # A name with another extension is alike only if it has nothing but the wanted words.
         if self._extension not in ("", extension) and share_of_the_stem < 1:
             return None
-        return Likeness(_WORDS.at(share_of_the_stem), missing_words=missing)
+        score = _WORDS.at(min(share_of_the_stem, 1.0))
+        return Likeness(score + self._bonus(name, extension), missing_words=missing)
 
     def _has_word(self, word: str, own_words: list[str]) -> bool:
         if word in own_words:
             return True
-        # Only a loose word may be part of a word, or have a typo. Otherwise `launch.png` would be like `launcher.png`.
+        # Only a loose word may be part of a word, or have a typo. Otherwise `art.png` would be like `chart_2.png`.
         if not self.is_loose:
             return False
         if size_of(word) >= LONG_WORD:
-            return word in "".join(own_words) or best_ratio(word, own_words) > _SAME_WORD
+            return word in "".join(own_words) or _is_misspelled(word, own_words)
         return size_of(word) >= SHORT_WORD and any(own.startswith(word) for own in own_words)
 
     def _bonus(self, name: str, extension: str) -> float:
@@ -203,10 +220,14 @@ def _spelling_score(wanted: str, other: str) -> float:
     return (in_common + in_any_order + OSA.normalized_similarity(wanted, other)) / 3
 
 
+def _is_one_slip(wanted: str, other: str) -> bool:
+    """Whether two texts differ by one added or dropped letter, or by one swap. A wrong letter is not such a slip."""
+    return OSA.distance(wanted, other) == 1 and (len(wanted) != len(other) or sorted(wanted) == sorted(other))
+
+
 def _is_abbreviation(text: str, words: list[str]) -> bool:
     """Whether a text can be put together from the starts of some of the words, in their order."""
-    reached = {0}
-    """The lengths of the text's beginnings that the words so far can make."""
+    reached = {0}  # The lengths of the text's beginnings that the words so far can make.
     for word in words:
         for start in list(reached):
             in_common = Prefix.similarity(text[start:], word)
@@ -214,17 +235,9 @@ def _is_abbreviation(text: str, words: list[str]) -> bool:
     return len(text) in reached
 
 
-def ratios(word: str, others: list[str], at_least: float) -> dict[int, float]:
-    """Compare a word with some others. Return each ratio that is high enough, under the index of the other word."""
-    # Don't use `extract` or `extractOne`, which release the GIL from rapidfuzz 4 on. In a busy process each call then
-    # waits to get the GIL back, and if Python exits meanwhile, the process aborts.
-    hits = process.extract_iter(word, others, scorer=fuzz.ratio, score_cutoff=at_least)
-    return {index: ratio for _, ratio, index in hits}
-
-
-def best_ratio(word: str, others: list[str]) -> float:
-    """The ratio of the most similar other word, or 0 if none reaches `_SAME_WORD`."""
-    return max(ratios(word, others, at_least=_SAME_WORD).values(), default=0.0)
+def _is_misspelled(word: str, others: list[str]) -> bool:
+    """Whether a word is one of the others, with a typo."""
+    return any(Indel.normalized_similarity(word, other) > ALIKE for other in others)
 
 
 def is_in_path(word: str, folder: str) -> bool:
@@ -232,4 +245,4 @@ def is_in_path(word: str, folder: str) -> bool:
     key = bare_key_of(folder)
     if size_of(word) < LONG_WORD:
         return word in key and word in words_of(folder)
-    return word in key or best_ratio(word, key.split("/")) > _SAME_WORD
+    return word in key or _is_misspelled(word, key.split("/"))

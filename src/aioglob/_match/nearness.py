@@ -17,18 +17,12 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby, repeat
 from typing import NamedTuple
 
-from aioglob._match.likeness import (
-    LONG_ABBREVIATION,
-    LONG_WORD,
-    SHORT_WORD,
-    Likeness,
-    Wanted,
-    best_ratio,
-    is_in_path,
-    ratios,
-)
+from rapidfuzz import fuzz, process
+from rapidfuzz.distance import Indel
+
+from aioglob._match.likeness import ALIKE, LONG_ABBREVIATION, LONG_WORD, SHORT_WORD, Likeness, Wanted, is_in_path
 from aioglob._match.names import section_of
-from aioglob._match.words import bare_key_of, key_of, size_of
+from aioglob._match.words import bare_key_of, plain_of, size_of, without_separators
 
 _WORTH_SCORING = 62
 """A threshold on rapidfuzz's scale, from 0 to 100."""
@@ -50,6 +44,7 @@ _MOST_FOLDERS = 8
 
 _ENTRY_STEMS = ("index", "__init__", "mod", "main", "page")
 """The names that languages and frameworks give to the file that stands for its folder."""
+_ENTRY_FILE = re.compile(rf"/(?:{'|'.join(_ENTRY_STEMS)})\.")
 
 
 class PromisingName(NamedTuple):
@@ -80,7 +75,7 @@ class Scorer:
 
     def worth_scoring(self, sections: Sequence[str], folder_names: Sequence[str] = ()) -> Iterator[PromisingName]:
         """Yield the names that pass the rough test. `folder_names` has the name of each section's folder."""
-        if not self._wanted.stem:
+        if not self._wanted.plain:
             return
         # A name's *place* is the number of slashes before it in the joined sections. Making keys does not change that.
         ceilings = self._rough_test("".join(sections))
@@ -90,7 +85,7 @@ class Scorer:
         for folder_place in self._rough_test(section_of(folder_names)):
             row = folder_place - 1
             before = slashes_before_row[row]
-            if bare_key_of(folder_names[row]) == self._wanted.bare_key:
+            if self._is_named(folder_names[row]):
                 ceilings.update(dict.fromkeys(range(before + 1, slashes_before_row[row + 1]), math.inf))
             for place in _places_of(_ENTRY_FILE, sections[row]):
                 ceilings[before + place] = math.inf
@@ -106,17 +101,33 @@ class Scorer:
 
     def _rough_test(self, section: str) -> dict[int, float]:
         """The ceiling of each name that may be alike, under the name's place."""
-        keyed = key_of(section)
+        plain = plain_of(section)
+        keyed = without_separators(plain)
         keys = keyed.split("/")
+        ceilings = dict.fromkeys(self._like_a_whole_name(keyed, keys), math.inf)
+        if self._wanted.part in plain:
+            names = plain.split("/")
+            for place in _places_of(self._part, plain):
+                ceilings[place] = self._wanted.ceiling(names[place], keys[place])
+        return ceilings
+
+    def _like_a_whole_name(self, keyed: str, keys: list[str]) -> list[int]:
+        """The places of the names that the text may stand for, although they don't hold it."""
+        if not self._wanted.stem:
+            return []
         places: list[int] = []
         for spelling in self._spellings:
-            places += ratios(spelling, keys, at_least=_WORTH_SCORING)
+            # Don't use `extract`, which releases the GIL from rapidfuzz 4 on. In a busy process each call then waits
+            # to get the GIL back, and if Python exits meanwhile, the process aborts.
+            hits = process.extract_iter(spelling, keys, scorer=fuzz.ratio, score_cutoff=_WORTH_SCORING)
+            places += [place for _, _, place in hits]
         for needle in self._needles:
             places += _places_of(needle, keyed)
-        ceilings = dict.fromkeys(places, math.inf)
-        for place in _places_of(self._part, keyed):
-            ceilings[place] = self._wanted.ceiling(keys[place])
-        return ceilings
+        if self._wanted.words and self._wanted.size >= LONG_WORD:
+            longest, *others = sorted(self._wanted.words, key=len, reverse=True)
+            with_the_longest = _places_of(re.compile(re.escape(longest)), keyed)
+            places += [place for place in with_the_longest if all(word in keys[place] for word in others)]
+        return places
 
     def score(self, folder: str, name: str) -> float:
         """Score a file. Higher is more alike, and 0 is not alike at all. `folder` is the path from the root."""
@@ -125,17 +136,22 @@ class Scorer:
 
     def likeness(self, folder: str, name: str) -> Likeness:
         """The best way in which a file is like the text's last name."""
-        if not self._wanted.stem:
+        if not self._wanted.plain:
             return _NOT_ALIKE
         parent = name_of_folder(folder)
         ways = [_NOT_ALIKE, *self._ways(name)]
-        if bare_key_of(parent) == self._wanted.bare_key:
+        if self._is_named(parent):
             ways.append(_IN_THE_NAMED_FOLDER)
         stem, dot, extensions = name.partition(".")
-        if parent and dot and stem in _ENTRY_STEMS:
+        # A name that holds the text itself borrows no other, or it could score above its ceiling.
+        if parent and dot and stem in _ENTRY_STEMS and not self._wanted.is_part_of(plain_of(name)):
             borrowed = self._ways(f"{parent}.{extensions}")
             ways += [way._replace(score=way.score - _COST_OF_A_BORROWED_NAME) for way in borrowed]
-        return max(way for way in ways if all(is_in_path(word, folder) for word in way.missing_words))
+        ways = [way for way in ways if all(is_in_path(word, folder) for word in way.missing_words)]
+        return Likeness(max(ways).score, is_far_fetched=all(way.is_far_fetched for way in ways))
+
+    def _is_named(self, folder_name: str) -> bool:
+        return bool(self._wanted.stem) and bare_key_of(folder_name) == self._wanted.bare_key
 
     def _ways(self, name: str) -> list[Likeness]:
         if name not in self._ways_by_name:
@@ -158,9 +174,6 @@ class Scorer:
         return self._shares_by_folder_name[folder_name]
 
 
-_ENTRY_FILE = re.compile(rf"/(?:{'|'.join(_ENTRY_STEMS)})\.")
-
-
 def name_of_folder(folder: str) -> str:
     """The last name in a folder's path."""
     return folder.rstrip("/").rpartition("/")[2]
@@ -168,7 +181,7 @@ def name_of_folder(folder: str) -> str:
 
 def _share_of(wanted: str, key: str) -> float:
     # Squaring keeps the right folder well ahead of its neighbours, such as `dcn31` of `dcn32`.
-    by_spelling = (best_ratio(wanted, [key]) / 100) ** 2
+    by_spelling = Indel.normalized_similarity(wanted, key, score_cutoff=ALIKE) ** 2
     has_the_part = key.startswith(wanted) or (size_of(wanted) >= SHORT_WORD and wanted in key)
     return max(by_spelling, _PART_OF_A_FOLDER * has_the_part)
 
@@ -182,18 +195,22 @@ def _spellings_of(wanted: Wanted) -> list[str]:
 
 def _needles_of(wanted: Wanted) -> set[str]:
     """A name also passes if one of these regexes is found in its key. A slash marks the start of the name."""
-    texts = [f"/{wanted.stem_key}."]
+    needles = {_as_a_stem(wanted.stem_key)}
     if wanted.is_loose:
-        texts += [word if size_of(word) >= LONG_WORD else f"/{word}." for word in wanted.words]
-        texts += [f"/{word}" for word in wanted.words[-1:] if size_of(word) >= SHORT_WORD]
-    if len(wanted.words) > 1 or (wanted.words and wanted.size >= LONG_WORD):
-        texts.append(max(wanted.words, key=len))
-    needles = {re.escape(text) for text in texts}
+        needles.update(re.escape(word) if size_of(word) >= LONG_WORD else _as_a_stem(word) for word in wanted.words)
+        # The last word may not be typed to its end yet.
+        needles.update(f"/{re.escape(word)}" for word in wanted.words[-1:] if size_of(word) == SHORT_WORD)
     if wanted.may_be_abbreviated:
-        first, *others = [re.escape(letter) for letter in wanted.bare_key]
-        start = first if wanted.size >= LONG_ABBREVIATION else f"/{first}"
+        # The text's letters in their order, with any others between. This regex never backtracks.
+        first, *others = [re.escape(letter) for letter in wanted.letters]
+        start = f"/[^/{first}]*+{first}" if wanted.size >= LONG_ABBREVIATION else f"/{first}"
         needles.add(start + "".join(f"[^/{letter}]*+{letter}" for letter in others))
     return needles
+
+
+def _as_a_stem(key: str) -> str:
+    """A regex for the names that are `key`, with or without extensions."""
+    return f"/{re.escape(key)}(?=[./])"
 
 
 def _places_of(needle: re.Pattern[str], section: str) -> Iterator[int]:
@@ -211,15 +228,14 @@ class _Offer(NamedTuple):
     """A path that is like the text."""
 
     path: str
-    name: str
-    likeness: Likeness
     score: float
+    score_of_the_name: float
 
 
 def worth_offering(text: str, relative_paths: Sequence[str]) -> list[str]:
     """The paths that a mistaken text may have stood for, best first.
 
-    What is far-fetched is left out, and so is what is clearly behind the best path, unless it has the same name.
+    What is far-fetched is left out. So is what is clearly behind the best path, unless only its folder is to blame.
     """
     scorer = Scorer(text)
     offers = []
@@ -227,7 +243,7 @@ def worth_offering(text: str, relative_paths: Sequence[str]) -> list[str]:
         folder, _, name = path.rpartition("/")
         likeness = scorer.likeness(folder, name)
         if not likeness.is_far_fetched:
-            offers.append(_Offer(path, name, likeness, scorer.score(folder, name)))
+            offers.append(_Offer(path, scorer.score(folder, name), likeness.score))
     if not offers:
         return []
     offers.sort(key=lambda offer: (-offer.score, offer.path.count("/")))
@@ -235,5 +251,5 @@ def worth_offering(text: str, relative_paths: Sequence[str]) -> list[str]:
     return [
         offer.path
         for offer in offers
-        if best.score - offer.score < _CLEAR_LEAD or (offer.name == best.name and offer.likeness == best.likeness)
+        if best.score - offer.score < _CLEAR_LEAD or offer.score_of_the_name >= best.score_of_the_name
     ]

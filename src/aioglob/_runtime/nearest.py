@@ -100,7 +100,8 @@ class Nearest(Collector):
 
     def _score(self, found: Found, alike: _Alike) -> Iterator[None]:
         """Add to `alike` each file in `found` that is at all like the text. Yield wherever the worker may pause."""
-        scorer = self._scorer = self._scorer or Scorer(self._text)
+        self._scorer = self._scorer or Scorer(self._text)
+        scorer = self._scorer
         folder_names = [name_of_folder(folder) for folder in found.folders]
         for row, promising in groupby(scorer.worth_scoring(found.sections, folder_names), attrgetter("row")):
             folder = found.route.relative_path(found.folders[row])
@@ -109,13 +110,12 @@ class Nearest(Collector):
                 # A short text is in thousands of names. Most can't be among the best, and need only be counted.
                 if ceiling + bonus < alike.floor:
                     alike.count += 1
-                    continue
-                score = scorer.likeness(folder, name).score
-                if score:
+                elif score_of_the_name := scorer.likeness(folder, name).score:
                     alike.count += 1
-                    if score + bonus >= alike.floor:
+                    score = score_of_the_name + bonus
+                    if score >= alike.floor:
                         match = found.match(row, name, number)
-                        alike.contenders.append(_Scored(-score - bonus, folder.count("/"), match.path, match))
+                        alike.contenders.append(_Scored(-score, folder.count("/"), match.path, match))
                 yield
 
     def publish(self, outcome: Outcome, is_awaited: bool) -> None:
