@@ -182,6 +182,11 @@ def test_one_name_does_not_crowd_out_its_equals(base, scanner):
     assert relatives(shared.nearest_sync("core.c", 3)) == ["a/core.c", "b/core.c", "c/core.c"]
 
 
+def test_whole_words_are_not_crowded_out_by_copies_of_a_near_name(base, scanner):
+    shared = scanner(make(base, "a/converter/", "b/converter/", "c/converter/", "retrofit-converters/"))
+    assert relatives(shared.nearest_sync("converters", 2, kind="dir")) == ["a/converter", "retrofit-converters"]
+
+
 def test_only_visible_files_are_offered_or_counted(base, scanner):
     folders = ("src", "out", "vault", "private", "node_modules", "tracked", "../outside")
     rules = {".gitignore": "out\ntracked", ".mcpignore": "private"}

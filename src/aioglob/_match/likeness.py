@@ -15,6 +15,7 @@ A text with spaces is *loose*. Its words may be misspelled, be parts of longer w
 
 import math
 import posixpath
+import re
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -45,6 +46,7 @@ class _Scale(NamedTuple):
 
 
 _INTO_THE_EXTENSION = _Scale(1.0, 1.06)
+_WHOLE_WORDS = _Scale(0.93, 1.0)
 _AT_THE_START = _Scale(0.9, 0.99)
 _AT_A_WORD = _Scale(0.88, 0.97)
 _INSIDE_A_WORD = _Scale(0.87, 0.95)
@@ -100,7 +102,7 @@ class Wanted:
         self._is_short = size_of(self.plain) < SHORT_WORD
         self.part = f"/{self.plain}" if self._is_short else self.plain
         """What a plain name must hold to be found by a part. A slash marks the start of the name."""
-        self._at_the_start = _INTO_THE_EXTENSION if self._extension else _AT_THE_START
+        self._to_the_end_of_a_word = re.compile(f"{re.escape(self.plain)}(?![a-z0-9])")
 
     def compare(self, name: str) -> list[Likeness]:
         """The ways in which a name is like the text."""
@@ -117,10 +119,7 @@ class Wanted:
 
     def ceiling(self, plain: str, key: str) -> float:
         """The most that `compare` gives a name that holds the text. This is much quicker than comparing."""
-        if not self._is_much_longer(key):
-            return math.inf
-        scale = self._at_the_start if plain.startswith(self.plain) else _AT_A_WORD
-        return scale.at(len(self.plain) / len(plain))
+        return self._score_at_a_word(plain) if self._is_much_longer(key) else math.inf
 
     def _is_much_longer(self, key: str) -> bool:
         """Whether a name's stem has at least two letters more than the whole text."""
@@ -146,13 +145,21 @@ class Wanted:
         return [way for way in ways if way]
 
     def _by_a_part(self, name: str, plain: str) -> Likeness:
-        share = len(self.plain) / len(plain)
-        if plain.startswith(self.plain):
-            return Likeness(self._at_the_start.at(share), is_far_fetched=self._is_short)
         # In scripts without spaces, a word may start anywhere.
-        if not self.plain.isascii() or self._starts_at_a_word(words_of(name)):
-            return Likeness(_AT_A_WORD.at(share))
-        return Likeness(_INSIDE_A_WORD.at(share), is_far_fetched=True)
+        if plain.startswith(self.plain) or not self.plain.isascii() or self._starts_at_a_word(words_of(name)):
+            return Likeness(self._score_at_a_word(plain), is_far_fetched=self._is_short)
+        return Likeness(_INSIDE_A_WORD.at(len(self.plain) / len(plain)), is_far_fetched=True)
+
+    def _score_at_a_word(self, plain: str) -> float:
+        """Score a name that holds the text from the start of a word."""
+        is_at_the_start = plain.startswith(self.plain)
+        if self._extension:
+            scale = _INTO_THE_EXTENSION if is_at_the_start else _AT_A_WORD
+        elif self._to_the_end_of_a_word.search(plain):
+            scale = _WHOLE_WORDS
+        else:
+            scale = _AT_THE_START if is_at_the_start else _AT_A_WORD
+        return scale.at(len(self.plain) / len(plain))
 
     def _starts_at_a_word(self, words: list[str]) -> bool:
         letters = "".join(words)

@@ -29,9 +29,10 @@ _WORTH_SCORING = 62
 
 _NOT_ALIKE = Likeness(0.0, is_far_fetched=True)
 _IN_THE_NAMED_FOLDER = Likeness(0.7, is_far_fetched=True)
-_COST_OF_A_BORROWED_NAME = 0.03
+_COST_OF_A_BORROWED_NAME = 0.06
 """How far an entry file stays behind a file that has the folder's name itself."""
 _CLEAR_LEAD = 0.05
+"""A path that is this far behind the best is not worth offering."""
 
 # The most that each bonus adds to a score.
 _IN_THE_RIGHT_FOLDERS = 0.25
