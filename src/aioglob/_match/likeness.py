@@ -58,14 +58,14 @@ _SAME_EXTENSION = 0.04
 _SAME_LETTERS = 0.01
 
 _MOST_WORDS = 8
-_LONGEST_ABBREVIATION = 32
+_MOST_LETTERS = 32
 
 # The sizes from which a text means something in each place. A shorter text is in too many names by chance.
 SHORT_WORD = 3
 """Anywhere in a name, or as the starts of the name's first word and later ones."""
 LONG_WORD = 4
 """As one word of a loose text, inside another word or with a typo."""
-LONG_ABBREVIATION = 6
+_LONG_ABBREVIATION = 6
 """As the starts of any words."""
 
 
@@ -93,11 +93,15 @@ class Wanted:
         self.bare_key = bare_key_of(name)
         self.stem_key = key_of(stem)
         self.stem = bare_key_of(stem)
+        """The bare key of the name without its extension."""
         self.size = size_of(self.stem)
         self.words = words_of(stem)[:_MOST_WORDS]
         self.letters = "".join(words_of(name))
+        """The whole name without any punctuation."""
         self.is_loose = len(name.split()) > 1
-        self.may_be_abbreviated = self.size >= SHORT_WORD and 0 < len(self.letters) <= _LONGEST_ABBREVIATION
+        self.may_be_abbreviated = self.size >= SHORT_WORD and 0 < len(self.letters) <= _MOST_LETTERS
+        self.is_long_abbreviation = self.size >= _LONG_ABBREVIATION and not self.is_loose
+        """Whether the text, taken as the starts of words, may leave out a name's first words."""
         self.plain = plain_of(name)
         self._is_short = size_of(self.plain) < SHORT_WORD
         self.part = f"/{self.plain}" if self._is_short else self.plain
@@ -177,7 +181,7 @@ class Wanted:
         return Likeness(score + self._bonus(name, extension), is_far_fetched=score < _MORE_THAN_CHANCE)
 
     def _by_starts_of_words(self, name: str, bare_key: str) -> Likeness | None:
-        is_long = self.size >= LONG_ABBREVIATION
+        is_long = self.is_long_abbreviation
         if not self.may_be_abbreviated or not (is_long or bare_key.startswith(self.letters[0])):
             return None
         has_the_letters = LCSseq.similarity(self.letters, bare_key) == len(self.letters)
@@ -187,6 +191,9 @@ class Wanted:
         return Likeness(score, is_far_fetched=not (is_long or bare_key.startswith(self.stem)))
 
     def _by_words(self, name: str, stem: str, extension: str) -> Likeness | None:
+        # This rules out most names before they are split into words. It runs per name, and `map` keeps the loop in C.
+        if not self.is_loose and not all(map((stem + extension).__contains__, self.words)):
+            return None
         own_words = words_of(name)
         found = [word for word in self.words if self._has_word(word, own_words)]
         missing = tuple(word for word in self.words if word not in found)

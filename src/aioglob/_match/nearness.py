@@ -14,13 +14,14 @@ import math
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from itertools import accumulate, groupby, repeat
 from typing import NamedTuple
 
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import Indel
 
-from aioglob._match.likeness import ALIKE, LONG_ABBREVIATION, LONG_WORD, SHORT_WORD, Likeness, Wanted, is_in_path
+from aioglob._match.likeness import ALIKE, LONG_WORD, SHORT_WORD, Likeness, Wanted, is_in_path
 from aioglob._match.names import section_of
 from aioglob._match.words import bare_key_of, plain_of, size_of, without_separators
 
@@ -46,6 +47,7 @@ _MOST_FOLDERS = 8
 _ENTRY_STEMS = ("index", "__init__", "mod", "main", "page")
 """The names that languages and frameworks give to the file that stands for its folder."""
 _ENTRY_FILE = re.compile(rf"/(?:{'|'.join(_ENTRY_STEMS)})\.")
+_ANY_NAME = re.compile("/[^/]")
 
 
 class PromisingName(NamedTuple):
@@ -60,6 +62,40 @@ class PromisingName(NamedTuple):
     """If this is finite, the name is certain to be alike, and scores at most this plus its folder's bonus."""
 
 
+class Shortlist:
+    """The names of some sections that are worth scoring.
+
+    A name's *place* is the number of slashes before it in the joined sections. Making keys does not change that.
+    """
+
+    def __init__(self, sections: Sequence[str], ceilings: dict[int, float]) -> None:
+        self._sections = sections
+        self._ceilings = ceilings
+        """The ceiling of each name on the list, under the name's place."""
+        slashes_by_row = map(str.count, sections, repeat("/"))  # This runs per folder, and `map` keeps the loop in C.
+        self._slashes_before_row = [0, *accumulate(slashes_by_row)]
+
+    def add(self, row: int, needle: re.Pattern[str]) -> None:
+        """Add the names of one section in which a regex is found, without a ceiling."""
+        for place in _places_of(needle, self._sections[row]):
+            self._ceilings[self._slashes_before_row[row] + place] = math.inf
+
+    def drop_below(self, floor: float, bonus: float) -> int:
+        """Drop the names that would stay below `floor` even with `bonus`, and return their number."""
+        count_before = len(self._ceilings)
+        self._ceilings = {place: ceiling for place, ceiling in self._ceilings.items() if ceiling + bonus >= floor}
+        return count_before - len(self._ceilings)
+
+    def __iter__(self) -> Iterator[PromisingName]:
+        for rows_so_far, places in groupby(sorted(self._ceilings), partial(bisect_right, self._slashes_before_row)):
+            row = rows_so_far - 1
+            names = self._sections[row].split("/")
+            for place in places:
+                name = names[place - self._slashes_before_row[row]]
+                # Each section has one slash more than it has names, so the place runs ahead of the number.
+                yield PromisingName(row, name, place - row - 1, self._ceilings[place])
+
+
 class Scorer:
     """The text that someone is looking for, prepared for comparing paths with it. Threads may share it."""
 
@@ -67,38 +103,24 @@ class Scorer:
         *folders, name = text.strip().replace("\\", "/").rstrip("/").split("/")
         bare_folders = [bare_key_of(folder[:_LONGEST_NAME]) for folder in folders[-_MOST_FOLDERS:]]
         self._folders = [folder for folder in bare_folders if folder]
+        self.most_folder_bonus = _IN_THE_RIGHT_FOLDERS + _IN_THE_RIGHT_PARENT if self._folders else 0.0
+        """The most that `folder_bonus` gives."""
         self._wanted = Wanted(name[:_LONGEST_NAME])
         self._spellings = _spellings_of(self._wanted)
         self._needles = [re.compile(needle) for needle in _needles_of(self._wanted)]
         self._part = re.compile(re.escape(self._wanted.part))
-        self._ways_by_name: dict[str, list[Likeness]] = {}
-        self._shares_by_folder_name: dict[str, list[float]] = {}
+        self._ways = cache(self._wanted.compare)
+        self._share_of = cache(_share_of)
 
-    def worth_scoring(self, sections: Sequence[str], folder_names: Sequence[str] = ()) -> Iterator[PromisingName]:
-        """Yield the names that pass the rough test. `folder_names` has the name of each section's folder."""
+    def worth_scoring(self, sections: Sequence[str], folder_names: Sequence[str] = ()) -> Shortlist:
+        """The names that pass the rough test. `folder_names` has the name of each section's folder."""
         if not self._wanted.plain:
-            return
-        # A name's *place* is the number of slashes before it in the joined sections. Making keys does not change that.
-        ceilings = self._rough_test("".join(sections))
-        slashes_by_row = map(str.count, sections, repeat("/"))  # This runs per folder, and `map` keeps the loop in C.
-        slashes_before_row = [0, *accumulate(slashes_by_row)]
-
-        for folder_place in self._rough_test(section_of(folder_names)):
-            row = folder_place - 1
-            before = slashes_before_row[row]
-            if self._is_named(folder_names[row]):
-                ceilings.update(dict.fromkeys(range(before + 1, slashes_before_row[row + 1]), math.inf))
-            for place in _places_of(_ENTRY_FILE, sections[row]):
-                ceilings[before + place] = math.inf
-
-        def row_of(place: int) -> int:
-            return bisect_right(slashes_before_row, place) - 1
-
-        for row, places_in_row in groupby(sorted(ceilings), row_of):
-            names = sections[row].split("/")
-            for place in places_in_row:
-                # Each section has one slash more than it has names, so the place runs ahead of the number.
-                yield PromisingName(row, names[place - slashes_before_row[row]], place - row - 1, ceilings[place])
+            return Shortlist(sections, {})
+        shortlist = Shortlist(sections, self._rough_test("".join(sections)))
+        for place in self._rough_test(section_of(folder_names)):
+            row = place - 1
+            shortlist.add(row, _ANY_NAME if self._is_named(folder_names[row]) else _ENTRY_FILE)
+        return shortlist
 
     def _rough_test(self, section: str) -> dict[int, float]:
         """The ceiling of each name that may be alike, under the name's place."""
@@ -148,31 +170,24 @@ class Scorer:
         if parent and dot and stem in _ENTRY_STEMS and not self._wanted.is_part_of(plain_of(name)):
             borrowed = self._ways(f"{parent}.{extensions}")
             ways += [way._replace(score=way.score - _COST_OF_A_BORROWED_NAME) for way in borrowed]
-        ways = [way for way in ways if all(is_in_path(word, folder) for word in way.missing_words)]
+        if self._wanted.is_loose:
+            ways = [way for way in ways if all(is_in_path(word, folder) for word in way.missing_words)]
         return Likeness(max(ways).score, is_far_fetched=all(way.is_far_fetched for way in ways))
 
     def _is_named(self, folder_name: str) -> bool:
         return bool(self._wanted.stem) and bare_key_of(folder_name) == self._wanted.bare_key
 
-    def _ways(self, name: str) -> list[Likeness]:
-        if name not in self._ways_by_name:
-            self._ways_by_name[name] = self._wanted.compare(name)
-        return self._ways_by_name[name]
-
     def folder_bonus(self, folder: str) -> float:
         """What a file gains if the folders in the text are anywhere in its path, and if the last is its parent."""
         if not self._folders:
             return 0.0
-        shares = [self._shares(name) for name in folder.strip("/").split("/")]
-        best_shares = [max(of_one_folder) for of_one_folder in zip(*shares, strict=True)]
-        return _IN_THE_RIGHT_FOLDERS * sum(best_shares) / len(best_shares) + _IN_THE_RIGHT_PARENT * shares[-1][-1]
-
-    def _shares(self, folder_name: str) -> list[float]:
-        """How much a folder's name is like each folder in the text, from 0 to 1."""
-        if folder_name not in self._shares_by_folder_name:
-            key = bare_key_of(folder_name)
-            self._shares_by_folder_name[folder_name] = [_share_of(wanted, key) for wanted in self._folders]
-        return self._shares_by_folder_name[folder_name]
+        names = folder.strip("/").split("/")
+        in_the_path = 0.0
+        for wanted in self._folders:
+            # This runs per folder, and `map` keeps the loop in C.
+            in_the_path += max(map(self._share_of, repeat(wanted), names))
+        as_parent = self._share_of(self._folders[-1], names[-1])
+        return _IN_THE_RIGHT_FOLDERS * in_the_path / len(self._folders) + _IN_THE_RIGHT_PARENT * as_parent
 
 
 def name_of_folder(folder: str) -> str:
@@ -180,7 +195,9 @@ def name_of_folder(folder: str) -> str:
     return folder.rstrip("/").rpartition("/")[2]
 
 
-def _share_of(wanted: str, key: str) -> float:
+def _share_of(wanted: str, folder_name: str) -> float:
+    """How much a folder's name is like a folder in the text, from 0 to 1."""
+    key = bare_key_of(folder_name)
     # Squaring keeps the right folder well ahead of its neighbours, such as `dcn31` of `dcn32`.
     by_spelling = Indel.normalized_similarity(wanted, key, score_cutoff=ALIKE) ** 2
     has_the_part = key.startswith(wanted) or (size_of(wanted) >= SHORT_WORD and wanted in key)
@@ -189,6 +206,8 @@ def _share_of(wanted: str, key: str) -> float:
 
 def _spellings_of(wanted: Wanted) -> list[str]:
     """A name passes the rough test if its key is spelled much like one of these texts."""
+    if len(wanted.key) == 1:  # One letter can't be misspelled.
+        return []
     if wanted.is_loose and wanted.words and len(wanted.words[-1]) > LONG_WORD:
         return [wanted.key, wanted.words[-1]]
     return [wanted.key]
@@ -204,7 +223,7 @@ def _needles_of(wanted: Wanted) -> set[str]:
     if wanted.may_be_abbreviated:
         # The text's letters in their order, with any others between. This regex never backtracks.
         first, *others = [re.escape(letter) for letter in wanted.letters]
-        start = f"/[^/{first}]*+{first}" if wanted.size >= LONG_ABBREVIATION else f"/{first}"
+        start = f"/[^/{first}]*+{first}" if wanted.is_long_abbreviation else f"/{first}"
         needles.add(start + "".join(f"[^/{letter}]*+{letter}" for letter in others))
     return needles
 

@@ -103,20 +103,27 @@ class Nearest(Collector):
         self._scorer = self._scorer or Scorer(self._text)
         scorer = self._scorer
         folder_names = [name_of_folder(folder) for folder in found.folders]
-        for row, promising in groupby(scorer.worth_scoring(found.sections, folder_names), attrgetter("row")):
+        shortlist = scorer.worth_scoring(found.sections, folder_names)
+        # A short text is in thousands of names. Most can't be among the best, and need only be counted: first those
+        # that no folder could help, and then those that their own folder does not help.
+        alike.count += shortlist.drop_below(alike.floor, scorer.most_folder_bonus)
+        for row, promising in groupby(shortlist, attrgetter("row")):
             folder = found.route.relative_path(found.folders[row])
             bonus = scorer.folder_bonus(folder)
             for _, name, number, ceiling in promising:
-                # A short text is in thousands of names. Most can't be among the best, and need only be counted.
                 if ceiling + bonus < alike.floor:
                     alike.count += 1
-                elif score_of_the_name := scorer.likeness(folder, name).score:
-                    alike.count += 1
-                    score = score_of_the_name + bonus
-                    if score >= alike.floor:
-                        match = found.match(row, name, number)
-                        alike.contenders.append(_Scored(-score, folder.count("/"), match.path, match))
+                    continue
                 yield
+                score_of_the_name = scorer.likeness(folder, name).score
+                if not score_of_the_name:
+                    continue
+                alike.count += 1
+                score = score_of_the_name + bonus
+                if score >= alike.floor:
+                    match = found.match(row, name, number)
+                    alike.contenders.append(_Scored(-score, folder.count("/"), match.path, match))
+            yield
 
     def publish(self, outcome: Outcome, is_awaited: bool) -> None:
         """Do nothing, since `add` has kept all that is needed."""
