@@ -246,6 +246,7 @@ class Spy:
         self._calls = calls
         self.stat_paths, self.stat_names = calls.stat_paths, calls.stat_names
         self.read_files, self.real_paths = calls.read_files, calls.real_paths
+        self.read_links = calls.read_links
         self.read = []
         self.before = self.after = lambda folder: None
         self.hanging = threading.Event()

@@ -457,11 +457,10 @@ async def test_a_checkout_is_one_batch(base):
 
 
 @pytest.mark.parametrize("watches", [100, 0])
-@pytest.mark.parametrize("as_roots", [True, False])
-async def test_one_lost_start_does_not_hold_up_the_others(base, scanner, watches, as_roots):
+async def test_one_lost_root_does_not_hold_up_the_others(base, scanner, watches):
     make(base, "one/a", "two/b")
-    watch = scanner([base / "one", base / "two"] if as_roots else base, max_watches=watches).watch
-    async with watch("*", path=None if as_roots else ["ONE", "two"], settle=0, poll_interval=0.02) as changes:
+    watch = scanner([base / "one", base / "two"], max_watches=watches).watch
+    async with watch("*", settle=0, poll_interval=0.02) as changes:
         await anext(changes)
         (base / "one").rename(base / "away")
         batch = await anext(changes)

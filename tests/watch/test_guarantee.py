@@ -11,7 +11,7 @@ import pytest
 from anyio.to_thread import run_sync
 from support.edits import RandomEdits
 from support.helpers import IS_WINDOWS, git, make, names, repo, seeds
-from support.watching import Consumer, opened, overflow_the_queue, set_only_the_mtime, until_watched
+from support.watching import Consumer, opened, overflow_the_queue, set_only_the_mtime
 
 import aioglob
 from aioglob._fs import inotify
@@ -29,7 +29,6 @@ class Producer(RandomEdits):
         self.root, self.outside, self.chance = root, outside, chance
         self.uploads = {}
         self.upload_folders = [root / "keep"]
-        self.has_events = False
         self.rewrite = None
         self.rules_for_the_secret = root / "keep" / chance.choice([".gitignore", ".mcpignore"])
         self.rules_for_the_secret.write_text("secret.csv")
@@ -81,11 +80,14 @@ class Producer(RandomEdits):
 
     def upload_into_a_new_folder(self):
         folder = self.root / f"keep/day{len(self.upload_folders)}" / self.chance.choice(["", "hour"])
-        folder.mkdir(parents=True)
+        # The writer begins unseen: along with its folder, or in a folder that is then moved in.
+        first_place = self.chance.choice([folder, self.outside / f"upload{len(self.upload_folders)}"])
+        first_place.mkdir(parents=True)
+        file = opened(first_place / "upload1.csv")
+        folder.parent.mkdir(exist_ok=True)
+        first_place.rename(folder)
         self.upload_folders.append(folder)
-        if self.has_events:
-            until_watched(folder)
-        self.uploads[folder / "upload1.csv"] = opened(folder / "upload1.csv")
+        self.uploads[folder / "upload1.csv"] = file
 
     def rewrite_rules_slowly(self):
         """Take one step with a rule file that stays open. Whenever it is whole, it hides the secret."""
@@ -172,16 +174,16 @@ QUERIES = [
     ("**", {"kind": "any", "max_depth": 4}),
     (["../**/y.csv", "*"], {"path": "keep"}),
     ("**/*.csv", {"path": [".", "keep"]}),
+    (["keep/*/", "*/"], {}),
 ]
 
 
 async def agree(consumer, truth, producer):
-    """Take batches until they add up. A file that is open may be as it was before, or missing."""
+    """Take batches until they add up. An open file, or a folder above it, may be as it was before, or missing."""
+    unfinished = {*producer.uploads, *(folder for path in producer.uploads for folder in path.parents)}
 
     def closed(matches):
-        return {
-            each.relative: each.as_dict() for each in matches if producer.root / each.relative not in producer.uploads
-        }
+        return {each.relative: each.as_dict() for each in matches if producer.root / each.relative not in unfinished}
 
     try:
         while closed(consumer.files.values()) != closed(truth):
@@ -234,7 +236,6 @@ async def test_the_batches_add_up_to_what_find_gives(base, scanner, anyio_backen
                 await agree(consumer, truth, producer)
 
             for _ in range(12):
-                producer.has_events = sees_writers
                 async with anyio.create_task_group() as group:
                     if chance.random() < 0.6:
                         group.start_soon(keep_consuming)
@@ -257,6 +258,5 @@ async def test_the_batches_add_up_to_what_find_gives(base, scanner, anyio_backen
             if timing["settle"] and sees_writers:
                 assert [match.size for match in uploads] == [WHOLE] * len(uploads)
                 assert "keep/secret.csv" not in names(batch.added) + names(batch.unfinished)
-        producer.has_events = False
         await run_sync(producer.apply_some)
         producer.finish_all()

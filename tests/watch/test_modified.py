@@ -154,6 +154,26 @@ async def test_a_share_that_goes_away_removes_nothing(base, scanner, mount, watc
         assert ([match.name for match in batch.removed], list(batch.modified), batch.problems) == (["b"], [], [])
 
 
+@both_ways
+async def test_a_path_behind_a_link_to_a_share_loses_its_files_only_while_the_share_is_there(
+    base, scanner, mount, watches
+):
+    make(base, "source/d/a", "root/share/", links={"root/link": "share/d"})
+    mount("--bind", base / "source", base / "root/share")
+    watch = scanner(base / "root", max_watches=watches).watch
+    async with watch("*", path="link", settle=0, poll_interval=0.02) as changes:
+        consumer = Consumer(changes)
+        await consumer.until(["link/a"])
+        shell("umount -l root/share", base)
+        batch = await consumer.next()
+        assert (bool(batch), len(batch.problems)) == (False, 1)
+        make(base, "source/d/b")
+        mount("--bind", base / "source", base / "root/share")
+        await consumer.until(["link/a", "link/b"])
+        shell("mv source/d source/away", base)
+        await consumer.until([])
+
+
 async def test_a_folder_that_is_used_without_its_share_has_lost_its_files(base, mount):
     make(base, "source/a", "root/")
     mount("--bind", base / "source", base / "root")

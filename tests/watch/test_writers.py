@@ -231,13 +231,20 @@ async def test_a_file_that_is_closed_after_each_page(base, watching):
 
 
 @linux_only
-async def test_a_writer_is_unknown_once_events_are_lost(base, watching):
+@pytest.mark.parametrize("is_seen", [True, False])
+async def test_once_events_are_lost_only_the_system_knows_of_a_writer(base, watching, monkeypatch, is_seen):
+    monkeypatch.setattr("aioglob._fs.writers.CAN_SEE_WRITERS", is_seen)
     consumer = await watching()
     with opened(base / "a.csv") as file:
         file.write(b"abc")
         await consumer.next()
         await run_sync(overflow_the_queue, base)
-        assert sizes(await consumer.change()) == [("a.csv", 3)]
+        if not is_seen:
+            assert sizes(await consumer.change()) == [("a.csv", 3)]
+            return
+        await consumer.hears_no_change()
+        file.write(b"def")
+    assert sizes(await consumer.change()) == [("a.csv", 6)]
 
 
 @linux_only
@@ -457,12 +464,14 @@ async def test_taking_a_quiet_folder_at_once_changes_no_answer(base, monkeypatch
     aged(make(base, "old/a", "old/b", "mixed/a", "future/a", "linked/a", links={"linked/b": "../mixed/new"}))
     os.utime(base / "linked/b", (0, 0), follow_symlinks=False)
     os.utime(make(base, "mixed/new") / "future/a", (2**33, 2**33))
+    os.utime(base / "old", (0, 0))
 
     async def first_batch():
         async with aioglob.watch("**", base, settle=settle, kind="any") as changes:
             return (await anext(changes)).as_dict()
 
     usual = await first_batch()
-    assert [each["relative"] for each in usual["unfinished"]] == ["future/a", "linked/b", "mixed/new"] * bool(settle)
+    unfinished = ["future", "future/a", "linked", "linked/b", "mixed", "mixed/new"]
+    assert [each["relative"] for each in usual["unfinished"]] == unfinished * bool(settle)
     monkeypatch.setattr("aioglob._watch.report.known.KnownFiles._is_all_quiet", lambda *_: False)
     assert await first_batch() == usual

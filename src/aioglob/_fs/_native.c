@@ -274,6 +274,23 @@ static int list_folder(Task *task, Listing *listing) {
     return error;
 }
 
+/* Appends the name and the target of each link in a folder, each with a NUL after it. */
+static int read_links_in(const char *path, Buffer *to) {
+    DIR *folder = opendir(path);
+    if (!folder) return errno;
+    char target[LONGEST_PATH];
+    int error = 0;
+    for (struct dirent *entry; !error && (entry = readdir(folder));) {
+        ssize_t length = readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1);
+        if (length < 0) continue;
+        target[length] = 0;
+        error = append(to, entry->d_name, strlen(entry->d_name) + 1);
+        if (!error) error = append(to, target, (size_t)length + 1);
+    }
+    closedir(folder);
+    return error;
+}
+
 /* Returns a watch descriptor or -errno. */
 static int add_watch(int inotify, const char *folder, unsigned mask) {
 #ifdef __linux__
@@ -405,6 +422,10 @@ static PyObject *build_real_path(Task *task, int Py_UNUSED(which)) {
     return task->own.error ? PyLong_FromLong(task->own.error) : PyUnicode_DecodeFSDefault(task->own.content.data);
 }
 
+static PyObject *build_links(Task *task, int Py_UNUSED(which)) {
+    return task->own.error ? PyBytes_FromString("") : bytes_of(&task->own.content);
+}
+
 static PyObject *build_marks(Task *tasks, Py_ssize_t count) {
     PyObject *list = PyErr_Occurred() ? NULL : PyList_New(0);
     for (Py_ssize_t row = 0; list && row < count; row++) {
@@ -520,12 +541,24 @@ static PyObject *real_paths(PyObject *Py_UNUSED(module), PyObject *paths) {
     return finish(tasks, count, column(tasks, count, build_real_path, 0));
 }
 
+static PyObject *read_links(PyObject *Py_UNUSED(module), PyObject *folders) {
+    Py_ssize_t count;
+    Task *tasks = new_tasks(folders, NULL, &count);
+    if (!tasks) return NULL;
+    Py_BEGIN_ALLOW_THREADS
+    for (Task *task = tasks; task < tasks + count; task++)
+        task->own.error = read_links_in(task->path, &task->own.content);
+    Py_END_ALLOW_THREADS
+    return finish(tasks, count, column(tasks, count, build_links, 0));
+}
+
 static PyMethodDef methods[] = {
     {"list_folders", list_folders, METH_VARARGS, NULL},
     {"stat_names", stat_names, METH_VARARGS, NULL},
     {"stat_paths", stat_paths, METH_O, NULL},
     {"read_files", read_files, METH_VARARGS, NULL},
     {"real_paths", real_paths, METH_O, NULL},
+    {"read_links", read_links, METH_O, NULL},
     {NULL, NULL, 0, NULL},
 };
 

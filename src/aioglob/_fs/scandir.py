@@ -10,6 +10,7 @@ import stat
 import sys
 import time
 from array import array
+from contextlib import suppress
 from itertools import accumulate, compress
 from typing import Any
 
@@ -194,3 +195,17 @@ def real_paths(paths: list[str], /) -> list[str | int]:
         except OSError as error:
             resolved.append(system.code_of(error))
     return resolved
+
+
+def read_links(folders: list[str], /) -> list[bytes]:
+    """For each folder, the name and the target of each link, each with a NUL after it. A failure gives no links."""
+    all_links = []
+    for folder in folders:
+        path = os.fsencode(folder)
+        links = []
+        with suppress(OSError):
+            for name in os.listdir(path):
+                with suppress(OSError):
+                    links.append(name + b"\0" + os.readlink(path + name) + b"\0")
+        all_links.append(b"".join(links))
+    return all_links

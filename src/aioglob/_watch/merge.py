@@ -1,17 +1,18 @@
 """Merges the findings of one look into what the watch knows, and works out the difference that they make."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from aioglob._fs.paths import is_at_or_below, name_of, parent_of
 from aioglob._model import logger
 from aioglob._walk.work.routine import Routine
 from aioglob._watch.knowledge import Knowledge
+from aioglob._watch.look.census import Below
 from aioglob._watch.look.findings import FolderFindings
 from aioglob._watch.look.look import Look
 from aioglob._watch.look.source import WatchingSource
 from aioglob._watch.planner import Planner
 from aioglob._watch.report.difference import Difference
-from aioglob._watch.report.known import FolderNews
+from aioglob._watch.report.known import Facts, FolderNews
 from aioglob._watch.state.files import (
     FROM_A_RECORD,
     Entry,
@@ -42,14 +43,14 @@ class Merge:
         # This is a copy, since a slice on a mount that was given up may still come back and add to the findings.
         self._by_folder = look.findings.by_folder.copy()
 
-    def run(self, planner: Planner, is_silent: bool) -> Routine[None]:
+    def run(self, planner: Planner, below: Mapping[str, Below], is_silent: bool) -> Routine[None]:
         """Do the merge. If it `is_silent`, the files count as known from now on without being in the difference."""
         self._update_losses()
         planner.learn(self._request, self._by_folder)
         yield from self._record_listed_folders()
         unused_folders = set(self._inbox.take_scouted_before(self._difference.looked_at))
         yield from self._remove_vanished_folders(unused_folders)
-        yield from self._update_files(is_silent)
+        yield from self._update_files(below, is_silent)
         yield from self._drop_foreign_rows()
         self._look_at_other_hard_links()
         self._stop_watching(unused_folders)
@@ -105,8 +106,9 @@ class Merge:
 
     # Files
 
-    def _update_files(self, is_silent: bool) -> Iterator[None]:
+    def _update_files(self, below: Mapping[str, Below], is_silent: bool) -> Iterator[None]:
         findings = self._look.findings
+        facts = Facts(findings, below, self._source.evidence.writers(self._difference.looked_at))
         lost_names: dict[str, set[str]] = {}
         for shown in self._losses.lost:
             lost_names.setdefault(parent_of(shown), set()).add(name_of(shown))
@@ -118,7 +120,7 @@ class Merge:
             else:
                 histories = self._source.evidence.histories_in(seen.real, seen.only_names)
                 news = FolderNews(shown, seen, files, histories, lost_names.get(shown, ()))
-                self._files.update(news, findings, self._difference)
+                self._files.update(news, facts, self._difference)
             self._source.checks.replace_entries(shown, seen.only_names, findings.checks.get(shown, {}))
             yield
 

@@ -42,6 +42,8 @@ class Planner:
         self._losses = knowledge.losses
         self.whole_walk: WatchWalk | None = None
         """The last walk of everything, which holds the plan. It is None until the query has been run with success."""
+        self._missing_starts: set[str] = set()
+        """The starts that are neither there nor lost, such as a `path` that has been removed."""
 
     # Before a look
 
@@ -75,7 +77,7 @@ class Planner:
             tops |= self._folders.unwatched | self._losses.lost
             for check in self._polled_entries():
                 backlog.add_entry(check.folder, check.name, is_deep=check.is_link)
-        if all(start in tops for start in whole_walk.starts_as_found()):
+        if all(start in tops for start in whole_walk.starts_as_found()) or (is_poll and self._may_miss_a_new_start()):
             return None
 
         names = self._files.due_at(backlog.taken_at)
@@ -142,8 +144,15 @@ class Planner:
         checks = self._checks.of_entries()
         if not checks:
             return []
-        is_way_watched = all(self._source.is_watched(real) for real in self._folders.on_the_way)
+        is_way_watched = self._is_way_watched()
         return [check for check in checks if check.expected is None or (check.is_link and not is_way_watched)]
+
+    def _is_way_watched(self) -> bool:
+        return all(self._source.is_watched(real) for real in self._folders.on_the_way)
+
+    def _may_miss_a_new_start(self) -> bool:
+        """Whether a start is missing, and no event would tell of its coming."""
+        return bool(self._missing_starts) and not self._is_way_watched()
 
     # After a look
 
@@ -156,6 +165,7 @@ class Planner:
             self._folders.names_on_the_way = {fold(name) for name in walk.names_on_the_way()}
             starts = {shown: by_folder[shown].signature for shown in walk.starts_as_found() if shown in by_folder}
             self._checks.begin(walk.roots, starts, walk.mounts)
+        self._missing_starts = walk.unreached_starts() - self._losses.lost
         self._folders.on_the_way |= walk.folders_on_the_way()
         self._checks.add_files_read(walk.files_read(), walk.mounts, walk.began)
 
@@ -168,7 +178,7 @@ class Planner:
         """Whether anything can change without an event, and without the monitor's checks noticing."""
         if not self.whole_walk or self._folders.unwatched or self._losses.lost or self._checks.has_remote_paths:
             return True
-        return bool(self._polled_entries())
+        return bool(self._polled_entries()) or self._may_miss_a_new_start()
 
     def next_release(self) -> float:
         """When the first held file or rule file may be finished, by `time.monotonic`."""

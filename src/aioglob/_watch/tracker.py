@@ -7,6 +7,7 @@ either seen by a rescan or left in the inbox for the next. A look that cannot be
 Locks: there are none, since only one rescan runs at a time.
 """
 
+from collections.abc import Generator, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from aioglob._walk.work.units import Outcome, Walker
 from aioglob._watch.events.inbox import Inbox
 from aioglob._watch.events.reach import Reaches
 from aioglob._watch.knowledge import Knowledge
+from aioglob._watch.look.census import Below, Census
 from aioglob._watch.look.look import Look
 from aioglob._watch.look.source import WatchingSource
 from aioglob._watch.merge import Merge
@@ -51,6 +53,7 @@ class Tracker:
         reaches = Reaches(query, knowledge.folders, knowledge.files.ignored)
 
         self._query = query
+        self._timing = timing
         self._knowledge = knowledge
         self.inbox = Inbox(reaches, timing, settings.max_watches)
         self.source = WatchingSource(reader, self.inbox, timing, settings.max_watches)
@@ -90,13 +93,14 @@ class Tracker:
         # 2. Look. The routine goes on when all of the look's work is done. `look.py` says who runs that work.
         look = Look(request, self._knowledge.folders, self.source)
         yield look
+        below = yield from self._take_a_census(look)
         self.inbox.catch_up()  # If the look saw half of a write, the file's history must show that write.
         if not self.has_begun:
             _raise_if_a_start_is_missing(look)
 
         # 3. Merge the findings into what the watch knows.
         difference = Difference(backlog.taken_at)
-        is_conclusive = yield from self._merge(look, difference)
+        is_conclusive = yield from self._merge(look, below, difference)
         self.inbox.end_rescan(difference.used_histories(), difference.looked_at)
         self.schedule.end_rescan(request.is_whole)
 
@@ -105,7 +109,16 @@ class Tracker:
             yield from self._report(difference)
         return Outcome()
 
-    def _merge(self, look: Look, difference: Difference) -> Routine[bool]:
+    def _take_a_census(self, look: Look) -> Generator[Walker, None, Mapping[str, Below]]:
+        """Find out what lies below each matching folder that may be unfinished."""
+        folders = self._knowledge.files.folders_to_count(look.findings)
+        if not folders or look.failure or self._is_silent:
+            return {}
+        census = Census(self._query, self.source.reader, folders, self._timing.patience)
+        yield census
+        return census.below
+
+    def _merge(self, look: Look, below: Mapping[str, Below], difference: Difference) -> Routine[bool]:
         """Act on a look, and say whether the consumer may be told of the result. There are three cases.
 
         - The whole query failed. No file changes, the error becomes the watch's problem, and polls try again.
@@ -123,7 +136,8 @@ class Tracker:
             self.inbox.look_at_everything()
             return False
 
-        yield from Merge(look, self._knowledge, self.source, difference).run(self._planner, self._is_silent)
+        merge = Merge(look, self._knowledge, self.source, difference)
+        yield from merge.run(self._planner, below, self._is_silent)
         if request.is_whole:
             self.schedule.cancel_retry()
         if request.walk.has_rule_file_problems:

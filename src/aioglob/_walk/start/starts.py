@@ -90,6 +90,11 @@ class Starts:
         place = self._place(start)
         return place.route.shown_path(place.folder) if place else start.shown
 
+    def real_path_of(self, start: Location) -> str | None:
+        """The real folder that a start has turned out to be, or None if the start has not been reached."""
+        place = self._place(start)
+        return place.folder if place else None
+
     def is_unreadable(self, start: Location) -> bool:
         """Whether the way to a start could not be read. A way that was read and leads nowhere does not count."""
         return start not in self._ends or self._ends[start].stopped_by is StopReason.UNREADABLE

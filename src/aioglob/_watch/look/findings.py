@@ -10,6 +10,8 @@ from array import array
 from collections.abc import Iterator
 from functools import partial
 from itertools import repeat
+from posixpath import basename
+from typing import NamedTuple
 
 from aioglob._fs.page import Marks
 from aioglob._fs.paths import name_of, parent_of
@@ -23,10 +25,19 @@ from aioglob._walk.work.units import Outcome, Task, VisitedPage
 from aioglob._watch.events.checks import EntryCheck, expectation
 from aioglob._watch.look.source import WatchingSource
 from aioglob._watch.look.walk import WatchWalk
-from aioglob._watch.state.files import UNKNOWN_IDENTITY, Entry, FolderFiles, packed, records_of
+from aioglob._watch.state.files import UNKNOWN_IDENTITY, Entry, FolderFiles, items_in, packed, records_of
 from aioglob._watch.state.folders import Entrance, Folder
 
 _BLANK_RECORD = Entry(size=0, mtime=0.0, identity=UNKNOWN_IDENTITY, root_length=0).record()
+
+
+class Target(NamedTuple):
+    """The file that a link leads to."""
+
+    real: str
+    mtime: float
+    inode: int | None
+    """It is None where inodes cannot be trusted."""
 
 
 class FolderFindings:
@@ -63,8 +74,10 @@ class Findings:
         """By the folder's shown path."""
         self.checks: dict[str, dict[str, EntryCheck]] = {}
         """The checks for the entries that can change without an event, by their folder's shown path and their name."""
-        self.target_mtimes: dict[str, float] = {}
-        """For the path of a link, the mtime of the file that the link leads to."""
+        self.targets: dict[str, dict[str, Target]] = {}
+        """The files that matching links lead to, by the shown path of the link's folder and the link's name."""
+        self.folder_matches: dict[str, dict[str, bytes]] = {}
+        """The records of the matches that are folders and no links, by their parent's shown path and their name."""
         self.hard_linked: set[str] = set()
         """The paths of those files that were looked at by name, and that have other names too."""
         self.lost: set[str] = set()
@@ -149,6 +162,8 @@ class Findings:
             with self._lock:
                 seen.matches += (files,)
                 seen.newest = max(seen.newest, newest_target, *mtimes[start:stop])
+                if found.kind == "dir" and not found.are_links:
+                    self.folder_matches.setdefault(shown, {}).update(items_in(files))
             if may_change_unseen:
                 silent = self._changing_unseen(found, real, names)
                 self._add_checks(shown, seen, silent, are_links=found.are_links, needs_times=True)
@@ -233,7 +248,8 @@ class Findings:
                 stat = next(target_stats)
                 inode = stat.inode if target.has_stable_inode else False
                 facts += f" {stat.size} {stat.mtime} {inode} {target.reported}"
-                self.target_mtimes[route.shown_path(path)] = stat.mtime
+                in_its_folder = self.targets.setdefault(route.shown_path(links.folders[0]), {})
+                in_its_folder[basename(path)] = Target(target.real[:-1], stat.mtime, inode or None)
                 newest_target = max(newest_target, stat.mtime)
             identities[number] = _identity_of_a_link(facts)
         self._record_matches(links, Breaks(), newest_target)

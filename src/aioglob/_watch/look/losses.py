@@ -1,7 +1,9 @@
 """What a watch cannot read at present, and so must not take for removed.
 
-A folder is *lost* while it cannot be listed, while its root or `path` is missing, or while it looks like a share that
-has gone away. Nothing at or below a lost folder is reported as changed, and each poll tries the folder again.
+A folder is *lost* while it cannot be listed, while its root is missing, or while it looks like a share that has gone
+away. Nothing at or below a lost folder is reported as changed, and each poll tries the folder again.
+
+A `path` that is missing is lost only if the root or the mount on which it lay has gone too. Otherwise it was removed.
 
 A share that is unmounted leaves an empty folder behind, which reads without an error. So a folder that has been a mount
 point is *in doubt*: it counts as lost if it had matches and is now empty.
@@ -14,7 +16,7 @@ from aioglob._fs.roots import to_native
 from aioglob._model.results import Problem, kind_of
 from aioglob._watch.look.findings import FolderFindings
 from aioglob._watch.look.look import Look
-from aioglob._watch.look.walk import WatchWalk
+from aioglob._watch.look.walk import LostStart, Site, WatchWalk
 from aioglob._watch.state.files import FileTable
 from aioglob._watch.state.folders import Folders
 
@@ -36,6 +38,8 @@ class Losses:
         self.lost: set[str] = set()
         self.problems: dict[str, Problem] = {}
         """The problems that still stand, by their path."""
+        self._sites: dict[str, Site] = {}
+        """Where each start lay when it was last reached."""
         self._mounted: set[str] = set()
         self._in_doubt: dict[str, str] = {}
         """The folders that are lost if they turn out to be empty, each with the cause that its problem would give."""
@@ -62,12 +66,14 @@ class Losses:
         lost = look.findings.lost | walk.unread_folders()
         problems = walk.problems()
         for start in walk.lost_starts():
-            # The files of a start were reported under the disk's spelling, which may not be the query's.
-            lost.update([start.path, *self._folders.spelled_like(start.path)])
+            if not self._was_removed(start, walk):
+                # The files of a start were reported under the disk's spelling, which may not be the query's.
+                lost.update([start.path, *self._folders.spelled_like(start.path)])
             if start.error:
                 problems.append(_problem_of(start.error, to_native(start.path)))
 
         if look.request.is_whole:
+            self._sites.update(walk.sites_of_starts())
             self._update_mounts(walk, by_folder)
         for shown, cause in list(self._in_doubt.items()):
             if not is_at_or_below(shown, tops) or is_at_or_below(shown, lost):
@@ -84,6 +90,11 @@ class Losses:
         ]
         self.lost = lost | lost_elsewhere
         self.problems = {problem.path: problem for problem in problems_elsewhere + problems}
+
+    def _was_removed(self, start: LostStart, walk: WatchWalk) -> bool:
+        """Whether a start is missing although the root and the mount on which it lay are still there."""
+        site = self._sites.get(start.path)
+        return start.is_missing_in_its_root and site is not None and walk.site_of(site.real) == site
 
     def _update_mounts(self, walk: WatchWalk, by_folder: Mapping[str, FolderFindings]) -> None:
         """Put the folders in doubt that are no longer mount points, and clear those that are mount points again."""

@@ -29,6 +29,18 @@ class LostStart(NamedTuple):
     """The folder's shown path, as the query spells it."""
     error: OSError | None
     """What `find` would have raised. It is None where `find` would have gone on with a problem."""
+    is_missing_in_its_root: bool
+    """Whether the root is there, and the way from the root has been read and leads to no folder."""
+
+
+class Site(NamedTuple):
+    """Where on the disk a folder lies, whichever links lead to it."""
+
+    real: str
+    root: str
+    """The shown path of the root that holds the real folder."""
+    mount: tuple[str, str] | None
+    """The point and the kind of the mount that holds it. None where the mounts are unknown."""
 
 
 class LinkedFile(NamedTuple):
@@ -184,4 +196,33 @@ class WatchWalk:
 
     def lost_starts(self) -> list[LostStart]:
         """The starts that the walk could not reach."""
-        return [LostStart(start.shown, error) for start, error in self._walk.lost_starts.copy().items()]
+        lost_starts = []
+        for start, error in self._walk.lost_starts.copy().items():
+            is_below_a_root = bool(start.names and start.root.identity)
+            is_missing = error is not None and is_below_a_root and not self._walk.starts.is_unreadable(start)
+            lost_starts.append(LostStart(start.shown, error, is_missing))
+        return lost_starts
+
+    def unreached_starts(self) -> set[str]:
+        """The shown path, as the query spells it, of each start that has not turned out to be a folder."""
+        starts = self._walk.starts
+        return {start.shown for start in starts.all if starts.real_path_of(start) is None}
+
+    def sites_of_starts(self) -> dict[str, Site]:
+        """Where each start lies that the walk has reached, by its shown path as the query spells it."""
+        starts = self._walk.starts
+        sites = {}
+        for start in starts.all:
+            real = starts.real_path_of(start)
+            site = self.site_of(real) if real else None
+            if site:
+                sites[start.shown] = site
+        return sites
+
+    def site_of(self, real: str) -> Site | None:
+        """Where a real folder lies, whether or not it exists. None if no root that is there holds it."""
+        root = self._walk.tree.roots.around(real)
+        if not (root and root.identity):
+            return None
+        mount = self.mounts.holding(real)
+        return Site(real, root.shown, (mount.point, mount.kind) if mount else None)

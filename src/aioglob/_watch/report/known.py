@@ -8,9 +8,13 @@ import math
 import time
 from collections.abc import Collection, Mapping
 from enum import Enum, auto
+from posixpath import basename
 from typing import NamedTuple
 
-from aioglob._fs.paths import is_at_or_below
+from aioglob._fs import inotify
+from aioglob._fs.paths import is_at_or_below, parent_of
+from aioglob._watch.look.census import Below
+from aioglob._watch.look.evidence import Writers
 from aioglob._watch.look.findings import Findings, FolderFindings
 from aioglob._watch.report.difference import Difference
 from aioglob._watch.state.files import (
@@ -23,6 +27,7 @@ from aioglob._watch.state.files import (
     holds,
     items_in,
     look_up,
+    names_of_files,
     packed,
     united,
 )
@@ -31,7 +36,9 @@ from aioglob._watch.state.finishing import (
     History,
     Timing,
     are_finished_by_age,
+    are_in_doubt_by_age,
     finished_at,
+    is_in_doubt,
     sighting_of_a_match,
 )
 from aioglob._watch.state.ignored import IgnoredMatches
@@ -40,6 +47,8 @@ _RECORD_TOLERANCE = 0.001001
 """A database may round a time to milliseconds. The last digit allows for the error of a float."""
 _ABOUT_TO_FINISH = 0.1
 """A file that will be reported within so many seconds is not worth a batch that only lists it as unfinished."""
+_UNTIL_THE_NEXT_QUESTION = 1.0
+"""The seconds after which the system is asked again about a writer whose close will send no event."""
 
 
 class Hold(NamedTuple):
@@ -60,6 +69,10 @@ class Hold(NamedTuple):
 
     If such a file changes while it is held, it was still arriving, and so it is reported as added.
     """
+    digest: int | None = None
+    """For a folder, the digest of all that was below it."""
+    had_a_writer: bool = False
+    """The system was asked at the last look, and said that there was a writer."""
 
 
 class Verdict(Enum):
@@ -83,10 +96,20 @@ class FolderNews(NamedTuple):
     """The entries that could not be read. Their absence from `files` proves nothing."""
 
 
+class Facts(NamedTuple):
+    """All that a rescan has learned beside the matches in each folder."""
+
+    findings: Findings
+    below: Mapping[str, Below]
+    """The census of each matching folder that has changed or is held, by the folder's shown path."""
+    writers: Writers
+
+
 class _File(NamedTuple):
     """One name that was looked at."""
 
-    path: str
+    shown: str
+    name: str
     before: bytes | None
     """The record that was last reported, if any was."""
     present: bytes | None
@@ -94,6 +117,10 @@ class _File(NamedTuple):
     history: History
     hold: Hold | None
     """How the file has been held so far."""
+
+    @property
+    def path(self) -> str:
+        return self.shown + self.name
 
 
 class KnownFiles:
@@ -120,6 +147,19 @@ class KnownFiles:
             if names:
                 due[shown] = names
         return due
+
+    def folders_to_count(self, findings: Findings) -> list[str]:
+        """The shown paths of the matching folders that need a census, since they have changed or are held."""
+        if not self._timing.settle:
+            return []
+        folders = []
+        for shown, records in findings.folder_matches.copy().items():
+            reported = look_up(self.reported.get(shown), records)
+            held = self.held.get(shown, {})
+            for name, record in records.items():
+                if name in held or name not in reported or _differ(reported[name], record):
+                    folders.append(f"{shown}{name}/")
+        return folders
 
     def unfinished(self) -> dict[str, FolderFiles]:
         """The held files, as they were last seen."""
@@ -166,7 +206,7 @@ class KnownFiles:
             ignored = changed(before, changes)
         self.ignored.put(shown, ignored)
 
-    def update(self, news: FolderNews, findings: Findings, difference: Difference) -> None:
+    def update(self, news: FolderNews, facts: Facts, difference: Difference) -> None:
         """Add to a difference each change in a folder that is finished, and hold the other changes back."""
         shown, seen, files, histories, lost_names = news
         self._update_ignored(shown, seen, files)
@@ -174,7 +214,7 @@ class KnownFiles:
         held = self.held.get(shown, {})
 
         is_all_new = files and not (reported or held or histories or lost_names)
-        if is_all_new and self._is_all_quiet(seen, difference):
+        if is_all_new and self._is_all_quiet(news, facts, difference):
             difference.added[shown] = files
             self.reported.put(shown, files)
             return
@@ -183,18 +223,25 @@ class KnownFiles:
         if names is None:
             names = {*differing_names(reported, files), *histories, *held}
         if names:
-            by_verdict = self._judge_names(names, news, held, findings, difference)
+            by_verdict = self._judge_names(names, news, held, facts, difference)
             self._apply(shown, by_verdict, held, difference)
 
-    def _is_all_quiet(self, seen: FolderFindings, difference: Difference) -> bool:
-        """Whether their mtimes alone show that all matches of a folder are finished."""
-        modified_at = _modified_at(seen.newest, seen, difference)
-        return are_finished_by_age(modified_at, difference.looked_at, self._timing)
+    def _is_all_quiet(self, news: FolderNews, facts: Facts, difference: Difference) -> bool:
+        """Whether all matches of a folder are finished, as far as that shows without judging each."""
+        modified_at = _modified_at(news.seen.newest, news.seen, difference)
+        if not are_finished_by_age(modified_at, difference.looked_at, self._timing):
+            return False
+        if facts.below and news.shown in facts.findings.folder_matches:
+            return False
+        if not are_in_doubt_by_age(modified_at, difference.looked_at, self._timing):
+            return True
+        has_links = news.shown in facts.findings.targets
+        return not (has_links or facts.writers.may_be_among(news.seen.real, names_of_files(news.files)))
 
     # Single files
 
     def _judge_names(
-        self, names: set[str], news: FolderNews, held: dict[str, Hold], findings: Findings, difference: Difference
+        self, names: set[str], news: FolderNews, held: dict[str, Hold], facts: Facts, difference: Difference
     ) -> dict[Verdict, dict[str, bytes]]:
         """Give the records of some names by their verdict. A name that gets no verdict yet is put into `held`."""
         shown, seen, files, histories, lost_names = news
@@ -209,8 +256,8 @@ class KnownFiles:
                 continue
 
             history = histories.get(name, NO_HISTORY)
-            file = _File(shown + name, records_before.get(name), present, history, held.pop(name, None))
-            verdict = self._judge(file, seen, findings, difference)
+            file = _File(shown, name, records_before.get(name), present, history, held.pop(name, None))
+            verdict = self._judge(file, seen, facts, difference)
             if isinstance(verdict, Hold):
                 held[name] = verdict
                 difference.mark_history_as_needed(seen.real, name)
@@ -224,7 +271,7 @@ class KnownFiles:
                 difference.mark_history_as_used(seen.real, name)
         return by_verdict
 
-    def _judge(self, file: _File, seen: FolderFindings, findings: Findings, difference: Difference) -> Verdict | Hold:
+    def _judge(self, file: _File, seen: FolderFindings, facts: Facts, difference: Difference) -> Verdict | Hold:
         """What has become of a file, or how it is to be held."""
         if file.present is None:
             return Verdict.REMOVED
@@ -232,7 +279,7 @@ class KnownFiles:
         is_changed = not file.before or history.is_written or history.is_replaced or _differ(file.before, file.present)
         is_initial = file.hold is not None and file.hold.is_initial
         if is_changed or is_initial:
-            hold = self._hold_if_unfinished(file, seen, findings, difference)
+            hold = self._hold_if_unfinished(file, seen, facts, difference)
             if hold:
                 return hold
         if history.is_written:
@@ -242,37 +289,62 @@ class KnownFiles:
         return Verdict.MODIFIED if file.before and not is_initial else Verdict.ADDED
 
     def _hold_if_unfinished(
-        self, file: _File, seen: FolderFindings, findings: Findings, difference: Difference
+        self, file: _File, seen: FolderFindings, facts: Facts, difference: Difference
     ) -> Hold | None:
         """How a file is held from now on, or None if the file is finished."""
         assert file.present
-        now = time.monotonic()
         entry = Entry.of(file.present)
-        earlier = file.hold
-        first_size = earlier.first_size if earlier else entry.size
-        seen_since = earlier.seen_since if earlier and earlier.record == file.present else now
-        mtime = max(entry.mtime, findings.target_mtimes.get(file.path, entry.mtime))
+        below = facts.below.get(f"{file.path}/")
+        if entry.is_folder and not below:  # It is a link, or `settle` is 0.
+            return None
+        now = time.monotonic()
+        hold = file.hold or self._first_hold(file, entry, now)
+        digest = below.digest if below else None
+        if hold.record != file.present or hold.digest != digest:
+            hold = hold._replace(record=file.present, digest=digest, seen_since=now)
+
+        target = facts.findings.targets.get(file.shown, {}).get(file.name)
+        mtime = max(entry.mtime, target.mtime if target else -math.inf, below.newest if below else -math.inf)
+        modified_at = _modified_at(mtime, seen, difference)
+        if below:
+            # A program that copies a folder backdates each file that it has written. So once a folder is held, its
+            # mtimes prove nothing more, and only censuses that agree do.
+            if not file.hold:
+                hold = hold._replace(seen_since=min(now, modified_at))
+            modified_at = math.inf
         sighting = sighting_of_a_match(
             file.history,
             entry,
             Entry.of(file.before) if file.before else None,
-            first_size=first_size,
-            seen_since=seen_since,
-            modified_at=_modified_at(mtime, seen, difference),
-            is_hard_linked=file.path in findings.hard_linked,
+            first_size=hold.first_size,
+            seen_since=hold.seen_since,
+            modified_at=modified_at,
+            is_hard_linked=file.path in facts.findings.hard_linked,
         )
+        if is_in_doubt(file.history, sighting, self._timing, difference.looked_at):
+            sighting = sighting._replace(has_a_writer=_has_a_writer(file, entry, seen, facts))
+
         due = finished_at(file.history, sighting, self._timing)
         if due <= difference.looked_at:
-            return None
+            if sighting.has_a_writer or not hold.had_a_writer:
+                return None
+            due = now  # The writer has just gone, and may have written the end of its file after the look.
+        if sighting.has_a_writer and (below or target or not (seen.folder.is_watched and inotify.IS_AVAILABLE)):
+            due = min(due, math.ceil(now + _UNTIL_THE_NEXT_QUESTION))  # At a whole second, many files share one pass.
+        return self._with_its_mention(hold._replace(due=due, had_a_writer=sighting.has_a_writer), now, difference)
 
-        # A file that stays held for longer than `settle` causes one batch, in which it is listed as unfinished.
-        mention_at = earlier.mention_at if earlier else min(now, file.history.first_at) + self._timing.settle
-        if mention_at + _ABOUT_TO_FINISH < due:
-            if mention_at <= now:
-                difference.mentions_a_held_file = True
-                mention_at = math.inf
-            due = min(due, mention_at)
-        return Hold(file.present, first_size, seen_since, mention_at, due, earlier is not None and earlier.is_initial)
+    def _first_hold(self, file: _File, entry: Entry, now: float) -> Hold:
+        mention_at = min(now, file.history.first_at) + self._timing.settle
+        return Hold(b"", entry.size, seen_since=now, mention_at=mention_at, due=math.inf, is_initial=False)
+
+    def _with_its_mention(self, hold: Hold, now: float, difference: Difference) -> Hold:
+        """A file that stays held for longer than `settle` causes one batch, in which it is listed as unfinished."""
+        if hold.mention_at + _ABOUT_TO_FINISH >= hold.due:
+            return hold
+        if hold.mention_at > now:
+            return hold._replace(due=hold.mention_at)
+        difference.mentions_a_held_file = True
+        return hold._replace(mention_at=math.inf)
 
     def _apply(
         self, shown: str, by_verdict: dict[Verdict, dict[str, bytes]], held: dict[str, Hold], difference: Difference
@@ -295,6 +367,16 @@ class KnownFiles:
             difference.modified[shown] = packed(modified.items())
         if removed:
             difference.removed[shown] = packed(removed.items())
+
+
+def _has_a_writer(file: _File, entry: Entry, seen: FolderFindings, facts: Facts) -> bool:
+    """Whether a process is writing a file, the file that a link leads to, or any file below a folder."""
+    if entry.is_folder:
+        return facts.writers.is_any_below(facts.below[f"{file.path}/"])
+    if not entry.is_link:
+        return facts.writers.has_one(seen.real, file.name, entry.identity or None)
+    target = facts.findings.targets.get(file.shown, {}).get(file.name)
+    return target is not None and facts.writers.has_one(parent_of(target.real), basename(target.real), target.inode)
 
 
 def _modified_at(mtime: float, seen: FolderFindings, difference: Difference) -> float:

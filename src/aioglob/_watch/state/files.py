@@ -157,6 +157,11 @@ def items_in(files: FolderFiles) -> Iterator[tuple[str, bytes]]:
     return chain.from_iterable(items_of(chunk) for chunk in files)
 
 
+def names_of_files(files: FolderFiles) -> Iterator[str]:
+    """Each name of a folder."""
+    return chain.from_iterable(names_in(section) for section, _ in files)
+
+
 def count_of(files: FolderFiles) -> int:
     """How many files a folder has."""
     return sum(size_of(chunk) for chunk in files)

@@ -8,6 +8,9 @@ The decision takes three steps:
 3. The corrected state says for how long the file must be quiet: `patience` while a writer has the file open,
    `debounce` once the writer is done, and `settle` if nothing is known. `finished_at` gives the result.
 
+A writer may have opened its file before the folder was watched. So where only `settle` says that a file is finished,
+`is_in_doubt` has the system asked for a writer. A folder is judged as a file without events, for all that is below it.
+
 A file is never opened to ask whether it has a writer. Closing the file again would drop the process's own POSIX locks
 on it, which corrupts SQLite. On Windows, a writer that opened the file meanwhile would get an error.
 
@@ -75,6 +78,9 @@ _WRITTEN = (Writer.WRITING, *_PERHAPS_ONLY_RETIMED)
 
 _OPEN = (Writer.CREATED, Writer.CREATED_AND_RENAMED, *_WRITTEN)
 """The states in which a close is expected."""
+
+_UNKNOWN = (Writer.UNSEEN, Writer.LOST)
+"""The states in which events say nothing of a writer."""
 
 
 class _Transition(NamedTuple):
@@ -285,6 +291,8 @@ class Sighting(NamedTuple):
     """The file as it was last reported."""
     is_resized: bool = False
     """The size differs from the one that was last reported, or without a report, from the one that was first seen."""
+    has_a_writer: bool = False
+    """The system was asked, and says that a process has the file open for writing."""
 
 
 def sighting_of_a_match(
@@ -323,7 +331,7 @@ def sighting_of_a_rule_file(history: History, size: int, seen_since: float) -> S
     Exact events say when the file last changed. Without them only time can vouch for the text. The same holds for an
     empty file, since a truncation shows a moment before its event does.
     """
-    has_exact_events = history.writer not in (Writer.UNSEEN, Writer.LOST)
+    has_exact_events = history.writer not in _UNKNOWN
     quiet_since = -math.inf if size and has_exact_events else seen_since
     return Sighting(Entry(size, mtime=0.0, identity=UNKNOWN_IDENTITY, root_length=0), quiet_since)
 
@@ -362,16 +370,24 @@ def finished_at(history: History, sighting: Sighting, timing: Timing) -> float:
     The wait counts from the file's last event, as the inbox's wait for `debounce` does. So the two do not add up, and
     the first rescan after a close finds the file finished.
     """
-    if not timing.settle or sighting.now.is_folder:
+    if not timing.settle:
         return -math.inf
     writer = _corrected(history, sighting)
-    if writer in _OPEN:
+    if writer in _OPEN or sighting.has_a_writer:
         wait = timing.patience
-    elif writer in (Writer.DONE, Writer.TOUCHED, Writer.GONE):
-        wait = timing.debounce
-    else:
+    elif writer in _UNKNOWN:
         wait = timing.settle
+    else:
+        wait = timing.debounce
     return max(history.last_at, sighting.quiet_since) + wait
+
+
+def is_in_doubt(history: History, sighting: Sighting, timing: Timing, looked_at: float) -> bool:
+    """Whether a file is finished, but would not be if it had a writer that no event has shown."""
+    if _corrected(history, sighting) not in _UNKNOWN:
+        return False
+    with_a_writer = sighting._replace(has_a_writer=True)
+    return finished_at(history, sighting, timing) <= looked_at < finished_at(history, with_a_writer, timing)
 
 
 def are_finished_by_age(last_modified_at: float, looked_at: float, timing: Timing) -> bool:
@@ -380,3 +396,8 @@ def are_finished_by_age(last_modified_at: float, looked_at: float, timing: Timin
     This is what `finished_at` says of each such file. It spares a first batch a call for every file.
     """
     return not timing.settle or looked_at - last_modified_at >= timing.settle
+
+
+def are_in_doubt_by_age(last_modified_at: float, looked_at: float, timing: Timing) -> bool:
+    """Whether `is_in_doubt` holds for any of the files that `are_finished_by_age` has called finished."""
+    return bool(timing.settle) and looked_at - last_modified_at < timing.patience
