@@ -113,8 +113,6 @@ def produce(root, scenario):
         root.with_name("staging").rename(root / f"moved{number}")
     for number in range(2):
         write(root / f"slow{number}.csv", pause=0.5)
-    (root / "day").mkdir()
-    time.sleep(0.02)
     write(root / "day/stalled.csv", pause=4)
 
 
@@ -209,6 +207,36 @@ def arrivals(watcher, folder, watches):
     finally:
         for path in Path(folder).glob("new*.csv"):
             path.unlink()
+
+
+def arrivals_in_new_folders(folder, descriptors):
+    """The CPU time for a file that comes in a folder of its own, while the process holds many descriptors."""
+    import resource
+
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    for _ in range(descriptors):
+        os.open(__file__, os.O_RDONLY)
+    root = Path(folder, "root")
+    root.mkdir(parents=True)
+
+    async def main():
+        times = []
+        async with aioglob.watch("**/*.csv", root, settle=0.2) as changes:
+            await anext(changes)
+            for number in range(12):
+                # The folder is moved in, so that the watch has seen no close and has to ask the system.
+                staged = Path(folder, f"day{number}")
+                staged.mkdir()
+                (staged / "a.csv").write_bytes(bytes(WHOLE))
+                cpu = time.process_time()
+                staged.rename(root / staged.name)
+                while not await anext(changes):
+                    pass
+                times.append(time.process_time() - cpu)
+        return statistics.median(times)
+
+    return asyncio.run(main())
 
 
 async def with_threads_for(watches, main):
@@ -315,6 +343,11 @@ def cost(job):
         counts = {"aioglob": watches, "watchfiles": min(watches, 100)}
         cells = [f"{probe('watching.arrivals', name, folder, counts[name]) * 1000:.2f}" for name in watchers]
         print(f"| CPU for one arrival among {files:,} files, for each of {watches} watches, ms | {' | '.join(cells)} |")
+    for descriptors in (0, 10_000):
+        cpu = probe("watching.arrivals_in_new_folders", job.scratch / f"new-folders{descriptors}", descriptors)
+        print(
+            f"| CPU for one arrival in a new folder, with {descriptors:,} more descriptors, ms | {cpu * 1000:.1f} | |"
+        )
     for watches in (100, 1000):
         shares = [
             probe("watching.idling", name, job.scratch / "idle", watches) for name in watchers[: 2 - watches // 1000]

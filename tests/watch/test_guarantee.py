@@ -20,6 +20,7 @@ from aioglob._watch.events import watchdog_events
 pytestmark = pytest.mark.anyio
 
 WHOLE = 200
+IS_LINUX = sys.platform == "linux"
 
 
 class Producer(RandomEdits):
@@ -29,6 +30,8 @@ class Producer(RandomEdits):
         self.root, self.outside, self.chance = root, outside, chance
         self.uploads = {}
         self.upload_folders = [root / "keep"]
+        self.begun_unseen = set()  # The watch would rightly take a rename of such a file for a rename into place.
+        self.moved_in = {}  # The folders that arrived with an open file, each with that file.
         self.rewrite = None
         self.rules_for_the_secret = root / "keep" / chance.choice([".gitignore", ".mcpignore"])
         self.rules_for_the_secret.write_text("secret.csv")
@@ -64,7 +67,7 @@ class Producer(RandomEdits):
             self.uploads[path].write(b"x")
         elif step == "close":
             self.finish(path)
-        elif step == "rename" and other not in self.uploads:
+        elif step == "rename" and other not in self.uploads and self.uploads[path] not in self.begun_unseen:
             self.uploads[path.replace(other)] = self.uploads.pop(path)
         elif step == "retry":
             with self.uploads.pop(path):
@@ -75,7 +78,7 @@ class Producer(RandomEdits):
         for path in paths:
             with self.uploads.pop(path) as file:
                 file.write(bytes(WHOLE - file.tell()))
-            if sys.platform == "linux" and self.chance.random() < 0.5:
+            if IS_LINUX and self.chance.random() < 0.5:
                 set_only_the_mtime(path, 10**9 + self.chance.randrange(10**6))
 
     def upload_into_a_new_folder(self):
@@ -85,6 +88,9 @@ class Producer(RandomEdits):
         first_place.mkdir(parents=True)
         file = opened(first_place / "upload1.csv")
         folder.parent.mkdir(exist_ok=True)
+        self.begun_unseen.add(file)
+        if first_place != folder:
+            self.moved_in[str(folder)] = file
         first_place.rename(folder)
         self.upload_folders.append(folder)
         self.uploads[folder / "upload1.csv"] = file
@@ -178,6 +184,19 @@ QUERIES = [
 ]
 
 
+class WaryConsumer(Consumer):
+    """Also checks that no folder comes while the file that it arrived with is still open."""
+
+    def __init__(self, changes, files, open_files):
+        super().__init__(changes, files)
+        self.open_files = open_files
+
+    async def next(self, *seconds):
+        batch = await super().next(*seconds)
+        assert all(self.open_files[match.path].closed for match in batch.added if match.path in self.open_files)
+        return batch
+
+
 async def agree(consumer, truth, producer):
     """Take batches until they add up. An open file, or a folder above it, may be as it was before, or missing."""
     unfinished = {*producer.uploads, *(folder for path in producer.uploads for folder in path.parents)}
@@ -219,11 +238,15 @@ async def test_the_batches_add_up_to_what_find_gives(base, scanner, anyio_backen
     if way == "events" and seed == 0:  # Even a run of one seed must get to the checks of open files.
         timing["settle"] = 0.03
         pattern, options = QUERIES[0]
+    if way == "polling" and seed == 0:  # And to those of folders.
+        timing["settle"] = 0.03
+        pattern, options = QUERIES[-1]
     saved = [(None, {})]
     for _ in range(3):
         since, files = chance.choice(saved)
         async with shared.watch(pattern, since=since, **options, **timing) as changes:
-            consumer, sees_writers = Consumer(changes, files), way == "events" and has_inotify
+            consumer = WaryConsumer(changes, files, producer.moved_in if timing["settle"] and IS_LINUX else {})
+            sees_writers = way == "events" and has_inotify
 
             async def keep_consuming(consumer=consumer):
                 while True:

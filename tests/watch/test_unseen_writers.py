@@ -89,6 +89,20 @@ async def test_a_file_is_held_until_its_unseen_writer_has_gone(base, root, scann
 
 
 @linux_only
+async def test_a_writer_that_has_been_found_is_followed_through_a_rename(root, scanner):
+    with opened(root / "a.csv") as file:
+        await anyio.sleep(0.06)
+        async with scanner(root).watch("*.csv", **TIMING) as changes:
+            consumer = Consumer(changes)
+            assert not await consumer.next()
+            (root / "a.csv").rename(root / "b.csv")
+            await consumer.hears_no_change(0.15)
+            file.write(b"whole")
+            file.close()
+            assert sizes(await consumer.change()) == [("b.csv", 5)]
+
+
+@linux_only
 async def test_a_reader_and_a_writer_of_the_same_name_elsewhere_hold_nothing_back(base, root, scanner):
     make(root, {"a.csv": "whole"})
     with opened(root / "a.csv", "rb"), opened(base / "a.csv"):
@@ -175,6 +189,16 @@ async def test_a_quiet_folder_comes_at_once_and_needs_no_watch_below_it(root, sc
     async with scanner(root, deny="*.pem", cache=False).watch("*/", settle=NEVER, patience=NEVER) as changes:
         assert names((await anext(changes)).added) == ["album"]
         assert not inotify.IS_AVAILABLE or watches_held() <= held_before + 1
+
+
+@with_and_without_events
+async def test_a_folder_is_added_when_it_stops_being_an_environment(root, scanner, watches):
+    make(root, "env/pyvenv.cfg")
+    async with scanner(root, max_watches=watches).watch("*/", settle=0, poll_interval=0.02) as changes:
+        consumer = Consumer(changes)
+        assert not await consumer.next()
+        (root / "env/pyvenv.cfg").unlink()
+        await consumer.until(["env"])
 
 
 async def test_without_settle_a_folder_is_not_held(root, scanner):

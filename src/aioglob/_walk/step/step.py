@@ -291,6 +291,7 @@ class Step:
         scope = matched.scopes[0]
         skipped = self._hidden_by_own_skips(matched)
         self.outcome.ignored_dirs += [route.reported(folder) for folder in skipped]
+        self.outcome.skipped_matches += [route.shown_path(folder) for folder in skipped]
         folders = []
         for folder in matched.folders:
             if folder in tree.mount_points and self._options.needs_stat:

@@ -100,6 +100,8 @@ class Outcome:
         """The matches that ignore rules hid."""
         self.ignored_dirs: list[str] = []
         """The folders that a rule kept some pattern out of, as results report them."""
+        self.skipped_matches: list[str] = []
+        """The shown paths of the folders that would be matches, but for an own skip. A watch keeps an eye on them."""
         self.visited: list[VisitedPage] = []
         self.work = list(work)
         self.counts = Counts()

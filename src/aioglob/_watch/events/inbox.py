@@ -191,6 +191,12 @@ class Inbox:
 
     # Changes that had no event
 
+    def record_a_writer(self, folder: str, name: str, looked_at: float) -> None:
+        """Follow a writer that began unseen like any other, through renames too, if its close will send an event."""
+        with self._lock:
+            if folder in self.watched_folders:
+                self.histories.record_a_writer(folder, name, looked_at)
+
     def look_at_file(self, folder: str, name: str) -> None:
         """Have one file looked at."""
         with self._lock:

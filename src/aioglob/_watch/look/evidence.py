@@ -98,7 +98,10 @@ class Writers:
         history = self._inbox.histories.of(folder, name)
         if history.last_at > self._looked_at or history.writer is Writer.WRITING:
             return True
-        return open_files is not None and open_files.has_a_writer(folder + name, inode)
+        if not (open_files and open_files.has_a_writer(folder + name, inode)):
+            return False
+        self._inbox.record_a_writer(folder, name, self._looked_at)
+        return True
 
     def is_any_below(self, below: Below) -> bool:
         """Whether any file that a census has found below a folder has a writer."""

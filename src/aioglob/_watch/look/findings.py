@@ -97,6 +97,9 @@ class Findings:
         for found in outcome.ignored:
             self._record_ignored(found)
             breaks.take_if_due()
+        for shown in outcome.skipped_matches:  # An environment becomes a match if its `pyvenv.cfg` is removed.
+            parent = parent_of(shown)
+            self._add_checks(parent, self.by_folder[parent], [name_of(shown)], are_links=False, needs_times=True)
 
     def marks_by_real_folder(self) -> dict[str, Marks | None]:
         """The marked entries, such as rule files, of each folder that was listed as a whole."""

@@ -220,6 +220,7 @@ class Look(Walker):
             judged = steps.on_names(entrance, part.seen.real, names)
             outcome.work += judged.work
             outcome.ignored += judged.ignored
+            outcome.skipped_matches += judged.skipped_matches
             matches += judged.found
         outcome.found += matches
         return matches

@@ -205,6 +205,12 @@ class Histories:
             history = self._being_renamed.pop(event.cookie, NO_HISTORY)
         histories[event.name] = history.after(event.kind, at)
 
+    def record_a_writer(self, folder: str, name: str, looked_at: float) -> None:
+        """Record that the system knows of a writer. An event from after the look knows better, and may be the close."""
+        history = self.of(folder, name)
+        if history.last_at <= looked_at:
+            self._by_folder.setdefault(folder, {})[name] = history._replace(writer=Writer.WRITING)
+
     def record_lost_events(self, folder: str, at: float) -> None:
         """Record that any file of a folder may have been closed unseen."""
         histories = self._by_folder.get(folder, {})
