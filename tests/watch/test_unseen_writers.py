@@ -8,7 +8,7 @@ import tarfile
 import anyio
 import pytest
 from anyio.to_thread import run_sync
-from support.helpers import eventually, linux_only, make, names, repo, watches_held
+from support.helpers import eventually, linux_only, make, names, not_on_windows, repo, watches_held
 from support.watching import NEVER, Consumer, opened, sizes, summary
 
 from aioglob._fs import inotify, writers
@@ -182,6 +182,7 @@ async def test_a_folder_waits_for_a_stalled_file_below_it(root, scanner, watches
         assert summary(await consumer.change()) == (["album"], [], [])
 
 
+@not_on_windows
 async def test_a_quiet_folder_comes_at_once_and_needs_no_watch_below_it(root, scanner):
     make(root, "album/disc/a.jpg", "album/key.pem")
     as_backdated(root / "album/disc/a.jpg", root / "album/disc", root / "album")
