@@ -23,7 +23,7 @@ with_and_without_events = pytest.mark.parametrize("watches", [100, 0], ids=["eve
 @pytest.fixture(autouse=True)
 def quick_questions(monkeypatch):
     """This only makes the tests quicker. The next whole second is waited for in any case."""
-    monkeypatch.setattr("aioglob._watch.report.known._UNTIL_THE_NEXT_QUESTION", 0)
+    monkeypatch.setattr("aioglob._watch.report.holds._UNTIL_THE_NEXT_QUESTION", 0)
 
 
 @pytest.fixture

@@ -12,7 +12,8 @@ from aioglob._watch.look.look import Look
 from aioglob._watch.look.source import WatchingSource
 from aioglob._watch.planner import Planner
 from aioglob._watch.report.difference import Difference
-from aioglob._watch.report.known import Facts, FolderNews
+from aioglob._watch.report.holds import Facts
+from aioglob._watch.report.known import FolderNews
 from aioglob._watch.state.files import (
     FROM_A_RECORD,
     Entry,

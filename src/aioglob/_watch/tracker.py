@@ -111,8 +111,8 @@ class Tracker:
 
     def _take_a_census(self, look: Look) -> Generator[Walker, None, Mapping[str, Below]]:
         """Find out what lies below each matching folder that may be unfinished."""
-        folders = self._knowledge.files.folders_to_count(look.findings)
-        if not folders or look.failure or self._is_silent:
+        folders = [] if look.failure or self._is_silent else self._knowledge.files.folders_to_count(look.findings)
+        if not folders:
             return {}
         census = Census(self._query, self.source.reader, folders, self._timing.patience)
         yield census

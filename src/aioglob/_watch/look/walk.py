@@ -1,4 +1,4 @@
-"""All that a watch needs of the ordinary walk. No other file of the watch reaches into a walk or its tree."""
+"""All that a look needs of the ordinary walk. No other file of the watch reaches into a walk's plan or its tree."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple

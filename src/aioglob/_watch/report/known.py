@@ -8,15 +8,12 @@ import math
 import time
 from collections.abc import Collection, Mapping
 from enum import Enum, auto
-from posixpath import basename
 from typing import NamedTuple
 
-from aioglob._fs import inotify
-from aioglob._fs.paths import is_at_or_below, parent_of
-from aioglob._watch.look.census import Below
-from aioglob._watch.look.evidence import Writers
+from aioglob._fs.paths import is_at_or_below
 from aioglob._watch.look.findings import Findings, FolderFindings
 from aioglob._watch.report.difference import Difference
+from aioglob._watch.report.holds import Candidate, Facts, Hold, Holding, modified_at
 from aioglob._watch.state.files import (
     FROM_A_RECORD,
     Entry,
@@ -37,42 +34,11 @@ from aioglob._watch.state.finishing import (
     Timing,
     are_finished_by_age,
     are_in_doubt_by_age,
-    finished_at,
-    is_in_doubt,
-    sighting_of_a_match,
 )
 from aioglob._watch.state.ignored import IgnoredMatches
 
 _RECORD_TOLERANCE = 0.001001
 """A database may round a time to milliseconds. The last digit allows for the error of a float."""
-_ABOUT_TO_FINISH = 0.1
-"""A file that will be reported within so many seconds is not worth a batch that only lists it as unfinished."""
-_UNTIL_THE_NEXT_QUESTION = 1.0
-"""The seconds after which the system is asked again about a writer whose close will send no event."""
-
-
-class Hold(NamedTuple):
-    """A file that is being held back. The times are by `time.monotonic`."""
-
-    record: bytes
-    """The file as it was last seen."""
-    first_size: int
-    """The file's size when it was first held."""
-    seen_since: float
-    """When the file was first seen with this record."""
-    mention_at: float
-    """When the file causes a batch if it is still held. That happens once, and afterwards this is infinite."""
-    due: float
-    """When the file has to be looked at again."""
-    is_initial: bool
-    """The file was there at the start of a watch with `initial=False`.
-
-    If such a file changes while it is held, it was still arriving, and so it is reported as added.
-    """
-    digest: int | None = None
-    """For a folder, the digest of all that was below it."""
-    had_a_writer: bool = False
-    """The system was asked at the last look, and said that there was a writer."""
 
 
 class Verdict(Enum):
@@ -94,33 +60,6 @@ class FolderNews(NamedTuple):
     histories: Mapping[str, History]
     lost_names: Collection[str]
     """The entries that could not be read. Their absence from `files` proves nothing."""
-
-
-class Facts(NamedTuple):
-    """All that a rescan has learned beside the matches in each folder."""
-
-    findings: Findings
-    below: Mapping[str, Below]
-    """The census of each matching folder that has changed or is held, by the folder's shown path."""
-    writers: Writers
-
-
-class _File(NamedTuple):
-    """One name that was looked at."""
-
-    shown: str
-    name: str
-    before: bytes | None
-    """The record that was last reported, if any was."""
-    present: bytes | None
-    """The record that the look has found, if the name is that of a match."""
-    history: History
-    hold: Hold | None
-    """How the file has been held so far."""
-
-    @property
-    def path(self) -> str:
-        return self.shown + self.name
 
 
 class KnownFiles:
@@ -228,12 +167,12 @@ class KnownFiles:
 
     def _is_all_quiet(self, news: FolderNews, facts: Facts, difference: Difference) -> bool:
         """Whether all matches of a folder are finished, as far as that shows without judging each."""
-        modified_at = _modified_at(news.seen.newest, news.seen, difference)
-        if not are_finished_by_age(modified_at, difference.looked_at, self._timing):
+        newest_at = modified_at(news.seen.newest, news.seen, difference)
+        if not are_finished_by_age(newest_at, difference.looked_at, self._timing):
             return False
         if facts.below and news.shown in facts.findings.folder_matches:
             return False
-        if not are_in_doubt_by_age(modified_at, difference.looked_at, self._timing):
+        if not are_in_doubt_by_age(newest_at, difference.looked_at, self._timing):
             return True
         has_links = news.shown in facts.findings.targets
         return not (has_links or facts.writers.may_be_among(news.seen.real, names_of_files(news.files)))
@@ -256,7 +195,7 @@ class KnownFiles:
                 continue
 
             history = histories.get(name, NO_HISTORY)
-            file = _File(shown, name, records_before.get(name), present, history, held.pop(name, None))
+            file = Candidate(shown, name, records_before.get(name), present, history, held.pop(name, None))
             verdict = self._judge(file, seen, facts, difference)
             if isinstance(verdict, Hold):
                 held[name] = verdict
@@ -271,7 +210,7 @@ class KnownFiles:
                 difference.mark_history_as_used(seen.real, name)
         return by_verdict
 
-    def _judge(self, file: _File, seen: FolderFindings, facts: Facts, difference: Difference) -> Verdict | Hold:
+    def _judge(self, file: Candidate, seen: FolderFindings, facts: Facts, difference: Difference) -> Verdict | Hold:
         """What has become of a file, or how it is to be held."""
         if file.present is None:
             return Verdict.REMOVED
@@ -279,7 +218,7 @@ class KnownFiles:
         is_changed = not file.before or history.is_written or history.is_replaced or _differ(file.before, file.present)
         is_initial = file.hold is not None and file.hold.is_initial
         if is_changed or is_initial:
-            hold = self._hold_if_unfinished(file, seen, facts, difference)
+            hold = Holding(file, seen, facts, difference, self._timing).hold()
             if hold:
                 return hold
         if history.is_written:
@@ -287,64 +226,6 @@ class KnownFiles:
         if not is_changed:
             return Verdict.UNCHANGED
         return Verdict.MODIFIED if file.before and not is_initial else Verdict.ADDED
-
-    def _hold_if_unfinished(
-        self, file: _File, seen: FolderFindings, facts: Facts, difference: Difference
-    ) -> Hold | None:
-        """How a file is held from now on, or None if the file is finished."""
-        assert file.present
-        entry = Entry.of(file.present)
-        below = facts.below.get(f"{file.path}/")
-        if entry.is_folder and not below:  # It is a link, or `settle` is 0.
-            return None
-        now = time.monotonic()
-        hold = file.hold or self._first_hold(file, entry, now)
-        digest = below.digest if below else None
-        if hold.record != file.present or hold.digest != digest:
-            hold = hold._replace(record=file.present, digest=digest, seen_since=now)
-
-        target = facts.findings.targets.get(file.shown, {}).get(file.name)
-        mtime = max(entry.mtime, target.mtime if target else -math.inf, below.newest if below else -math.inf)
-        modified_at = _modified_at(mtime, seen, difference)
-        if below:
-            # A program that copies a folder backdates each file that it has written. So once a folder is held, its
-            # mtimes prove nothing more, and only censuses that agree do.
-            if not file.hold:
-                hold = hold._replace(seen_since=min(now, modified_at))
-            modified_at = math.inf
-        sighting = sighting_of_a_match(
-            file.history,
-            entry,
-            Entry.of(file.before) if file.before else None,
-            first_size=hold.first_size,
-            seen_since=hold.seen_since,
-            modified_at=modified_at,
-            is_hard_linked=file.path in facts.findings.hard_linked,
-        )
-        if is_in_doubt(file.history, sighting, self._timing, difference.looked_at):
-            sighting = sighting._replace(has_a_writer=_has_a_writer(file, entry, seen, facts))
-
-        due = finished_at(file.history, sighting, self._timing)
-        if due <= difference.looked_at:
-            if sighting.has_a_writer or not hold.had_a_writer:
-                return None
-            due = now  # The writer has just gone, and may have written the end of its file after the look.
-        if sighting.has_a_writer and (below or target or not (seen.folder.is_watched and inotify.IS_AVAILABLE)):
-            due = min(due, math.ceil(now + _UNTIL_THE_NEXT_QUESTION))  # At a whole second, many files share one pass.
-        return self._with_its_mention(hold._replace(due=due, had_a_writer=sighting.has_a_writer), now, difference)
-
-    def _first_hold(self, file: _File, entry: Entry, now: float) -> Hold:
-        mention_at = min(now, file.history.first_at) + self._timing.settle
-        return Hold(b"", entry.size, seen_since=now, mention_at=mention_at, due=math.inf, is_initial=False)
-
-    def _with_its_mention(self, hold: Hold, now: float, difference: Difference) -> Hold:
-        """A file that stays held for longer than `settle` causes one batch, in which it is listed as unfinished."""
-        if hold.mention_at + _ABOUT_TO_FINISH >= hold.due:
-            return hold
-        if hold.mention_at > now:
-            return hold._replace(due=hold.mention_at)
-        difference.mentions_a_held_file = True
-        return hold._replace(mention_at=math.inf)
 
     def _apply(
         self, shown: str, by_verdict: dict[Verdict, dict[str, bytes]], held: dict[str, Hold], difference: Difference
@@ -367,21 +248,6 @@ class KnownFiles:
             difference.modified[shown] = packed(modified.items())
         if removed:
             difference.removed[shown] = packed(removed.items())
-
-
-def _has_a_writer(file: _File, entry: Entry, seen: FolderFindings, facts: Facts) -> bool:
-    """Whether a process is writing a file, the file that a link leads to, or any file below a folder."""
-    if entry.is_folder:
-        return facts.writers.is_any_below(facts.below[f"{file.path}/"])
-    if not entry.is_link:
-        return facts.writers.has_one(seen.real, file.name, entry.identity or None)
-    target = facts.findings.targets.get(file.shown, {}).get(file.name)
-    return target is not None and facts.writers.has_one(parent_of(target.real), basename(target.real), target.inode)
-
-
-def _modified_at(mtime: float, seen: FolderFindings, difference: Difference) -> float:
-    """An mtime in a folder as a time by `time.monotonic`. It is infinite where mtimes prove nothing."""
-    return mtime - difference.clock_offset if seen.folder.route.lane.has_true_times else math.inf
 
 
 def _differ(record_before: bytes, record_now: bytes) -> bool:
