@@ -1,5 +1,6 @@
 """`aioglob --watch --exec` is a queue that runs unattended."""
 
+import asyncio
 import os
 import random
 import shlex
@@ -9,11 +10,14 @@ import sys
 import time
 from collections import Counter
 from contextlib import contextmanager, suppress
+from types import SimpleNamespace
 
 import pytest
 from support.helpers import IS_WINDOWS, eventually, linux_only, make, posix_only, seeds
 from support.watching import aged, opened
 
+import aioglob
+from aioglob._cli import progress
 from aioglob._cli.system import special_to_cmd
 
 HANDLER = """
@@ -37,6 +41,7 @@ class Pipeline:
 
     def __init__(self, base):
         self.base, self.root, self.state = base, make(base / "root"), base / "state"
+        self.pattern = "**/*.csv"
         self.handler = shlex.join([sys.executable, "-I", "-S", "-c", HANDLER])
 
     def lines(self, log):
@@ -49,14 +54,16 @@ class Pipeline:
             assert self.lines(log) == expected, self.lines("errors")
 
     @contextmanager
-    def running(self, *flags, command=None):
-        words = [sys.executable, "-m", "aioglob", "**/*.csv", "--watch", "--exec", command or self.handler, *flags]
+    def running(self, *flags, command=None, **options):
+        words = [sys.executable, "-m", "aioglob", self.pattern, "--watch", "--exec", command or self.handler, *flags]
         words += ["--since", self.state, "--poll-interval", "0.05"]
-        with (self.base / "errors").open("wb") as log, subprocess.Popen(words, cwd=self.root, stderr=log) as process:
-            try:
-                yield process
-            finally:
-                process.kill()
+        with (self.base / "errors").open("wb") as log:
+            options = {"cwd": self.root, "stderr": log} | options
+            with subprocess.Popen(words, **options) as process:
+                try:
+                    yield process
+                finally:
+                    process.kill()
 
     def comes_again(self, *flags):
         """The files that another start handles."""
@@ -106,6 +113,127 @@ def test_the_words_of_a_command_reach_it_as_they_are(base, pipeline):
     script = "import sys; print(sys.argv[1:], file=open('../handled', 'w'))"
     with pipeline.running("--settle", "0", command=shlex.join([sys.executable, "-c", script, "$HOME *", "#"])):
         pipeline.until("handled", [str(["$HOME *", "#", str(pipeline.root / "a $x.csv")])])
+
+
+def test_a_word_of_two_braces_stands_for_the_path(pipeline):
+    path = str(make(pipeline.root, "a {}.csv") / "a {}.csv")
+    script = "import sys; print(sys.argv[1:], file=open('../handled', 'w'))"
+    with pipeline.running("--settle", "0", command=shlex.join([sys.executable, "-c", script, "{}", "x {}", "{}", "z"])):
+        pipeline.until("handled", [str([path, "x {}", path, "z"])])
+
+
+@posix_only
+@pytest.mark.parametrize("is_the_first_file_lost", [False, True])
+def test_files_that_are_out_of_reach_at_their_turn_are_handled_when_they_are_back(
+    base, pipeline, is_the_first_file_lost
+):
+    aged(make(pipeline.root, *FILES)), make(base, "stall 00.csv")
+    # With the `test`, the command that is running fails for want of its file.
+    script = f'{pipeline.handler} "$0"' + (' && test -e "$0"' if is_the_first_file_lost else "")
+    with pipeline.running(pipeline.root, command=shlex.join(["sh", "-c", script]), cwd=make(base / "elsewhere")):
+        pipeline.until("started", FILES[:1])
+        pipeline.root.rename(base / "away"), (base / "stall 00.csv").unlink()
+        eventually(lambda: any("failed" not in line for line in pipeline.lines("errors")), 30)
+        (base / "away").rename(pipeline.root)
+        expected = ["00.csv"] * is_the_first_file_lost + FILES
+        eventually(lambda: sorted(pipeline.lines("handled")) == expected, 30)
+
+
+@pytest.mark.parametrize("version_flags", [[], ["--settle", "0"]], ids=["finished", "any version"])
+def test_a_file_that_is_no_match_any_more_at_its_turn_is_not_run(base, pipeline, version_flags):
+    files = dict.fromkeys(["a.csv", "denied.csv", "emptied.csv", "ignored.csv", "now a folder.csv", "z.csv"], "x")
+    aged(make(pipeline.root, files)), make(base, "stall a.csv")
+    flags = ["--ignore-file", ".private", "--search-rules", "--min-size", "1", "--settle", "0.1", *version_flags]
+    with pipeline.running(*flags):
+        pipeline.until("started", ["a.csv"])
+        (pipeline.root / "now a folder.csv").unlink()
+        make(pipeline.root, {".private": "denied.csv", ".ignore": "ignored.csv"}, "emptied.csv", "now a folder.csv/")
+        (base / "stall a.csv").unlink()
+        pipeline.until("handled", ["a.csv x", "z.csv x"])
+    assert [line for line in pipeline.lines("errors") if "failed" in line] == []
+
+
+def test_a_folder_that_is_within_the_bounds_is_run(pipeline):
+    pipeline.pattern = "*/"
+    make(pipeline.root, "day/")
+    script = "import sys; print(sys.argv[1], file=open('../handled', 'w'))"
+    with pipeline.running(
+        "--settle", "0", "--modified-before", "2999-01-01", command=shlex.join([sys.executable, "-c", script])
+    ):
+        pipeline.until("handled", [str(pipeline.root / "day")])
+
+
+def test_a_file_that_is_denied_for_a_moment_is_not_lost(base, pipeline):
+    make(pipeline.root, "a.csv", "b.csv", "c.csv"), make(base, "stall a.csv", "stall c.csv")
+    with pipeline.running("--settle", "0", "--ignore-file", ".private"):
+        pipeline.until("started", ["a.csv"])
+        make(pipeline.root, {".private": "b.csv"}), (base / "stall a.csv").unlink()
+        pipeline.until("started", ["a.csv", "c.csv"])
+        (pipeline.root / ".private").unlink(), (base / "stall c.csv").unlink()
+        pipeline.until("handled", ["a.csv", "c.csv", "b.csv"])
+
+
+@linux_only
+@pytest.mark.parametrize("log", ["full disk", "closed pipe", "closed"])
+def test_a_log_that_cannot_be_written_stops_nothing(base, pipeline, log):
+    make(pipeline.root, "a.csv", "b.csv"), make(base, "fail a.csv")
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open("/dev/full", "wb") as full_disk, open(writer, "wb") as closed_pipe:
+        options = {
+            "full disk": {"stderr": full_disk},
+            "closed pipe": {"stderr": closed_pipe},
+            "closed": {"preexec_fn": lambda: os.close(2)},
+        }
+        with pipeline.running("--settle", "0", **options[log]) as process:
+            pipeline.until("handled", ["b.csv"])
+            process.send_signal(signal.SIGINT)
+            assert process.wait(30) == 130
+
+
+@pytest.mark.parametrize("second_flags", [["--exec", shlex.quote(sys.executable)], []], ids=["queue", "watch"])
+def test_a_second_process_is_refused_the_since_file(base, pipeline, second_flags):
+    make(pipeline.root, "a.csv")
+    second = [sys.executable, "-m", "aioglob", "**/*.csv", "--watch", "--since", "../state", *second_flags]
+    with pipeline.running("--settle", "0"), (base / "printed").open("wb") as printed:
+        pipeline.wait_for_a_save("a.csv")
+        done = subprocess.run(second, cwd=pipeline.root, stdout=printed, stderr=subprocess.PIPE, text=True, timeout=30)
+    assert done.returncode == 2
+    assert "state is in use by another process" in done.stderr
+
+
+def test_a_command_that_outlives_a_killed_queue_does_not_hold_the_since_file(base, pipeline):
+    make(pipeline.root, "a.csv"), make(base, "stall a.csv")
+    try:
+        for started in (["a.csv"], ["a.csv", "a.csv"]):
+            with pipeline.running("--settle", "0"):
+                pipeline.until("started", started)
+    finally:
+        (base / "stall a.csv").unlink()
+
+
+def test_a_slow_save_is_followed_by_a_long_pause_and_the_end_saves_all(base, monkeypatch):
+    """The clock is a mock, by which each save takes a minute."""
+    saves = []
+
+    async def write(_path, checkpoint):
+        saves.append(checkpoint)
+
+    monkeypatch.setattr(progress, "_write_atomically", write)
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: 60.0 * len(saves)))
+    monkeypatch.setattr(progress, "_SHORTEST_PAUSE", 0)
+
+    async def main():
+        state = progress.Progress(str(base / "state"))
+        async with state.saving(), aioglob.watch("*.csv", make(base / "root"), settle=0) as changes:
+            await state.begin(await anext(changes))
+            for name in FILES:
+                await asyncio.to_thread(make, base / "root", name)
+                await state.begin(await anext(changes))
+            assert len(saves) == 1
+
+    asyncio.run(main())
+    assert (len(saves), FILES[-1].encode() in saves[-1], progress.pause_after(60) >= 19 * 60) == (2, True, True)
 
 
 @posix_only

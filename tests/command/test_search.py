@@ -226,6 +226,21 @@ def test_watching_and_resuming(base):
         eventually(lambda: lines() == ["removed\ta.csv"])
 
 
+@posix_only
+def test_a_watch_that_is_stopped_saves_all_that_it_has_printed(base):
+    root, log = make(base / "root", "a.csv"), base / "log"
+    command = [*COMMAND, "*.csv", "--watch", "--settle", "0", "--since", base / "state"]
+    with log.open("wb") as file, subprocess.Popen(command, cwd=root, stdout=file) as process:
+        try:
+            # The line of `c.csv` shows that the batch of `b.csv` is over.
+            for name in ("a.csv", "b.csv", "c.csv"):
+                (root / name).touch()
+                eventually(lambda name=name: name in log.read_text(), 30)
+        finally:
+            process.terminate()
+    assert (process.returncode, b"b.csv" in (base / "state").read_bytes()) == (-signal.SIGTERM, True)
+
+
 def test_a_watch_says_what_it_leaves_out(base):
     with watching(repo(base / "root", {".gitignore": "b.csv"}, "a.csv", "b.csv"), "--settle", "900") as lines:
         eventually(lambda: len(lines()) == 2)

@@ -1,16 +1,20 @@
-"""The command of `--exec`: how its text is read, and how it is started on a file."""
+"""The command of `--exec`: how its text is read, and how it is run on a file."""
 
 import argparse
 import asyncio
 import shlex
 import shutil
+from contextlib import suppress
 from typing import NamedTuple
 
 from aioglob._cli import system
 
+_PLACEHOLDER = "{}"
+"""This stands for the path only as a whole word. A longer word may be a script, in which a name would run as code."""
+
 
 class Command(NamedTuple):
-    """A program and its first arguments. A file's path is added as the last argument."""
+    """A program and its arguments, of which at least one is the placeholder for a file's path."""
 
     words: list[str]
 
@@ -31,13 +35,28 @@ class Command(NamedTuple):
         found_at = shutil.which(program)
         if not found_at:
             raise argparse.ArgumentTypeError(f"the program {program} was not found, or is not executable")
+        if _PLACEHOLDER not in arguments:
+            arguments.append(_PLACEHOLDER)
         return cls([system.program_to_start(program, found_at), *arguments])
+
+    def _words_for(self, path: str) -> list[str]:
+        return [path if word == _PLACEHOLDER else word for word in self.words]
 
     def describe(self, path: str) -> str:
         """The command line for a file, as messages show it."""
-        return shlex.join([*self.words, path])
+        return shlex.join(self._words_for(path))
 
-    async def start(self, path: str) -> asyncio.subprocess.Process:
-        """Start the command on a file, in its own session. Raises `OSError`, or `ValueError` for an unsafe path."""
+    async def run(self, path: str) -> int:
+        """Run the command on a file, in its own session, and return its exit status. Cancelling ends the command.
+
+        Raises `OSError` if the command cannot be started, or `ValueError` for an unsafe path.
+        """
         system.refuse_unsafe_argument(self.words[0], path)
-        return await asyncio.create_subprocess_exec(*self.words, path, start_new_session=True)
+        starting = asyncio.create_task(asyncio.create_subprocess_exec(*self._words_for(path), start_new_session=True))
+        try:
+            process = await asyncio.shield(starting)  # A cancelled start would leave the command's children running.
+            return await process.wait()
+        except asyncio.CancelledError:
+            with suppress(OSError):
+                await system.end_process(await starting)
+            raise

@@ -94,7 +94,13 @@ def _add_watch_flags(parser: Parser) -> None:
     add("--watch", action="store_true", default=False, help="print changes as they come, until interrupted")
     add("--no-initial", dest="initial", action="store_false", help="leave out the files that already exist")
     add("--since", default=None, metavar="FILE", help="resume from the checkpoint in FILE, and keep it up to date")
-    add("--exec", type=Command.parse, default=None, metavar="COMMAND", help="run this on each added or modified file")
+    add(
+        "--exec",
+        type=Command.parse,
+        default=None,
+        metavar="COMMAND",
+        help="run this on each added or modified file, whose path is the word {} or comes last",
+    )
     add(
         "--settle", type=float, metavar="SECONDS", help="quiet time if no writer was seen (default: 2; 0 holds nothing)"
     )

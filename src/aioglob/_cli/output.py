@@ -11,7 +11,7 @@ from itertools import islice
 
 from aioglob._cli import system
 from aioglob._cli.request import Request
-from aioglob._cli.terminal import ERASE_LINE
+from aioglob._cli.terminal import ERASE_LINE, write_to_log
 from aioglob._model.match import Match
 from aioglob._model.text import printable
 
@@ -22,7 +22,7 @@ _MATCHES_PER_WRITE = 4096
 
 def warn(message: str) -> None:
     """Write one line to standard error."""
-    print(f"aioglob: {printable(message)}", file=sys.stderr)
+    write_to_log(f"aioglob: {printable(message)}\n")
 
 
 def _prefix_for(typed_root: str) -> str:
@@ -135,12 +135,12 @@ class Output:
         await asyncio.sleep(_SECONDS_BEFORE_STATUS)
         while sys.stderr.isatty():
             if not self._is_writing:
-                print(f"{ERASE_LINE}searching... {status()}", end="", file=sys.stderr, flush=True)
+                write_to_log(f"{ERASE_LINE}searching... {status()}")
                 self._is_status_shown = True
             await asyncio.sleep(_SECONDS_BETWEEN_STATUSES)
 
     def erase_status(self) -> None:
         """Take the status line off the terminal."""
         if self._is_status_shown:
-            print(ERASE_LINE, end="", file=sys.stderr, flush=True)
+            write_to_log(ERASE_LINE)
             self._is_status_shown = False

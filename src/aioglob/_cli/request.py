@@ -35,6 +35,10 @@ class Request(NamedTuple):
         """The options for a method of the library that does not take all of them."""
         return {name: value for name, value in self.options.items() if name not in names}
 
+    def options_among(self, *names: str) -> dict[str, Any]:
+        """The options for a method of the library that takes only a few of them."""
+        return {name: value for name, value in self.options.items() if name in names}
+
 
 def read_request(parser: Parser, flags: argparse.Namespace) -> Request:
     """Work out what the flags ask for, or exit with a message."""

@@ -7,12 +7,11 @@ import argparse
 import ipaddress
 import os
 import socket
-import sys
 from importlib.util import find_spec
 from pathlib import Path
 
 from aioglob._cli import system
-from aioglob._cli.terminal import Parser, exit_at_once_on_interrupt, new_parser
+from aioglob._cli.terminal import Parser, exit_at_once_on_interrupt, make_sure_of_a_log, new_parser, write_to_log
 from aioglob._model.errors import GlobError
 from aioglob._model.text import printable
 from aioglob._scanner import Scanner
@@ -117,7 +116,7 @@ def _present_roots(typed_roots: list[str]) -> list[str]:
     if not present:
         raise errors[0]
     for failure in errors:
-        print(printable(f"aioglob-mcp: warning: left out {failure.filename}: {failure.strerror}"), file=sys.stderr)
+        write_to_log(printable(f"aioglob-mcp: warning: left out {failure.filename}: {failure.strerror}") + "\n")
     return present
 
 
@@ -165,6 +164,7 @@ async def _serve_http(tool: GlobTool, flags: argparse.Namespace, token: str | No
 
 def main() -> None:
     """Serve the tool until the client leaves or the process is interrupted."""
+    make_sure_of_a_log()
     exit_at_once_on_interrupt()
     parser = _parser()
     flags = parser.parse_intermixed_args()

@@ -46,6 +46,26 @@ def is_closed_pipe_in_disguise(error: OSError) -> bool:
     return sys.platform == "win32" and error.errno == errno.EINVAL
 
 
+def try_to_lock(descriptor: int) -> bool:
+    """Lock an open file, or return False if another process has the lock.
+
+    The system lifts the lock when the file is closed, however the process ends. No command inherits the file.
+    """
+    if sys.platform == "win32":
+        import msvcrt
+
+        with suppress(OSError):  # The error number for a lock that is taken differs between C runtimes.
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+            return True
+    else:
+        import fcntl
+
+        with suppress(BlockingIOError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+    return False
+
+
 def program_to_start(typed: str, found_at: str) -> str:
     """The name by which to start a program, given the name that was typed and the path at which it was found.
 

@@ -1,11 +1,13 @@
-"""What the two commands share: errors that take one line, and the handling of signals."""
+"""What the two commands share: standard error, errors that take one line, and the handling of signals."""
 
 import argparse
 import asyncio
 import os
 import signal
 import sys
-from typing import NoReturn
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any, NoReturn
 
 import aioglob
 from aioglob._cli import system
@@ -16,6 +18,25 @@ ERASE_LINE = "\r\x1b[K"
 
 _STATUS_FOR_A_SIGNAL = 128
 """A shell reports an end by a signal as this status plus the signal's number."""
+
+
+def make_sure_of_a_log() -> None:
+    """If standard error was closed at the start, open the null device in its place.
+
+    Otherwise the event loop would be given that descriptor, and libuv aborts when it closes such a descriptor.
+    """
+    if sys.stderr is None:
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+
+
+def write_to_log(text: str) -> None:
+    """Write to standard error. If its pipe is closed or its disk is full, the text is lost and the work goes on."""
+    # Text that stayed in the buffer of `sys.stderr` would fail again at the exit, and turn the status into 120.
+    with (
+        suppress(OSError),
+        open(sys.stderr.fileno(), "w", encoding=sys.stderr.encoding, errors="backslashreplace", closefd=False) as log,
+    ):
+        log.write(text)
 
 
 class Parser(argparse.ArgumentParser):
@@ -29,7 +50,8 @@ class Parser(argparse.ArgumentParser):
         """Exit with status 2, and say why."""
         if isinstance(error, OSError) and error.filename is not None:
             error = f"{error.filename}: {error.strerror}"
-        self.exit(2, f"{self.prog}: {printable(str(error))}\n")
+        write_to_log(f"{self.prog}: {printable(str(error))}\n")
+        self.exit(2)
 
 
 def new_parser(prog: str, description: str, epilog: str) -> Parser:
@@ -44,32 +66,32 @@ def exit_at_once_on_interrupt() -> None:
 
     def leave(*_: object) -> None:
         if sys.stderr.isatty():
-            os.write(2, ERASE_LINE.encode())
+            write_to_log(ERASE_LINE)
         os._exit(_STATUS_FOR_A_SIGNAL + signal.SIGINT)
 
     signal.signal(signal.SIGINT, leave)
 
 
-def catch_interrupts() -> asyncio.Future[int]:
-    """Keep Ctrl-C, SIGTERM and a closed terminal from ending the process.
+async def run_until_interrupted(work: Coroutine[Any, Any, None]) -> int:
+    """Run endless work until Ctrl-C, SIGTERM or a closed terminal cancels it. Returns the number of that signal.
 
-    Returns a future whose result is the number of the first such signal.
+    Further signals do nothing, so that the work and the caller can clean up.
     """
     loop = asyncio.get_running_loop()
-    interrupted: asyncio.Future[int] = loop.create_future()
-
-    def set_number(number: int) -> None:
-        if not interrupted.done():
-            interrupted.set_result(number)
+    working = asyncio.create_task(work)
+    numbers: list[int] = []
 
     def on_signal(number: int, _frame: object) -> None:
-        if not loop.is_closed():
-            loop.call_soon_threadsafe(set_number, number)
+        numbers.append(number)
+        if len(numbers) == 1 and not loop.is_closed():
+            loop.call_soon_threadsafe(working.cancel)
 
     for number in system.INTERRUPTS:
         if signal.getsignal(number) is not signal.SIG_IGN:  # `nohup` has SIGHUP ignored, and it must stay so.
             signal.signal(number, on_signal)
-    return interrupted
+    with suppress(asyncio.CancelledError):
+        await working
+    return numbers[0]
 
 
 def end_by_signal(number: int) -> int:

@@ -6,7 +6,7 @@ from aioglob._cli.output import Output, warn
 from aioglob._cli.progress import Progress
 from aioglob._cli.queue import Queue
 from aioglob._cli.request import Request
-from aioglob._cli.terminal import catch_interrupts, end_by_signal
+from aioglob._cli.terminal import end_by_signal, run_until_interrupted
 from aioglob._model.results import Problem
 from aioglob._scanner import Scanner
 from aioglob._watch.report.changes import Changes
@@ -44,27 +44,20 @@ async def _print_changes(changes: Watch, progress: Progress, output: Output) -> 
         await output.write_matches(batch.removed, "removed")
         await output.write_matches(batch.added, "added")
         await output.write_matches(batch.modified, "modified")
-        progress.begin(batch)
-        await progress.save()
-
-
-async def _run_commands(changes: Watch, queue: Queue) -> None:
-    warnings = _Warnings()
-    while (batch := await queue.next_batch(changes)) is not None:
-        warnings.warn_about(batch)
-        await queue.handle(batch)
+        await progress.begin(batch)
 
 
 async def watch(scanner: Scanner, request: Request, flags: argparse.Namespace, output: Output) -> int:
     """Print each change, or run `--exec` on it, until the process is interrupted. Returns the exit status."""
     options = request.options_without("stat")
     progress = Progress(flags.since)
-    checkpoint = await progress.load()
-    async with scanner.watch(request.pattern, since=checkpoint, **options) as changes:
-        if not flags.exec:
-            await _print_changes(changes, progress, output)
+    async with progress.saving() as checkpoint, scanner.watch(request.pattern, since=checkpoint, **options) as changes:
+        if flags.exec:
+            work = Queue(flags.exec, scanner, request, progress).run(changes, on_batch=_Warnings().warn_about)
+        else:
+            work = _print_changes(changes, progress, output)
+        if not (flags.exec or flags.since):  # Nothing needs saving, and an orderly end could wait on a full pipe.
+            await work
             return 0
-        interrupted = catch_interrupts()
-        queue = Queue(flags.exec, scanner, progress, interrupted, skips_changed_files=options.get("settle") != 0)
-        await _run_commands(changes, queue)
-    return end_by_signal(interrupted.result())
+        signal_number = await run_until_interrupted(work)
+    return end_by_signal(signal_number)
