@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -13,7 +14,7 @@ from contextlib import contextmanager
 import httpx
 import pytest
 import uvicorn
-from support.helpers import PROJECT, eventually, make, make_wide, posix_only, repo, settled
+from support.helpers import PROJECT, eventually, git, make, make_wide, posix_only, repo, settled
 
 
 def run_example(name, *arguments):
@@ -89,6 +90,40 @@ def test_the_log_follower_goes_on_after_a_truncation(base):
         log.truncate(0)
         log.write(b"new\n")
         eventually(lambda: lines() == ["one", "two", "new"])
+
+
+@posix_only
+def test_the_reloader_restarts_for_changed_content_and_for_nothing_else(base):
+    root = repo(base / "root", {".gitignore": "local_*", "app.py": "0", "same.py": "same"}, "env/pyvenv.cfg")
+    git(root, "add", "app.py"), git(root, "commit", "-m", "First")
+    log = base / "log"
+    command = [sys.executable, PROJECT / "examples/reload.py", "sh", "-c", "echo $$; exec sleep 600"]
+    expected = []
+
+    def expect_a_start(cause=None):
+        expected.extend([f"restarting for {cause}", "started"] if cause else ["started"])
+        eventually(lambda: len(log.read_text().splitlines()) >= len(expected), 30)
+        assert ["started" if line.isdigit() else line for line in log.read_text().splitlines()] == expected
+
+    with log.open("wb") as file, subprocess.Popen(command, cwd=root, stdout=file, stderr=file) as process:
+        try:
+            expect_a_start()
+            make(root, "env/lib/a.py", "node_modules/a.py", "4913", "app.py~", links={".#app.py": "me@host.1"})
+            (make(base, {"draft": "same"}) / "draft").replace(root / "same.py")
+            (make(base, {"draft": "new"}) / "draft").replace(root / "local_settings.py")
+            expect_a_start("local_settings.py")
+            with open(root / "app.py", "a") as app:
+                app.write("1")
+            expect_a_start("app.py")
+            (root / "app.py").unlink()
+            expect_a_start("app.py")
+            git(root, "checkout", "app.py")
+            expect_a_start("app.py")
+        finally:
+            process.terminate()
+    for number in filter(str.isdigit, log.read_text().splitlines()):
+        with pytest.raises(ProcessLookupError):
+            os.kill(int(number), 0)
 
 
 @pytest.fixture
