@@ -205,11 +205,14 @@ def test_a_second_process_is_refused_the_since_file(base, pipeline, second_flags
 def test_a_command_that_outlives_a_killed_queue_does_not_hold_the_since_file(base, pipeline):
     make(pipeline.root, "a.csv"), make(base, "stall a.csv")
     try:
-        for started in (["a.csv"], ["a.csv", "a.csv"]):
-            with pipeline.running("--settle", "0"):
-                pipeline.until("started", started)
+        with pipeline.running("--settle", "0"):
+            pipeline.until("started", ["a.csv"])
+        (pipeline.root / "a.csv").rename(pipeline.root / "b.csv")
+        with pipeline.running("--settle", "0"):
+            pipeline.until("handled", ["b.csv"])
     finally:
         (base / "stall a.csv").unlink()
+    pipeline.until("handled", ["b.csv", "a.csv"])
 
 
 def test_a_slow_save_is_followed_by_a_long_pause_and_the_end_saves_all(base, monkeypatch):
