@@ -3,10 +3,11 @@
 import errno
 import os
 import random
+from functools import partial
 from pathlib import Path
 
 import pytest
-from support.helpers import cancelled_after, found, make, posix_only, repo, seeds, without_privileges
+from support.helpers import cancelled_after, found, make, not_on_windows, posix_only, repo, seeds, without_privileges
 from support.random_projects import FILES, FOLDERS, random_pattern, random_project
 
 from aioglob._fs.reader import Reader
@@ -145,8 +146,20 @@ def test_what_is_refused(project):
         assert caught.value.errno == errno.ENAMETOOLONG
 
 
+@not_on_windows
+def test_a_huge_folder_is_not_listed_for_one_name(root, spy, scanner, monkeypatch):
+    monkeypatch.setattr("aioglob._ask.judge._HUGE_FOLDER_BYTES", 0)
+    shared = scanner(repo(root, {"in/.mcpignore": "b", "in/.gitignore": "c"}, "in/a", "in/b", "in/c"))
+    assert shared.filter_sync(["in/a", "in/b", "in/c", "in/gone"], "**") == ["in/a", "in/gone"]
+    assert "in" not in spy.read_below(root)
+
+
 @pytest.mark.parametrize("seed", seeds(10))
-def test_it_agrees_with_find_also_after_files_are_deleted(root, scanner, seed):
+def test_it_agrees_with_find_also_after_files_are_deleted(root, scanner, monkeypatch, seed):
+    if seed % 2:  # Every folder that is not in the cache is then judged without a listing.
+        monkeypatch.setattr("aioglob._ask.judge._HUGE_FOLDER_BYTES", 0)
+        monkeypatch.setattr("aioglob._ask.judge._FEW_NAMES", 1000)
+        scanner = partial(scanner, cache=False)
     chance = random.Random(seed)
     random_project(root, chance)
     make(root, {".mcpignore": "keep/*.js", ".ignore": "a/a/"})

@@ -17,18 +17,24 @@ from typing import NamedTuple
 
 from aioglob._fs.page import VANISHED, EntryType, Page
 from aioglob._fs.paths import name_of, parent_of
+from aioglob._fs.reader import SMALL_FILE_BYTES
 from aioglob._fs.roots import os_error
+from aioglob._fs.status import unpack
 from aioglob._ignore import naming
+from aioglob._ignore.scope import ENVIRONMENT_MARKS
 from aioglob._match.names import EMPTY, fold, has_name, names_in, section_of
 from aioglob._model.options import Options
 from aioglob._visible.tree import Tree
 from aioglob._visible.view import OwnScope, View
+from aioglob._visible.viewer import marked_names
 from aioglob._walk.step.step import Step
 from aioglob._walk.work.found import Found
 from aioglob._walk.work.units import Outcome, Task, Visit, Work
 
 _FEW_NAMES = 4
 """For up to this many names, searching a section for each name is quicker than splitting the section."""
+_HUGE_FOLDER_BYTES = 256 * 1024
+"""Stat gives a folder this size once it has had about 10,000 entries."""
 
 
 class Names(NamedTuple):
@@ -61,26 +67,31 @@ _TypesOnDisk = dict[str, EntryType | None]
 
 def view_of_names(visit: Visit, names: Sequence[Names]) -> View:
     """The view of a visit as if each folder held just its item of `names`, and no rule file of its own."""
-    count = len(names)
-    blank = Page(
-        folders=visit.folders,
+    own_scopes = {
+        row: OwnScope(naming.with_blanket_rules_lifted(visit.scopes[row], folder))
+        for row, folder in enumerate(visit.folders)
+    }
+    view = View(_page_holding(_blank_page(visit.folders), names), visit.scopes, own_scopes)
+    view.has_sparse_checkout = False  # The page has no ignore file, but no sparse checkout is to blame for that.
+    return view
+
+
+def _blank_page(folders: list[str]) -> Page:
+    """A page whose folders are empty."""
+    count = len(folders)
+    nothing = [EMPTY] * count
+    return Page(
+        folders=folders,
         errors=[0] * count,
-        subfolders=[],
-        files=[],
-        links=[],
-        others=[],
+        subfolders=nothing,
+        files=nothing,
+        links=nothing,
+        others=nothing,
         signatures=[b""] * count,
         ctimes=[0] * count,
         watches=[1] * count,
         marks=[None] * count,
     )
-    own_scopes = {
-        row: OwnScope(naming.with_blanket_rules_lifted(visit.scopes[row], folder))
-        for row, folder in enumerate(visit.folders)
-    }
-    view = View(_page_holding(blank, names), visit.scopes, own_scopes)
-    view.has_sparse_checkout = False  # The page has no ignore file, but no sparse checkout is to blame for that.
-    return view
 
 
 def _page_holding(page: Page, names: Sequence[Names]) -> Page:
@@ -163,9 +174,44 @@ class Judge:
                 imagined = visit.where([not folder_exists for folder_exists in exists])
                 names = [self._all_imagined(visit.route.shown_path(folder)) for folder in imagined.folders]
                 step.visit(imagined, view_of_names(imagined, names))
-        for visit, held in zip(on_disk, step.read(on_disk), strict=True):
+        to_be_listed = []
+        for visit in on_disk:
+            page = self._page_without_a_listing(visit)
+            if page:
+                step.visit(visit, self._view_of_candidates(visit, page))
+            else:
+                to_be_listed.append(visit)
+        for visit, held in zip(to_be_listed, step.read(to_be_listed), strict=True):
             step.visit(visit, self._view_of_candidates(visit, held.page))
         return step.outcome
+
+    def _page_without_a_listing(self, visit: Visit) -> Page | None:
+        """For a huge folder with few candidates, a page with just the folder's marks. Stat then finds the candidates.
+
+        Otherwise a program that judges each new file of a huge folder would list the whole folder for each file.
+        """
+        tree = self._tree
+        folder, *others = visit.folders
+        candidates = self._by_shown[visit.route.shown_path(folder)]
+        has_few_candidates = len(candidates.entries) + len(candidates.subfolders) <= _FEW_NAMES
+        if others or not has_few_candidates or not visit.lane.is_local or visit.scopes[0].top_skips:
+            return None
+        is_in_the_cache = not tree.source.next_page(visit.folders, most_reads=1).reads
+        if is_in_the_cache:
+            return None
+        (signature,) = tree.reader.stat_paths([folder])
+        if not signature or unpack(signature).size < _HUGE_FOLDER_BYTES:
+            return None
+        if any(parent_of(point) == folder for point in tree.mount_points):  # Stat of a mount point may hang.
+            return None
+
+        names = marked_names(visit.scopes[0].layers.deny_files)
+        files = tree.reader.read_files([folder + name for name in names], SMALL_FILE_BYTES, follows_links=False)
+        marks = {name: file for name, file in zip(names, files, strict=True) if file.error != errno.ENOENT}
+        # Only a listing shows a manifest, which decides about an environment. It also reports a folder's own error.
+        if marks.keys() & ENVIRONMENT_MARKS or not all(file.signature for file in marks.values()):
+            return None
+        return _blank_page(visit.folders)._replace(marks=[marks or None])
 
     def _view_of_candidates(self, visit: Visit, page: Page) -> View:
         """The view of a page from the disk, as if its folders held just the candidates."""
