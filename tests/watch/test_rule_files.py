@@ -32,6 +32,7 @@ RULE_FILES = {
     "git above": RuleFile(".gitignore", has_events=False),
     "exclude": RuleFile(".git/info/exclude", has_events=False),
 }
+with_and_without_events = pytest.mark.parametrize("watches", [100, 0], ids=["events", "polling"])
 
 
 @pytest.fixture
@@ -53,7 +54,7 @@ async def watching(base, scanner):
         await consumer.changes.aclose()
 
 
-@pytest.mark.parametrize("watches", [100, 0], ids=["events", "polling"])
+@with_and_without_events
 @pytest.mark.parametrize("kind", RULE_FILES)
 async def test_a_slow_rewrite_shows_nothing_in_passing(base, watching, kind, watches):
     rules = RULE_FILES[kind]
@@ -84,6 +85,91 @@ async def test_an_open_rule_file_is_unfinished_until_its_close(base, watching, k
         assert summary(await consumer.change()) == (["d/new.csv"], [], [])
         await consumer.hears_nothing()
     await consumer.until(["d/new.csv", "d/secret.csv", "d/secret2.csv", "d/secrets/a.csv"])
+
+
+VANISHING = RULE_FILES | {
+    "deny in the root": RuleFile("root/.mcpignore"),
+    "search behind a link": RuleFile("root/rules", links={"root/.ignore": "rules"}),
+    "git below": RuleFile("root/d/.gitignore"),
+    "including": RuleFile("root/.clineignore"),
+    "search above": RuleFile(".ignore"),
+    "included above": RuleFile("rules", {".clineignore": "!include rules"}),
+    "global": RuleFile("global", {".git/config": "[core]\nexcludesFile = global"}),
+}
+
+
+async def arrive(consumer, folder, stem):
+    """Move a secret and a public file into a folder, and expect a batch with just the public one."""
+    arrivals = [f"secret-{stem}.csv", f"{stem}.csv"]
+    outside = aged(make(folder.parent.parent / "outside", *arrivals))
+    for name in arrivals:
+        (outside / name).rename(folder / name)
+    batch = await consumer.change()
+    assert summary(batch) == ([f"{folder.name}/{stem}.csv"], [], [])
+    assert not any(batch.problems or "secret" in str(names(batch.unfinished)) for batch in consumer.batches)
+
+
+@linux_only
+@with_and_without_events
+@pytest.mark.parametrize("path", [None, "d"])
+@pytest.mark.parametrize("kind", VANISHING)
+async def test_a_rule_file_that_vanishes_keeps_hiding(base, watching, kind, path, watches):
+    rules = VANISHING[kind]
+    make(base, {rules.path: "secret*"}, rules.others, "root/d/secret.csv", links=rules.links)
+    consumer = await watching(watches, settle=NEVER, debounce=0.001, path=path)
+    (base / rules.path).rename(base / "backup")
+    await arrive(consumer, base / "root/d", "in-the-gap")
+    make(base, {rules.path: "# saved\nsecret*"})
+    await arrive(consumer, base / "root/d", "afterwards")
+
+
+@linux_only
+@pytest.mark.parametrize("name", [".mcpignore", ".gitignore"])
+async def test_a_second_save_does_not_undo_the_first_in_passing(base, watching, name):
+    make(base, {name: "other"}, "root/d/")
+    consumer = await watching(settle=NEVER, debounce=0.001)
+    make(base, {name: "secret*"})
+    await arrive(consumer, base / "root/d", "first")
+    (base / name).unlink()
+    await arrive(consumer, base / "root/d", "second")
+
+
+@linux_only
+async def test_a_link_that_vanishes_keeps_hiding(base, watching):
+    make(base, {"root/rules": "secret*"}, "root/d/secret.csv", links={"root/.mcpignore": "rules"})
+    consumer = await watching(settle=NEVER, debounce=0.001)
+    (base / "root/.mcpignore").unlink()
+    await arrive(consumer, base / "root/d", "in-the-gap")
+
+
+@with_and_without_events
+@pytest.mark.parametrize("kind", VANISHING)
+async def test_a_rule_file_that_stays_away_counts_as_gone(base, watching, kind, watches):
+    rules = VANISHING[kind]
+    make(base, {rules.path: "secret*"}, rules.others, "root/d/secret.csv", links=rules.links)
+    consumer = await watching(watches, settle=0.02, debounce=0.001)
+    (base / rules.path).unlink()
+    if kind in ("included", "included above", "behind a link"):  # The deny file is broken now, so it fails closed.
+        batch = await consumer.next()
+        assert batch.problems and not batch
+    else:
+        await consumer.until(["d/secret.csv"])
+
+
+async def test_the_late_target_of_a_linked_ignore_file_is_noticed(base, watching):
+    make(base, "root/a.csv", links={"root/.ignore": "rules"})
+    consumer = await watching(settle=0)
+    make(base, {"root/rules": "a.csv"})
+    await consumer.until([])
+
+
+@linux_only
+async def test_a_new_include_that_is_missing_fails_closed_at_once(base, watching):
+    make(base, {"root/.clineignore": "other"})
+    consumer = await watching(settle=NEVER, debounce=0.001)
+    make(base, {"root/.clineignore": "!include rules"}, "root/a.csv")
+    batch = await consumer.next()
+    assert batch.problems and not batch
 
 
 @linux_only
@@ -129,7 +215,7 @@ async def test_a_name_is_visible_only_if_both_texts_show_it(base, watching, anyi
 async def test_a_rule_file_that_is_replaced_during_a_look(base, spy, watching):
     """Git and vim remove a file before they write it anew, and a rescan may list its folder just then."""
     root = make(base / "root", {".mcpignore": "secret.csv"}, "secret.csv")
-    consumer = await watching()
+    consumer = await watching(settle=0.2)
 
     def remove(folder):
         spy.before, spy.after = lambda folder: None, restore

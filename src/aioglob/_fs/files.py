@@ -5,10 +5,10 @@ import os
 import posixpath
 from collections import deque
 from collections.abc import Callable, Collection, Hashable, Iterable
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from aioglob._fs.mounts import Mounts
-from aioglob._fs.page import FileRead, Marks
+from aioglob._fs.page import FileRead, Marks, Page
 from aioglob._fs.paths import inner
 from aioglob._fs.reader import SMALL_FILE_BYTES, Reader
 from aioglob._ignore.rules import MAX_FILE_BYTES, Rules
@@ -80,6 +80,14 @@ class Files:
         This is a hook for a watch, which adds the rules of the file's earlier text while the file is being rewritten.
         """
         return parse(text)
+
+    def finished_text(self, path: str) -> Any:
+        """A hook for a watch, which gives the last finished text of a rule file if it has one."""
+        return None
+
+    def with_vanished_files(self, page: Page) -> Page:
+        """A hook for a watch, which marks as `ABSENT` each rule file that it knows and that the page lacks."""
+        return page
 
     def get(self, path: str, follows_links: bool = True) -> FileRead:
         """The first `SMALL_FILE_BYTES` of a file, or the error that reading it gave."""

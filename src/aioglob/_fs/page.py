@@ -44,6 +44,9 @@ class FileRead(NamedTuple):
         return self.error in VANISHED or self.error in (errno.EISDIR, errno.EINVAL)
 
 
+ABSENT = FileRead(error=0, signature=b"", content=b"")
+"""Stands for a rule file that is no longer there. Only a watch asks for the rules of such a file."""
+
 Marks = Mapping[str, FileRead]
 """A folder's *marked* entries by name: the entries that bear on its rules, such as `.gitignore` and `.git`."""
 

@@ -7,6 +7,7 @@ import errno
 from functools import lru_cache
 from typing import NamedTuple
 
+from aioglob._fs.page import ABSENT
 from aioglob._fs.paths import names_of
 from aioglob._fs.roots import Root
 from aioglob._git.repositories import GIT_IGNORE_FILE, SEARCH_IGNORE_FILE, LinkTarget
@@ -121,8 +122,9 @@ def _deny_files_above(context: QueryContext, root: Root, repository: Repository 
     for folder, next_name in way.items():
         for name in file_names:
             start = files.get(folder + name, follows_links=False)
-            if start.error != errno.ENOENT:
-                deny_file = deny_files.read(folder, name, start)
+            is_there = start.error != errno.ENOENT
+            if is_there or files.finished_text(folder + name):
+                deny_file = deny_files.read(folder, name, start if is_there else ABSENT)
                 denials = with_deny_file(denials, name, deny_file.rules)
         rule = denying_rule(denials, next_name, is_folder=True)
         if rule:

@@ -11,7 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 from aioglob._fs.files import Files, UnusableFile, text_weight
-from aioglob._fs.page import FileRead
+from aioglob._fs.page import ABSENT, FileRead
 from aioglob._fs.paths import HAS_DRIVES, as_folder, home, inner
 from aioglob._fs.roots import Roots
 from aioglob._ignore.deny import Line, RuleFolder, deny_rules, numbered
@@ -43,17 +43,22 @@ class _Text(NamedTuple):
     """A deny file as it was read, with the files that it includes."""
 
     contents: dict[str, bytes]
-    """The content of the deny file and of each included file, by path."""
+    """The content of the deny file and of each included file, by path. A file that is missing is left out."""
     includes: dict[int, str]
     """The path of each included file, by the number of its `!include` line."""
 
+    def __bool__(self) -> bool:
+        return bool(self.contents)
+
     def lines(self, path: str) -> list[Line]:
         """The lines of the deny file at `path`, with each `!include` replaced by the lines that it stands for."""
+        if path not in self.contents:
+            return []
         lines = _lines_of(path, self.contents[path])
         if path.endswith("/.aiexclude") and not any(line.text.strip() for line in lines):
             return [Line("**", path, number=0)]  # To Gemini, a blank `.aiexclude` hides all that its folder holds.
         for number, included in reversed(self.includes.items()):  # Going backwards keeps the numbers right.
-            lines[number - 1 : number] = _lines_of(included, self.contents[included])
+            lines[number - 1 : number] = _lines_of(included, self.contents.get(included, b""))
         return lines
 
 
@@ -76,14 +81,25 @@ class DenyFiles:
         It raises `OSError` if the file's rules cannot be known.
         """
         path = folder + name
-        is_link = start.error == errno.ELOOP
-        content = self._content_behind_links(path) if is_link else self._content(path, start)
-        text = _Text(contents={path: content}, includes={})
-        if name == ".clineignore" and b"!include" in content:
-            self._add_includes(text, folder, content)
+        text = _Text(contents={}, includes={})
+        missing: dict[str, OSError] = {}
+        try:
+            if start.error == errno.ELOOP:
+                text.contents[path] = self._content_behind_links(path)
+            elif start is not ABSENT:
+                text.contents[path] = self._content(path, start)
+        except FileNotFoundError as error:
+            missing[path] = error
+        if name == ".clineignore" and b"!include" in text.contents.get(path, b""):
+            missing = self._add_includes(text, folder, text.contents[path])
         level = len(folder)
         parse = partial(self._parse, path, level, rule_folder_at(folder, self._outermost_roots))
         rules = self._files.rules_in_force(path, text, parse, text.includes.values())
+        for missing_path, failure in missing.items():
+            # A watch can do without a file that may be in the midst of a save, since it still has that file's rules.
+            finished: _Text | None = self._files.finished_text(path)
+            if not (finished and missing_path in finished.contents):
+                raise failure
         return DenyFile(rules, has_includes=bool(text.includes))
 
     def _parse(self, path: str, level: int, rule_folder: RuleFolder, text: _Text) -> Rules:
@@ -96,8 +112,9 @@ class DenyFiles:
             lambda _: text_weight(version),
         )
 
-    def _add_includes(self, text: _Text, folder: str, content: bytes) -> None:
-        """Read the files that the `!include` lines in `content` name, and add them to `text`."""
+    def _add_includes(self, text: _Text, folder: str, content: bytes) -> dict[str, OSError]:
+        """Add to `text` the files that the `!include` lines in `content` name. Give the error of each missing file."""
+        missing: dict[str, OSError] = {}
         total_bytes = len(content)
         for line in _lines_of(folder, content):
             words = line.text.split(maxsplit=1)
@@ -106,16 +123,19 @@ class DenyFiles:
             typed_path = inner(words[1].strip())
             path = posixpath.normpath(posixpath.join(folder, typed_path))
             where = f"(the !include in line {line.number})"
-            try:
-                included = self._content_behind_links(path)
-            except OSError:
-                # The file may be denied, so the error tells neither its name nor whether it exists.
-                raise UnusableFile(f"Not a UTF-8 file of up to 10 MiB inside the roots {where}") from None
+            # The file may be denied, so the error tells neither its name nor whether it exists.
+            failure = UnusableFile(f"Not a UTF-8 file of up to 10 MiB inside the roots {where}")
             text.includes[line.number] = path
-            text.contents[path] = included
-            total_bytes += len(included)
+            try:
+                text.contents[path] = self._content_behind_links(path)
+                total_bytes += len(text.contents[path])
+            except FileNotFoundError:
+                missing.setdefault(path, failure)
+            except OSError:
+                raise failure from None
             if total_bytes > MAX_FILE_BYTES or len(text.includes) > _MOST_INCLUDES:
                 raise UnusableFile(f"Past the limit of {_MOST_INCLUDES} files or 10 MiB in all {where}")
+        return missing
 
     def _content_behind_links(self, path: str) -> bytes:
         """All of the file that a path leads to. It raises `OSError`, also if the path leads out of bounds."""

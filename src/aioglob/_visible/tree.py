@@ -274,6 +274,8 @@ def _target_of_an_ignore_file(context: QueryContext, mounts: Mounts, link: str) 
     end = tree.follow_real(real)
     if end is None:  # The link and its target both lie outside a tenant's root, though inside the outermost roots.
         return real
+    if end.stopped_by is StopReason.MISSING:
+        context.files.prefetch([real], follows_links=False)  # A watch checks what was read, and so sees the file come.
     return real if end.is_file else None
 
 

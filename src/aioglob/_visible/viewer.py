@@ -61,6 +61,7 @@ class Viewer:
 
     def own_scopes(self, page: Page, scopes: list[Scope]) -> dict[int, OwnScope]:
         """The own scope of each row in which it may differ from the inherited scope."""
+        page = self._files.with_vanished_files(page)
         rows = list(compress(range(len(scopes)), page.marks))  # The rows with marks. `compress` keeps the loop in C.
         self._prefetch_repositories(page, rows)
         if scopes[0].top_skips or naming.is_named(scopes[0]):

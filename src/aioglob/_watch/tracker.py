@@ -132,7 +132,7 @@ class Tracker:
             self.schedule.cancel_retry()
             return True
 
-        if look.failure or self._have_mounts_changed(look) or not self._forget_missing_rule_files(look):
+        if look.failure or self._have_mounts_changed(look):
             self.inbox.look_at_everything()
             return False
 
@@ -150,15 +150,6 @@ class Tracker:
             return False
         walk = look.request.walk
         return read_mounts(self.source.reader).differs_from(walk.mounts, [root.real for root in walk.roots])
-
-    def _forget_missing_rule_files(self, look: Look) -> bool:
-        """Forget the rule files that a look did not find. False if one of them may only be in the midst of a save."""
-        rule_files = self.source.rule_files
-        missing = rule_files.missing_from(look.findings.marks_by_real_folder())
-        if rule_files.has_any_just_gone(missing):
-            return False
-        rule_files.forget(missing)
-        return True
 
     def _report(self, difference: Difference) -> Routine[None]:
         if self._is_silent:

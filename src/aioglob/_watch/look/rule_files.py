@@ -1,29 +1,30 @@
 """Keeps the old rules of an ignore or deny file in force while the file is being rewritten.
 
-An editor may save a deny file by emptying it and then writing it. A rescan in between would see no rules, and would
-report the denied files.
+An editor may save a deny file by emptying or removing it, and then writing it. A rescan in between would see no rules,
+and would report the denied files.
 
 How it works: the walk asks `WatchedFiles.rules_in_force` for the rules of each such file. A text that differs from the
 file's last finished text is a *draft*. It stays one until `finishing.py` calls the file finished, just as for a match.
-Meanwhile the walk gets the rules of both texts, and hides what either text hides.
+Meanwhile the walk gets the rules of both texts, and hides what either text hides. A file that has vanished is a draft
+with an empty text.
 
 Locks: there are none. Workers call `rules_in_force` at the same time, but each call only replaces one file's records.
 """
 
 import math
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from posixpath import basename
 from typing import Any, NamedTuple, TypeVar
 
 from aioglob._fs.files import Files, Memo
 from aioglob._fs.mounts import Mounts
-from aioglob._fs.page import Marks, signatures_of_files
+from aioglob._fs.page import ABSENT, Marks, Page, signatures_of_files
 from aioglob._fs.paths import parent_of
 from aioglob._fs.reader import Reader
 from aioglob._ignore.rules import Rules
 from aioglob._watch.look.evidence import Evidence
-from aioglob._watch.state.finishing import Timing, finished_at, sighting_of_a_rule_file
+from aioglob._watch.state.finishing import Timing, Writer, finished_at, sighting_of_a_rule_file
 
 T = TypeVar("T")
 
@@ -31,12 +32,22 @@ T = TypeVar("T")
 class _Draft(NamedTuple):
     """A text of a rule file that may be unfinished. The times are by `time.monotonic`."""
 
-    text: object
+    text: Any
+    last_with_content: Any
+    """The text itself, or if that is empty, the draft before it. A second save must not undo the first in passing."""
     sources: list[str]
     """The real paths of the files that the text was read from: the rule file, and the files that it includes."""
     seen_since: float
     due: float = math.inf
     """When to ask again whether the text is finished. It is infinite once a rescan has been told to read the file."""
+
+
+class Texts(NamedTuple):
+    """The texts of a rule file whose rules are in force."""
+
+    present: Any
+    earlier: Any = None
+    """The last finished text, while the present text is a draft."""
 
 
 class RuleFiles:
@@ -47,32 +58,45 @@ class RuleFiles:
         self._evidence = evidence
         self._timing = timing
         self._finished: dict[str, dict[str, Any]] = {}
-        """The last finished text of each file, by the file's real folder and its name."""
+        """The last finished text of each file, by the file's real folder and its name. No text is empty."""
         self._drafts: dict[str, _Draft] = {}
         self._looked_at = -math.inf
         """When the latest rescan began."""
 
-    def earlier_text(self, path: str, text: T, included: Collection[str]) -> T | None:
-        """Take note of the text that a file has now. If that is a draft, give the file's last finished text."""
+    def texts_in_force(self, path: str, text: object, included: Collection[str]) -> Texts:
+        """Take note of the text that a file has now, and give the texts that count."""
         if not self._timing.settle:
-            return None
-        in_folder = self._finished.setdefault(parent_of(path), {})
-        name = basename(path)
-        finished: T = in_folder.setdefault(name, text)
-        draft = self._drafts.pop(path, None)
+            return Texts(text)
+        finished = self.finished_text(path)
+        draft = self._drafts.get(path)
         if finished and finished != text:
             if not draft or draft.text != text:
+                last_with_content = draft.last_with_content if draft and not text else text
                 sources = [real for real in self._reader.real_paths([path, *included]) if real]
-                draft = _Draft(text, sources, seen_since=time.monotonic())
+                draft = _Draft(text, last_with_content, sources, seen_since=time.monotonic())
             if self._keep_if_unfinished(path, draft):
-                return finished
-        in_folder[name] = text
-        return None
+                return Texts(draft.last_with_content, finished)
+        self._drafts.pop(path, None)
+        if text:
+            self._finished.setdefault(parent_of(path), {})[basename(path)] = text
+        else:
+            self._finished.get(parent_of(path), {}).pop(basename(path), None)
+        return Texts(text)
+
+    def finished_text(self, path: str) -> Any:
+        """The last finished text of a file, or None if that was empty or the file is unknown."""
+        return self._finished.get(parent_of(path), {}).get(basename(path))
+
+    def names_in(self, folder: str) -> list[str]:
+        """The names of the files in a real folder that have a finished text."""
+        return list(self._finished.get(folder, ()))
 
     def _keep_if_unfinished(self, path: str, draft: _Draft) -> bool:
         """Record a draft with its next time, if it was still unfinished when the rescan began. True if it was."""
         due = -math.inf
         for history, size in self._evidence.about(draft.sources):
+            if history.writer is Writer.GONE:  # A removal tells nothing of the writer who may be about to come.
+                history = history._replace(writer=Writer.LOST)
             sighting = sighting_of_a_rule_file(history, size, draft.seen_since)
             due = max(due, finished_at(history, sighting, self._timing))
         if due <= self._looked_at:
@@ -95,28 +119,6 @@ class RuleFiles:
                 self._drafts[path] = draft._replace(due=math.inf)
                 finished.append(path)
         return finished
-
-    def missing_from(self, listings: Mapping[str, Marks | None]) -> list[str]:
-        """The paths of the known rule files that are gone, given the marked entries of some real folders."""
-        missing = []
-        for folder in self._finished.keys() & listings.keys():
-            names = self._finished[folder].keys() - (listings[folder] or ())
-            missing += [folder + name for name in names]
-        return missing
-
-    def has_any_just_gone(self, missing: list[str]) -> bool:
-        """Whether one of some missing files may be back in a moment.
-
-        git and many editors save a file by removing it and writing it anew.
-        """
-        debounce = self._timing.debounce
-        return any(history.last_at + debounce > self._looked_at for history, _ in self._evidence.about(missing))
-
-    def forget(self, paths: list[str]) -> None:
-        """Forget some files that are gone."""
-        for path in paths:
-            self._finished[parent_of(path)].pop(basename(path), None)
-            self._drafts.pop(path, None)
 
     def forget_folder(self, real: str) -> None:
         """Forget the files of a folder that is no longer read."""
@@ -148,8 +150,21 @@ class WatchedFiles(Files):
 
     def rules_in_force(self, path: str, text: T, parse: Callable[[T], Rules], included: Collection[str] = ()) -> Rules:
         """The rules of a file's text. While that is a draft, the rules of the last finished text stand beside them."""
-        rules = parse(text)
-        earlier = self._rule_files.earlier_text(path, text, included)
-        if earlier:
-            rules += tuple(node.as_earlier_text() for node in parse(earlier))
+        texts = self._rule_files.texts_in_force(path, text, included)
+        rules = parse(texts.present)
+        if texts.earlier:
+            rules += tuple(node.as_earlier_text() for node in parse(texts.earlier))
         return rules
+
+    def finished_text(self, path: str) -> Any:
+        """See `Files.finished_text`."""
+        return self._rule_files.finished_text(path)
+
+    def with_vanished_files(self, page: Page) -> Page:
+        """See `Files.with_vanished_files`. The walk then asks for the rules of those files too."""
+        marks = page.marks.copy()
+        for row, folder in enumerate(page.folders):
+            names = self._rule_files.names_in(folder)
+            if names and not page.errors[row]:
+                marks[row] = {**dict.fromkeys(names, ABSENT), **(marks[row] or {})}
+        return page._replace(marks=marks)
