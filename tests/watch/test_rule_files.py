@@ -156,6 +156,15 @@ async def test_a_rule_file_that_stays_away_counts_as_gone(base, watching, kind, 
         await consumer.until(["d/secret.csv"])
 
 
+async def test_an_ignore_file_may_serve_as_a_deny_file_too(base):
+    make(repo(base), {".gitignore": "secret*"}, "secret.csv", "a.csv")
+    async with aioglob.watch("*.csv", aged(base), ignore_files=".gitignore", settle=0.02) as changes:
+        consumer = Consumer(changes)
+        await consumer.until(["a.csv"])
+        (base / ".gitignore").unlink()
+        await consumer.until(["a.csv", "secret.csv"])
+
+
 async def test_the_late_target_of_a_linked_ignore_file_is_noticed(base, watching):
     make(base, "root/a.csv", links={"root/.ignore": "rules"})
     consumer = await watching(settle=0)

@@ -5,7 +5,7 @@ import os
 import posixpath
 from collections import deque
 from collections.abc import Callable, Collection, Hashable, Iterable
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from aioglob._fs.mounts import Mounts
 from aioglob._fs.page import FileRead, Marks, Page
@@ -81,8 +81,8 @@ class Files:
         """
         return parse(text)
 
-    def finished_text(self, path: str) -> Any:
-        """A hook for a watch, which gives the last finished text of a rule file if it has one."""
+    def finished_text(self, path: str, kind: type[T]) -> T | None:
+        """A hook for a watch, which gives the last finished text of this `kind` that a rule file had."""
         return None
 
     def with_vanished_files(self, page: Page) -> Page:

@@ -123,7 +123,7 @@ def _deny_files_above(context: QueryContext, root: Root, repository: Repository 
         for name in file_names:
             start = files.get(folder + name, follows_links=False)
             is_there = start.error != errno.ENOENT
-            if is_there or files.finished_text(folder + name):
+            if is_there or deny_files.was_there(folder + name):
                 deny_file = deny_files.read(folder, name, start if is_there else ABSENT)
                 denials = with_deny_file(denials, name, deny_file.rules)
         rule = denying_rule(denials, next_name, is_folder=True)

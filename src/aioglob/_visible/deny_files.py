@@ -97,10 +97,14 @@ class DenyFiles:
         rules = self._files.rules_in_force(path, text, parse, text.includes.values())
         for missing_path, failure in missing.items():
             # A watch can do without a file that may be in the midst of a save, since it still has that file's rules.
-            finished: _Text | None = self._files.finished_text(path)
+            finished = self._files.finished_text(path, _Text)
             if not (finished and missing_path in finished.contents):
                 raise failure
         return DenyFile(rules, has_includes=bool(text.includes))
+
+    def was_there(self, path: str) -> bool:
+        """Whether a watch still has the rules of a deny file that is missing."""
+        return self._files.finished_text(path, _Text) is not None
 
     def _parse(self, path: str, level: int, rule_folder: RuleFolder, text: _Text) -> Rules:
         """The rules of a text. The cache keeps them for as long as the text is the same."""

@@ -29,6 +29,14 @@ from aioglob._watch.state.finishing import Timing, Writer, finished_at, sighting
 T = TypeVar("T")
 
 
+class _File(NamedTuple):
+    """A rule file in one role. With `ignore_files=".gitignore"`, one path is both an ignore file and a deny file."""
+
+    path: str
+    kind: type
+    """The type of the file's texts, which differs by role."""
+
+
 class _Draft(NamedTuple):
     """A text of a rule file that may be unfinished. The times are by `time.monotonic`."""
 
@@ -57,9 +65,9 @@ class RuleFiles:
         self._reader = reader
         self._evidence = evidence
         self._timing = timing
-        self._finished: dict[str, dict[str, Any]] = {}
-        """The last finished text of each file, by the file's real folder and its name. No text is empty."""
-        self._drafts: dict[str, _Draft] = {}
+        self._finished: dict[str, dict[_File, Any]] = {}
+        """The last finished text of each file, by the file's real folder. No text is empty."""
+        self._drafts: dict[_File, _Draft] = {}
         self._looked_at = -math.inf
         """When the latest rescan began."""
 
@@ -67,31 +75,33 @@ class RuleFiles:
         """Take note of the text that a file has now, and give the texts that count."""
         if not self._timing.settle:
             return Texts(text)
-        finished = self.finished_text(path)
-        draft = self._drafts.get(path)
+        file = _File(path, type(text))
+        finished = self.finished_text(path, file.kind)
+        draft = self._drafts.get(file)
         if finished and finished != text:
             if not draft or draft.text != text:
                 last_with_content = draft.last_with_content if draft and not text else text
                 sources = [real for real in self._reader.real_paths([path, *included]) if real]
                 draft = _Draft(text, last_with_content, sources, seen_since=time.monotonic())
-            if self._keep_if_unfinished(path, draft):
+            if self._keep_if_unfinished(file, draft):
                 return Texts(draft.last_with_content, finished)
-        self._drafts.pop(path, None)
+        self._drafts.pop(file, None)
         if text:
-            self._finished.setdefault(parent_of(path), {})[basename(path)] = text
+            self._finished.setdefault(parent_of(path), {})[file] = text
         else:
-            self._finished.get(parent_of(path), {}).pop(basename(path), None)
+            self._finished.get(parent_of(path), {}).pop(file, None)
         return Texts(text)
 
-    def finished_text(self, path: str) -> Any:
+    def finished_text(self, path: str, kind: type[T]) -> T | None:
         """The last finished text of a file, or None if that was empty or the file is unknown."""
-        return self._finished.get(parent_of(path), {}).get(basename(path))
+        return self._finished.get(parent_of(path), {}).get(_File(path, kind))
 
     def names_in(self, folder: str) -> list[str]:
         """The names of the files in a real folder that have a finished text."""
-        return list(self._finished.get(folder, ()))
+        files = list(self._finished.get(folder, ()))  # This is a copy, since a scout may be adding to the files.
+        return [basename(file.path) for file in files]
 
-    def _keep_if_unfinished(self, path: str, draft: _Draft) -> bool:
+    def _keep_if_unfinished(self, file: _File, draft: _Draft) -> bool:
         """Record a draft with its next time, if it was still unfinished when the rescan began. True if it was."""
         due = -math.inf
         for history, size in self._evidence.about(draft.sources):
@@ -103,7 +113,7 @@ class RuleFiles:
             return False
         # The close of an included file, or of a link's target, causes no rescan. So the draft is asked about again
         # after `settle`, even if it might have to wait for `patience`.
-        self._drafts[path] = draft._replace(due=min(due, time.monotonic() + self._timing.settle))
+        self._drafts[file] = draft._replace(due=min(due, time.monotonic() + self._timing.settle))
         return True
 
     def next_due(self) -> float:
@@ -114,17 +124,17 @@ class RuleFiles:
         """Give the paths of the drafts that are finished by now. The rescan has to read those files again."""
         self._looked_at = looked_at
         finished = []
-        for path, draft in self._drafts.copy().items():
-            if draft.due <= looked_at and not self._keep_if_unfinished(path, draft):
-                self._drafts[path] = draft._replace(due=math.inf)
-                finished.append(path)
+        for file, draft in self._drafts.copy().items():
+            if draft.due <= looked_at and not self._keep_if_unfinished(file, draft):
+                self._drafts[file] = draft._replace(due=math.inf)
+                finished.append(file.path)
         return finished
 
     def forget_folder(self, real: str) -> None:
         """Forget the files of a folder that is no longer read."""
-        names = list(self._finished.pop(real, ()))  # This is a copy, since a scout may be adding to the names.
-        for name in names:
-            self._drafts.pop(real + name, None)
+        files = list(self._finished.pop(real, ()))  # This is a copy, since a scout may be adding to the files.
+        for file in files:
+            self._drafts.pop(file, None)
 
 
 class WatchedFiles(Files):
@@ -156,9 +166,9 @@ class WatchedFiles(Files):
             rules += tuple(node.as_earlier_text() for node in parse(texts.earlier))
         return rules
 
-    def finished_text(self, path: str) -> Any:
+    def finished_text(self, path: str, kind: type[T]) -> T | None:
         """See `Files.finished_text`."""
-        return self._rule_files.finished_text(path)
+        return self._rule_files.finished_text(path, kind)
 
     def with_vanished_files(self, page: Page) -> Page:
         """See `Files.with_vanished_files`. The walk then asks for the rules of those files too."""
