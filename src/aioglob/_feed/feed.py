@@ -2,7 +2,8 @@
 
 How it works: each subscriber has a `Subscription` (`subscription.py`). The kernel gives a folder one watch, however
 many subscriptions ask for it, so the feed records which subscriptions *hold* each watch. `Feed.drain` reads the
-kernel's events, and hands each event to the holders of its watch.
+kernel's events, and hands each event to the holders of its watch. A holder may *narrow* a watch to a few names, and
+then gets no event for the folder's other entries.
 
 The reader adds a watch just before it lists the folder, and holds no lock then. Another thread may drain an event for
 that watch before the subscription has registered the watch. So each read in progress has a `PendingRead`, which
@@ -17,6 +18,7 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from aioglob._feed.audience import Audience
 from aioglob._feed.lock import FeedLock
 from aioglob._fs import inotify as kernel
 from aioglob._fs.inotify import Event, Inotify
@@ -72,7 +74,9 @@ class Feed:
         self.process = os.getpid()
         self.inotify: Inotify | None = None
         self.holders: dict[int, tuple[Subscription, ...]] = {}
-        """The subscriptions that hold each watch, by watch descriptor."""
+        """The subscriptions that hold each watch and get all its events, by watch descriptor. Every watch is a key."""
+        self._audiences: dict[int, Audience[Subscription]] = {}
+        """The other holders, which have narrowed the watch. No audience is empty."""
         self.pending: set[PendingRead] = set()
         self.is_refused = False
         """The kernel has no more watches to give. It is asked again after the next drain."""
@@ -137,19 +141,29 @@ class Feed:
         """Give an event to the holders of its watch, and to the pending reads that may be adding the same watch."""
         holders = self.holders.get(event.watch, ())
         for read in self.pending:
-            if read.subscription not in holders:
+            if read.subscription not in holders and not self.is_narrowed(event.watch, read.subscription):
                 read.note(event)
+        audience = self._audiences.get(event.watch)
+        if audience:
+            holders += tuple(audience.of(os.fsdecode(event.name)))
         for subscription in holders:
             subscription.handle(event)
 
     def _start_over(self) -> None:
         """After events were lost, drop the instance, and have every subscription end all of its watches."""
         holding = {subscription for holders in self.holders.values() for subscription in holders}
-        self.inotify = None
-        self.holders = {}
+        for audience in self._audiences.values():
+            holding.update(audience.names_of)
+        self.drop_instance()
         reading = {read.subscription for read in self.pending}
         for subscription in holding | reading:
             subscription.end("/")
+
+    def drop_instance(self) -> None:
+        """Let go of the inotify instance, and so of all watches."""
+        self.inotify = None
+        self.holders = {}
+        self._audiences = {}
 
     def hold(self, watches: Sequence[int], subscription: "Subscription") -> None:
         """Record that a subscription has new watches."""
@@ -163,12 +177,41 @@ class Feed:
     def release(self, watches: Iterable[int], subscription: "Subscription") -> None:
         """Record that a subscription has given up watches, and remove each watch that no other subscription holds."""
         for watch in watches:
-            holders = self.holders.pop(watch, ())
-            others = tuple(holder for holder in holders if holder is not subscription)
-            if others:
-                self.holders[watch] = others
-            elif self.inotify:
-                self.inotify.remove_watch(watch)
+            self._remove_holder(watch, subscription)
+            if not self.holders[watch] and watch not in self._audiences:
+                del self.holders[watch]
+                if self.inotify:
+                    self.inotify.remove_watch(watch)
+
+    def narrow(self, watch: int, subscription: "Subscription", names: frozenset[str]) -> None:
+        """Give a holder only the events about the folder itself, and about some names. `Audience` describes those."""
+        self._remove_holder(watch, subscription)
+        self._audiences.setdefault(watch, Audience()).add(subscription, names)
+
+    def widen(self, watch: int, subscription: "Subscription") -> None:
+        """Give a holder all the events of a watch again."""
+        self._remove_holder(watch, subscription)
+        self.holders[watch] += (subscription,)
+
+    def is_narrowed(self, watch: int, subscription: "Subscription") -> bool:
+        """Whether a subscription holds a watch for only some names."""
+        return watch in self._audiences and subscription in self._audiences[watch].names_of
+
+    def is_held_only_by(self, subscription: "Subscription") -> bool:
+        """Whether no other subscription holds any watch."""
+        if any(audience.names_of.keys() != {subscription} for audience in self._audiences.values()):
+            return False
+        return all(holders in ((subscription,), ()) for holders in self.holders.values())
+
+    def _remove_holder(self, watch: int, subscription: "Subscription") -> None:
+        if self.is_narrowed(watch, subscription):
+            audience = self._audiences[watch]
+            audience.remove(subscription)
+            if not audience.names_of:
+                del self._audiences[watch]
+        else:
+            holders = self.holders.get(watch, ())
+            self.holders[watch] = tuple(holder for holder in holders if holder is not subscription)
 
 
 shared_feed = PerProcess(Feed)

@@ -7,6 +7,7 @@ into a `FolderEvent` for the subscriber's *listener*.
 What it guarantees: if a folder is watched and was not changed during its read, then every later change to its entries
 gives a `FolderEvent` by the end of the next drain. A folder is watched only if it is a root or its parent is watched.
 Replacing a folder therefore always shows as an event in its parent, which ends the watches of the whole subtree.
+A subscriber can waive the events for most of a folder's entries with `narrow`, until it reads the folder again.
 If one listener fails, no other listener loses an event.
 
 Locks: the feed's lock guards everything here.
@@ -15,7 +16,7 @@ Locks: the feed's lock guards everything here.
 import errno
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import compress
 
@@ -25,9 +26,10 @@ from aioglob._fs import inotify as kernel
 from aioglob._fs.inotify import Event, Inotify
 from aioglob._fs.mounts import Mount, Mounts
 from aioglob._fs.page import Page
-from aioglob._fs.paths import parent_of
+from aioglob._fs.paths import name_of, parent_of
 from aioglob._fs.reader import Listed, Reader, WatchRequest
 from aioglob._fs.roots import Root
+from aioglob._match.names import fold
 from aioglob._threads import run_in_the_background
 
 _ENTRY_EVENTS = kernel.CREATE | kernel.DELETE | kernel.MOVED_FROM | kernel.MOVED_TO
@@ -77,6 +79,8 @@ class Subscription:
         self._by_parent: dict[str, set[str]] = {}
         self._not_yet_by_parent: list[str] = []
         """The watched folders that `_children` has still to enter into `_by_parent`."""
+        self._narrowed: dict[str, frozenset[str]] = {}
+        """The names that were given to `narrow`, for each folder where they are in force."""
         self._root_identities: dict[str, bytes] = {}
         """Which folder each root's real path led to at the last `begin`."""
         self.mounts: frozenset[Mount | None] | None = None
@@ -109,6 +113,15 @@ class Subscription:
         reserved = sum(read.reserved for read in self.feed.pending if read.subscription is self)
         return min(self.feed.room(), self._most - len(self.watches) - reserved)
 
+    def narrow(self, folders: Iterable[str], names: frozenset[str]) -> None:
+        """Hear only of some names in these folders, until a folder is read again. `Audience` describes the names."""
+        for folder in folders:
+            if folder in self.watches and self._narrowed.get(folder) != names:
+                self._narrowed[folder] = names
+                # The event for a watched subfolder is needed too, since that event ends the subfolder's watch.
+                subfolders = {fold(name_of(child)) for child in self._children().get(folder, ())}
+                self.feed.narrow(self.watches[folder], self, names | subfolders)
+
     # Reading folders, and adding watches for them.
 
     @contextmanager
@@ -139,6 +152,10 @@ class Subscription:
 
     def _begin_read(self, folders: Sequence[str]) -> PendingRead:
         """Decide which of the folders the reader is to watch, and start to collect the events that come meanwhile."""
+        if self._narrowed:
+            for folder in self._narrowed.keys() & folders:
+                del self._narrowed[folder]
+                self.feed.widen(self.watches[folder], self)
         room = self.room()
         # Usually there is room for all the folders and all their parents are watched. `map` finds that out in one go.
         if room >= len(folders) and self.watches.keys() >= set(map(parent_of, folders)):
@@ -304,6 +321,7 @@ class Subscription:
         ended_watches = [self.watches.pop(folder) for folder in folders]
         for watch in ended_watches:
             folder = self._folder_of.pop(watch)
+            self._narrowed.pop(folder, None)
             self._tell(FolderEvent(folder, EventKind.ANYTHING))
         self.feed.release(ended_watches, self)
 
@@ -343,8 +361,7 @@ class Subscription:
             if self._is_the_last_subscriber(len(folder_of)):
                 # Closing the whole instance is quicker than removing each watch, but it blocks for milliseconds.
                 # The variable `inotify` keeps the instance open until this method returns, and the lock is free.
-                feed.inotify = None
-                feed.holders = {}
+                feed.drop_instance()
                 if inotify and folder_of:
                     any_watch = next(iter(folder_of))
                     inotify.remove_watch(any_watch)  # The event for this wakes a thread that waits on the instance.
@@ -363,6 +380,7 @@ class Subscription:
         folder_of = self._folder_of
         self._folder_of = {}
         self.watches = {}
+        self._narrowed = {}
         self._by_parent = {}
         self._not_yet_by_parent = []
         return folder_of
@@ -372,7 +390,7 @@ class Subscription:
         feed = self.feed
         return (
             len(feed.holders) == watch_count
-            and all(holders == (self,) for holders in feed.holders.values())
+            and feed.is_held_only_by(self)
             and all(read.subscription is self for read in feed.pending)
         )
 
