@@ -101,6 +101,11 @@ class Inbox:
             self.histories.forget_folder(folder)
             return True
 
+    def narrow(self, folders: list[str], names: frozenset[str]) -> None:
+        """See `Subscription.narrow`."""
+        with self._lock:
+            self._subscription.narrow(folders, names)
+
     def close(self) -> None:
         """Give up all watches."""
         self._subscription.close()
