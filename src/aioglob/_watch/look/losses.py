@@ -74,6 +74,7 @@ class Losses:
 
         if look.request.is_whole:
             self._sites.update(walk.sites_of_starts())
+            self.problems = {}  # The problem for a missing `within` folder has a relative path, which lies in no top.
             self._update_mounts(walk, by_folder)
         for shown, cause in list(self._in_doubt.items()):
             if not is_at_or_below(shown, tops) or is_at_or_below(shown, lost):
