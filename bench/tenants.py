@@ -3,6 +3,7 @@
 import asyncio
 import os
 import statistics
+import tempfile
 import time
 from functools import partial
 
@@ -12,6 +13,7 @@ from bench.load import watching_lag
 from bench.measure import probe, race, timed
 
 TOOLS = 300
+WATCHES = (200, 800)
 
 
 def many_tools(base):
@@ -35,6 +37,32 @@ def many_tools(base):
     return asyncio.run(main())
 
 
+def many_watches(base, count):
+    """Runs in a new process. Each new tenant gets a folder and a watch, while the earlier watches keep running."""
+
+    async def consume(changes):
+        async for _ in changes:
+            pass
+
+    async def main(root):
+        async with aioglob.Scanner(root) as scanner:
+            consumers = []
+            began = time.process_time()
+            for number in range(int(count)):
+                os.mkdir(f"{root}/t{number}")
+                changes = scanner.within(f"t{number}").watch("**/*.csv")
+                await anext(changes)
+                consumers.append(asyncio.create_task(consume(changes)))
+            seconds = time.process_time() - began
+            for consumer in consumers:
+                consumer.cancel()
+            await asyncio.wait(consumers)
+        return seconds
+
+    with tempfile.TemporaryDirectory(dir=base) as root:
+        return asyncio.run(main(root))
+
+
 def tenants(job):
     base = job.scratch / "tenants"
     for number in range(TOOLS):
@@ -48,6 +76,9 @@ def tenants(job):
         f" at most {max(threads)} threads with the loop's, {max(instances)} inotify instance,"
         f" longest stall {max(lags):.0f} ms"
     )
+    for count in WATCHES:
+        seconds = statistics.median(probe("tenants.many_watches", base, count) for _ in range(job.runs))
+        print(f"{count} new tenants, each with a folder and a watch: {seconds:.2f} s of CPU")
     with aioglob.Scanner(job.tree) as scanner:
 
         def paths(ask):

@@ -101,6 +101,7 @@ class Tracker:
         # 3. Merge the findings into what the watch knows.
         difference = Difference(backlog.taken_at)
         is_conclusive = yield from self._merge(look, below, difference)
+        self._waive_needless_events()
         self.inbox.end_rescan(difference.used_histories(), difference.looked_at)
         self.schedule.end_rescan(request.is_whole)
 
@@ -150,6 +151,14 @@ class Tracker:
             return False
         walk = look.request.walk
         return read_mounts(self.source.reader).differs_from(walk.mounts, [root.real for root in walk.roots])
+
+    def _waive_needless_events(self) -> None:
+        """Hear only of a few names in the folders that the walk merely passes, which many watches may share."""
+        reaches = self.inbox.reaches
+        folders = reaches.folders_only_passed()
+        if folders:
+            # A file that was read may be included by a deny file, and then its events tell when it is finished.
+            self.inbox.narrow(folders, reaches.names_that_matter_in_passing() | self.source.checks.names_read)
 
     def _report(self, difference: Difference) -> Routine[None]:
         if self._is_silent:

@@ -20,6 +20,7 @@ from aioglob._fs.page import Marks, signatures_of_files
 from aioglob._fs.paths import folders_at_and_above
 from aioglob._fs.reader import Reader
 from aioglob._fs.roots import Root, os_error, to_native
+from aioglob._match.names import fold
 from aioglob._walk.work.units import Outcome, Task
 
 _MISSING = b""
@@ -104,6 +105,8 @@ class PathChecks:
         self._real_roots: list[str] = []
         self._mounts: Mounts | None = None
         self._files_taken_on: set[str] = set()
+        self.names_read: set[str] = set()
+        """The folded names of the files that were read outside the pages."""
         self._of_entries: dict[str, dict[str, EntryCheck]] = {}
         """By the shown path of the entry's folder, and the entry's name."""
         self._of_rule_files: dict[str, list[EntryCheck]] = {}
@@ -117,6 +120,7 @@ class PathChecks:
         self.of_the_plan = {}
         self._remote = {}
         self._files_taken_on = set()
+        self.names_read = set()
         self._real_roots = [root.real for root in roots]
         self._mounts = mounts
         for shown, signature in starts.items():
@@ -129,7 +133,8 @@ class PathChecks:
         """Take on the files that walks have read outside their pages, such as git's index. Each is taken on once."""
         for path in signatures.keys() - self._files_taken_on:
             self._files_taken_on.add(path)
-            folder = path.rpartition("/")[0]
+            folder, _, name = path.rpartition("/")
+            self.names_read.add(fold(name))
             if signatures.get(folder) == _MISSING:  # The check that the folder stays missing covers the file too.
                 continue
             signature = signatures[path]

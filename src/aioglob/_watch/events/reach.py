@@ -12,6 +12,8 @@ from aioglob._watch.state.ignored import IgnoredMatches
 
 ABOUT_CONTENT = (EventKind.WRITTEN, EventKind.CLOSED, EventKind.TOUCHED)
 """The events after which a name still stands for the same entry."""
+_SPECIAL_INITIALS = "(~"
+"""An entry whose name begins with one of these may decide how a pattern is read."""
 
 
 class Reach(Enum):
@@ -53,6 +55,16 @@ class Reaches:
         # The name is no match, and leads to none. Or no rescan has read the folder yet, and the next will list it.
         return Reach.NOTHING
 
+    def folders_only_passed(self) -> list[str]:
+        """The real folders that lie on the way to a start or to a link's target, and that the patterns do not enter."""
+        return [real for real in self._folders.on_the_way if not self._folders.shown_paths_of(real)]
+
+    def names_that_matter_in_passing(self) -> frozenset[str]:
+        """The folded names whose events can have any reach in those folders. An initial stands for all its names."""
+        initials = [initial for initial in _SPECIAL_INITIALS if initial in self._typed_text]
+        marked = [fold(name) for name in self._marked_names]
+        return frozenset([*initials, *marked, *self._folders.names_on_the_way])
+
     def _bears_on_the_whole_folder(self, event: FolderEvent, shown_paths: tuple[str, ...]) -> bool:
         """Whether an event is about the folder itself, or about an entry that decides which rules apply in it."""
         if not event.name or event.name in self._marked_names:
@@ -67,7 +79,7 @@ class Reaches:
         if event.kind in ABOUT_CONTENT:
             return False
         # The pattern `~/a` means the home folder unless an entry is named `~`. An entry named `(x)` has such a say too.
-        if event.name[0] in "(~" and fold(event.name) in self._typed_text:
+        if event.name[0] in _SPECIAL_INITIALS and fold(event.name) in self._typed_text:
             return True
         return event.folder in self._folders.on_the_way and fold(event.name) in self._folders.names_on_the_way
 
