@@ -101,6 +101,14 @@ class TestWhatATenantStillSees:
         assert len((await alice.change()).added) == 1
 
 
+async def test_a_deny_file_above_a_tenant_keeps_hiding_while_it_is_saved(base, watch_of):
+    aged(make(base, {".mcpignore": "secret*"}, "alice/secret.csv", "b.csv"))
+    alice = await watch_of("alice", settle=NEVER)
+    (base / ".mcpignore").unlink()
+    (base / "b.csv").rename(base / "alice/b.csv")
+    assert names((await alice.change()).added) == ["b.csv"]
+
+
 @pytest.mark.usefixtures("without_checks")
 async def test_a_shared_folder_stays_watched_until_its_last_watch_closes(base, watch_of):
     alice = await watch_of("alice")
