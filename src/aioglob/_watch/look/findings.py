@@ -101,10 +101,6 @@ class Findings:
             parent = parent_of(shown)
             self._add_checks(parent, self.by_folder[parent], [name_of(shown)], are_links=False, needs_times=True)
 
-    def marks_by_real_folder(self) -> dict[str, Marks | None]:
-        """The marked entries, such as rule files, of each folder that was listed as a whole."""
-        return {seen.real: seen.marks for seen in self.by_folder.copy().values() if seen.only_names is None}
-
     # Folders
 
     def _record_page(self, visited: VisitedPage) -> None:
