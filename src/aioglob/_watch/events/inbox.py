@@ -197,10 +197,9 @@ class Inbox:
     # Changes that had no event
 
     def record_a_writer(self, folder: str, name: str, looked_at: float) -> None:
-        """Follow a writer that began unseen like any other, through renames too, if its close will send an event."""
+        """See `Histories.record_a_writer`."""
         with self._lock:
-            if folder in self.watched_folders:
-                self.histories.record_a_writer(folder, name, looked_at)
+            self.histories.record_a_writer(folder, name, looked_at)
 
     def look_at_file(self, folder: str, name: str) -> None:
         """Have one file looked at."""

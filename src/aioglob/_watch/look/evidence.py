@@ -98,10 +98,11 @@ class Writers:
         history = self._inbox.histories.of(folder, name)
         if history.last_at > self._looked_at or history.writer is Writer.WRITING:
             return True
-        if not (open_files and open_files.has_a_writer(folder + name, inode)):
-            return False
+        return open_files is not None and open_files.has_a_writer(folder + name, inode)
+
+    def follow(self, folder: str, name: str) -> None:
+        """Leave it to events to follow the writer of a match from now on, also through a rename."""
         self._inbox.record_a_writer(folder, name, self._looked_at)
-        return True
 
     def is_any_below(self, below: Below) -> bool:
         """Whether any file that a census has found below a folder has a writer."""

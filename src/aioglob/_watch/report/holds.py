@@ -115,7 +115,9 @@ class Holding:
             if not hold.had_a_writer:
                 return None
             due = self._now  # The writer has just gone, and may have written the end of its file after the look.
-        if sighting.has_a_writer and not self._would_hear_of_a_close():
+        if sighting.has_a_writer and self._would_hear_of_a_close():
+            self._facts.writers.follow(self._seen.real, self._file.name)
+        elif sighting.has_a_writer:
             # Asking at a whole second lets many files share one pass.
             due = min(due, math.ceil(self._now + _UNTIL_THE_NEXT_QUESTION))
         return self._with_its_mention(hold._replace(due=due, had_a_writer=sighting.has_a_writer))
