@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from aioglob._model.match import Match
+from aioglob._model.options import Kind
 from aioglob._model.results import Result
 from aioglob._model.text import printable
 from aioglob._tool.repair.queries import Queries
@@ -95,20 +96,20 @@ async def _similar(queries: Queries, stop: Stop, place: Call, segments: Sequence
 async def contents_of(queries: Queries, stop: Stop) -> Contents | None:
     """Describe the place's files with the wanted extension, or else all its files, or else its own entries."""
 
-    async def listing(*segments: str) -> Result | None:
-        call = omissions.without_caches(stop.call.looking_for("/".join(segments)))
-        return await queries.to_the_end(call, limit=None)
+    async def listing(above: list[str], extension: str, kind: Kind) -> Result | None:
+        # A lone `*` would make the tool ask for folders too, and so follow every link to see whether it is one.
+        call = omissions.without_caches(stop.call.looking_for("/".join([*above, f"?*{extension}"])))
+        return await queries.to_the_end(call, limit=None, kind=kind)
 
     if stop.extension:
         is_only_an_extension = stop.segment == f"*{stop.extension}"
         extensions = [""] if is_only_an_extension else [stop.extension, ""]
-        # `?*` stands for any file here, since a lone `*` would list the folders too.
         for extension in extensions:
-            files = await listing(*stop.before, f"?*{extension}")
+            files = await listing(stop.before, extension, "file")
             if files:
                 return _of_files(queries.workspace, stop, files, extension)
     folders = stop.before[:-1] if stop.is_deep else stop.before
-    entries = await listing(*folders, "{*,*/}")
+    entries = await listing(folders, "", "any")
     return Contents(_first_names(queries.workspace, stop, entries), Counter()) if entries else None
 
 
