@@ -6,7 +6,9 @@ clone". The tool keeps that time. It looks again only if no file is that old any
 
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from aioglob._model.errors import GlobError
 from aioglob._model.options import FindOptions
@@ -20,6 +22,7 @@ _NO_CHECKOUT = 0.0
 # These are in seconds.
 _LONGEST_WAIT = 2.0
 _LONGEST_LOOK = 60.0
+_BETWEEN_LONG_LOOKS = 1.0
 _UNTIL_A_BURST_IS_OVER = 2.0
 _MARGIN = 0.001
 """A checkout ends this long after its last file, so that no rounding of times can make that file recent."""
@@ -31,19 +34,15 @@ class Checkout:
     def __init__(self) -> None:
         self.end: float | None = None
         """When the checkout ended, as far as that is known. It is 0 if the workspace is not fresh."""
-        self._looks_until = 0.0
-        """Up to this time of the monotonic clock, a thread is looking at a workspace that is too large for a call."""
 
     async def confirmed_end(self, queries: Queries) -> float:
         """Check `end`, or work it out. If that takes too long, give the present time, so that nothing is recent yet."""
-        if time.monotonic() < self._looks_until:
+        if _long_look.is_for(self):
             return time.time()
         end = await queries.in_time(self._look(queries), default=None, most_seconds=_LONGEST_WAIT)
         if end is not None:
             return end
-        self._looks_until = time.monotonic() + _LONGEST_LOOK
-        arguments = (queries.scanner, _finding_a_burst(queries))
-        threading.Thread(target=self._look_at_length, args=arguments, name="aioglob-checkout", daemon=True).start()
+        _long_look.start_if_free(self, partial(self._look_at_length, queries.scanner, _finding_a_burst(queries)))
         return time.time()
 
     async def _look(self, queries: Queries) -> float:
@@ -62,13 +61,40 @@ class Checkout:
             result = scanner.find_sync(_ALL_FILES.pattern, **options)
             if not result.timed_out:
                 self._learn(result.burst_end)
-        self._looks_until = 0.0
 
     def _learn(self, burst_end: float | None) -> float:
         end = _NO_CHECKOUT if burst_end is None else burst_end + _MARGIN
         may_go_on = time.time() - end < _UNTIL_A_BURST_IS_OVER
         self.end = None if may_go_on else end
         return end
+
+
+class _LongLook:
+    """The process's one thread for a workspace that is too large for a call. A thousand tools still get only one."""
+
+    def __init__(self) -> None:
+        self._checkout: Checkout | None = None
+        self._thread: threading.Thread | None = None
+        self._next_start = 0.0
+
+    def _is_running(self) -> bool:
+        return self._thread is not None and self._thread.is_alive()  # After a fork the thread is no longer alive.
+
+    def is_for(self, checkout: Checkout) -> bool:
+        return self._checkout is checkout and self._is_running()
+
+    def start_if_free(self, checkout: Checkout, look: Callable[[], None]) -> None:
+        # In an overloaded process every call is short of time, and starting a thread for each would stall the loop.
+        if self._is_running() or time.monotonic() < self._next_start:
+            return
+        self._next_start = time.monotonic() + _BETWEEN_LONG_LOOKS
+        self._checkout = checkout
+        self._thread = threading.Thread(target=look, name="aioglob-checkout", daemon=True)
+        with suppress(RuntimeError):  # No thread can start, so a later call has to try again.
+            self._thread.start()
+
+
+_long_look = _LongLook()
 
 
 def _finding_a_burst(queries: Queries) -> FindOptions:
