@@ -182,6 +182,7 @@ def test_no_cache_is_named_and_repositories_come_first(root, tool):
         assert not re.search("mypy|ruff|gradle|pycache", answer.llm_content + json.dumps(answer.data))
 
 
+@posix_only
 def test_a_file_that_only_a_linked_worktree_has_is_offered_as_that(root, tool):
     repo(root, "core/plan.go", tracked=["core/plan.go"])
     git(root, "commit", "-qm", "first")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import anyio
 import pytest
 from anyio.to_thread import run_sync
-from support.helpers import linux_only, make, names, repo, seeds
+from support.helpers import IS_WINE, linux_only, make, names, repo, seeds
 from support.watching import NEVER, Consumer, aged, opened, summary
 
 import aioglob
@@ -145,6 +145,8 @@ async def test_a_link_that_vanishes_keeps_hiding(base, watching):
 @with_and_without_events
 @pytest.mark.parametrize("kind", VANISHING)
 async def test_a_rule_file_that_stays_away_counts_as_gone(base, watching, kind, watches):
+    if IS_WINE and kind == "behind a link":
+        pytest.skip("Wine does not list a link whose target is missing")
     rules = VANISHING[kind]
     make(base, {rules.path: "secret*"}, rules.others, "root/d/secret.csv", links=rules.links)
     consumer = await watching(watches, settle=0.02, debounce=0.001)
