@@ -13,6 +13,7 @@ from aioglob._feed.feed import shared_feed
 from support.helpers import eventually, inotify_listing, make, names
 
 NEVER = 3600
+with_and_without_events = pytest.mark.parametrize("watches", [100, 0], ids=["events", "polling"])
 
 
 def with_all_fields(files):

@@ -20,6 +20,7 @@ from support.helpers import (
     settled,
     without_privileges,
 )
+from support.tool import listed
 
 import aioglob
 
@@ -31,10 +32,6 @@ CASES = json.loads((PROJECT / "tests/tool/tool_cases.json").read_text("utf-8"))[
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
-
-
-def listed(answer):
-    return [row["path"] for row in answer.data["results"]]
 
 
 def suggestion(answer):

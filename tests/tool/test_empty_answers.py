@@ -1,10 +1,10 @@
 """An empty answer shows where the pattern stopped, what is there instead, and which change mends the call."""
 
 import json
-import re
 
 import pytest
 from support.helpers import make, posix_only, repo
+from support.tool import suggested
 
 import aioglob
 
@@ -20,10 +20,6 @@ FILES = [
     "empty/",
     "eslint.config.js",
 ]
-
-
-def suggested(answer):
-    return [json.loads(text) for text in re.findall(r"Try (\{.*\})$", answer.llm_content, re.MULTILINE)]
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from datetime import datetime
 import pytest
 from support.fresh_clones import CLONED_AGO, STORE, TRACKED, fresh_clone, written_at
 from support.helpers import eventually, git, in_time, make, not_on_windows, posix_only, repo
+from support.tool import suggested
 
 import aioglob
 
@@ -27,10 +28,6 @@ def listed(answer):
 
 def lines(answer):
     return answer.llm_content.splitlines()[1 : 1 + answer.data["matched_count"]]
-
-
-def suggested(answer):
-    return [json.loads(text) for text in re.findall(r"Try (\{.*\})$", answer.llm_content, re.MULTILINE)]
 
 
 def test_a_checkout_is_not_a_change(clone, tool):

@@ -1,10 +1,8 @@
 """A call that spells `node_modules` or `site-packages` finds its package wherever that is installed."""
 
-import json
-import re
-
 import pytest
 from support.helpers import in_time, make, posix_only, repo
+from support.tool import listed, suggested
 
 pytestmark = posix_only
 
@@ -31,14 +29,6 @@ def project(root):
     return repo(
         root, {".gitignore": "node_modules"}, *TIMERS, SCOPED, NESTED, *ORM, *environments, *others, links=links
     )
-
-
-def listed(answer):
-    return [row["path"] for row in answer.data["results"]]
-
-
-def suggested(answer):
-    return [json.loads(text) for text in re.findall(r"Try (\{.*\})$", answer.llm_content, re.MULTILINE)]
 
 
 @pytest.mark.parametrize(

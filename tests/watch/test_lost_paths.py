@@ -4,11 +4,9 @@ import shutil
 
 import pytest
 from support.helpers import linux_only, make
-from support.watching import Consumer
+from support.watching import Consumer, with_and_without_events
 
 pytestmark = pytest.mark.anyio
-
-with_and_without_events = pytest.mark.parametrize("watches", [100, 0], ids=["events", "polling"])
 
 
 @with_and_without_events

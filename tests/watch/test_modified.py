@@ -5,13 +5,12 @@ import subprocess
 
 import pytest
 from support.helpers import linux_only, make
-from support.watching import NEVER, Consumer, aged, summary
+from support.watching import NEVER, Consumer, aged, summary, with_and_without_events
 
 import aioglob
 
 pytestmark = [pytest.mark.anyio, linux_only]
 
-both_ways = pytest.mark.parametrize("watches", [100, 0], ids=["events", "polling"])
 QUICK = {"settle": 0.05, "poll_interval": 0.02}
 
 
@@ -19,7 +18,7 @@ def shell(command, folder):
     subprocess.run(command, shell=True, cwd=folder, check=True)
 
 
-@both_ways
+@with_and_without_events
 @pytest.mark.parametrize("command", ["cp -al . ../copy", "chmod -R g+w .", "chown -R $(id -u) .", ": >> a"])
 async def test_a_new_ctime_is_no_modification(root, scanner, watches, command):
     watch = scanner(aged(make(root, {"a": "1", "d/b": "2"})), max_watches=watches).watch
@@ -66,7 +65,7 @@ async def test_a_mount_that_renumbers_its_inodes(base, pretend_mount):
         assert not await anext(changes)
 
 
-@both_ways
+@with_and_without_events
 @pytest.mark.parametrize("follows", [False, True])
 async def test_a_config_map(root, scanner, watches, follows):
     aged(make(root, {"..1/app.yaml": "one"}, links={"..data": "..1", "app.yaml": "..data/app.yaml"}))
@@ -85,7 +84,7 @@ async def test_a_config_map(root, scanner, watches, follows):
         assert summary(await anext(changes)) == ([], ["app.yaml"], [])
 
 
-@both_ways
+@with_and_without_events
 async def test_a_followed_link_to_a_folder_changes_with_that_folder(root, scanner, watches):
     make(root, "store/live/", links={"runs/old": "../store/live"})
     os.utime(root / "store/live", (5, 5))
@@ -96,7 +95,7 @@ async def test_a_followed_link_to_a_folder_changes_with_that_folder(root, scanne
         assert [match.mtime for match in (await consumer.change()).modified] == [9]
 
 
-@both_ways
+@with_and_without_events
 async def test_a_link_tells_nothing_of_a_file_that_is_outside_or_denied(base, scanner, watches):
     root = make(base / "root", "secret", links={"a.csv": "secret", "b.csv": "../outside"})
     watch = scanner(root, deny="secret", max_watches=watches).watch
@@ -131,7 +130,7 @@ async def test_a_file_that_is_a_mount_point(base, mount):
         assert [match.size for match in (await Consumer(changes, {"a": None}).next()).modified] == [3]
 
 
-@both_ways
+@with_and_without_events
 @pytest.mark.parametrize(("point", "path"), [("root", None), ("root/share", None), ("root/share", "share/d")])
 async def test_a_share_that_goes_away_removes_nothing(base, scanner, mount, watches, point, path):
     make(base, "source/d/a", "source/d/b", f"{point}/")
@@ -154,7 +153,7 @@ async def test_a_share_that_goes_away_removes_nothing(base, scanner, mount, watc
         assert ([match.name for match in batch.removed], list(batch.modified), batch.problems) == (["b"], [], [])
 
 
-@both_ways
+@with_and_without_events
 async def test_a_path_behind_a_link_to_a_share_loses_its_files_only_while_the_share_is_there(
     base, scanner, mount, watches
 ):

@@ -8,7 +8,7 @@ import anyio
 import pytest
 from anyio.to_thread import run_sync
 from support.helpers import IS_WINE, linux_only, make, names, repo, seeds
-from support.watching import NEVER, Consumer, aged, opened, summary
+from support.watching import NEVER, Consumer, aged, opened, summary, with_and_without_events
 
 import aioglob
 
@@ -32,7 +32,6 @@ RULE_FILES = {
     "git above": RuleFile(".gitignore", has_events=False),
     "exclude": RuleFile(".git/info/exclude", has_events=False),
 }
-with_and_without_events = pytest.mark.parametrize("watches", [100, 0], ids=["events", "polling"])
 
 
 @pytest.fixture

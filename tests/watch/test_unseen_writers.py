@@ -9,7 +9,7 @@ import anyio
 import pytest
 from anyio.to_thread import run_sync
 from support.helpers import eventually, linux_only, make, names, not_on_windows, repo, watches_held
-from support.watching import NEVER, Consumer, opened, sizes, summary
+from support.watching import NEVER, Consumer, opened, sizes, summary, with_and_without_events
 
 from aioglob._fs import inotify, writers
 
@@ -17,7 +17,6 @@ pytestmark = pytest.mark.anyio
 
 TIMING = {"settle": 0.05, "debounce": 0.01, "poll_interval": 0.02}
 HALF = bytes(50_000)
-with_and_without_events = pytest.mark.parametrize("watches", [100, 0], ids=["events", "polling"])
 
 
 @pytest.fixture(autouse=True)

@@ -29,7 +29,7 @@ async def deeper(queries: Queries, tidy: Reading) -> list[Reading]:
 
 
 async def _deeper_path(queries: Queries, call: Call, path: str) -> Spelled:
-    if _goes_straight_down(path):
+    if goes_straight_down(path):
         (pattern,) = pattern_for(path).texts
         entries = await queries.entries_matching(call, f"**/{pattern}", most=MOST_PATHS)
         if entries:
@@ -48,10 +48,10 @@ async def _deeper_pattern(queries: Queries, call: Call, pattern: str) -> str:
 
 def may_lie_deeper(pattern: str) -> bool:
     """Whether `**/` can be put before a pattern. A pattern such as `./src/*` or `/src/*` says where it starts."""
-    return _goes_straight_down(pattern) and pattern.split("/")[0] != "."
+    return goes_straight_down(pattern) and pattern.split("/")[0] != "."
 
 
-def _goes_straight_down(text: str) -> bool:
+def goes_straight_down(text: str) -> bool:
     """Whether a pattern or path is relative and not negated, and has no leading `~` or `**` and no `..`."""
     names = text.split("/")
     return not (is_absolute(text) or globs.is_negated(text) or names[0] in ("~", "**") or ".." in names)

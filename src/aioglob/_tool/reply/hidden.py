@@ -105,7 +105,7 @@ async def _ignored_match(queries: Queries, call: Call, result: Result) -> str | 
 async def _skipped_match(queries: Queries, call: Call, result: Result) -> str | None:
     # Some package holds a match for almost any wildcard, so only a name that is spelled out is looked for.
     alternatives = globs.alternatives(call.pattern)
-    by_name = [pattern for pattern in alternatives if globs.spells_a_name(pattern)]
+    by_name = [pattern for pattern in alternatives if not globs.looks_wild(globs.last_segment(pattern))]
     if not (by_name and omissions.folders_not_entered(queries.workspace, result)):
         return None
     without_rules = call._replace(pattern=(*by_name, *globs.negations(call.pattern), "!.git"), respect_git_ignore=False)

@@ -6,13 +6,13 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from aioglob._model.match import Match
+from aioglob._tool.repair import guesses
 from aioglob._tool.repair.queries import Queries
 from aioglob._tool.reply.advice import suggest
 from aioglob._tool.reply.instead import Contents
 from aioglob._tool.reply.stops import Stop
 from aioglob._tool.request import globs
 from aioglob._tool.request.call import Call
-from aioglob._tool.request.workspace import is_absolute
 from aioglob._tool.wording import sentences
 
 _MOST_NAMES_TO_TRY = 2
@@ -56,7 +56,7 @@ def in_another_place(stop: Stop) -> Iterator[Mend]:
     *folders, name = segments
     if name and folders[-1:] != ["**"]:
         yield Mend(stop.with_segments([*folders, "**", name]), "There are matches deeper down.")
-    if folders and folders[0] not in ("**", "~") and ".." not in folders and not is_absolute(f"{folders[0]}/"):
+    if folders and guesses.goes_straight_down("/".join(folders) + "/"):
         from_any_folder = ["**", *(segment for segment in segments if segment != ".")]
         yield Mend(stop.with_segments(from_any_folder), "There are matches below another folder.")
     if stop.call.path and any(segment.strip("*.") for segment in segments):

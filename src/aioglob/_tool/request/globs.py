@@ -92,11 +92,6 @@ def after_last_slash(pattern: str) -> str:
     return pattern.rpartition("/")[2]
 
 
-def spells_a_name(pattern: str) -> bool:
-    """Whether a pattern's last segment has no wildcard, as in `**/Makefile`."""
-    return not looks_wild(last_segment(pattern))
-
-
 def name_in(segment: str) -> str:
     """What a segment spells of a name: `*client*` gives `client`. `*.py` says too little, so the result is empty."""
     name = unescaped(re.sub(_WILDCARD, "", segment)).rstrip(".")
